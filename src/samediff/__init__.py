@@ -1,0 +1,1 @@
+"""Deeplearning4j for Python."""
