@@ -1,6 +1,17 @@
-"""Starting the engine."""
+"""Starting the engine, and choosing its kernels once per process."""
 
+import functools
+import os
+import threading
 from dataclasses import dataclass
+
+import jax
+
+from samediff.errors import ConfigError, UnsupportedError, choices
+from samediff.kernels import allocator, library
+from samediff.kernels.library import INSTRUCTION_SETS, Library
+
+_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -8,14 +19,57 @@ class Status:
     """What the engine runs on in this process."""
 
     instruction_set: str | None
+    """One of "avx512", "avx2" and "portable", or None on XLA alone."""
     reason: str | None
+    """Why the engine runs on XLA alone, and the fix."""
     allocator: str
+    """What was done to the memory allocator."""
 
 
 def start() -> None:
-    """Start the engine."""
+    """Tune the allocator, start JAX's backend and register the kernels, unless that is done.
+
+    Call it before the first JAX computation: threads that are running keep their own heaps.
+    """
+    status()
 
 
 def status() -> Status:
-    """Say which kernels are in use."""
-    return Status(None, "This build has no CPU kernels.", "unchanged")
+    """Start the engine, and say what it runs on."""
+    with _lock:
+        return _start()
+
+
+def active_library() -> Library | None:
+    """Return the kernels in use, or None on XLA alone. This leaves the allocator as it is."""
+    with _lock:
+        return _choose()[0]
+
+
+@functools.cache
+def _start() -> Status:
+    _allowed()  # A misspelt setting raises before anything has changed.
+    tuning = allocator.keep_freed_memory()
+    jax.devices()
+    chosen, reason = _choose()
+    return Status(chosen.instruction_set if chosen else None, reason, tuning)
+
+
+@functools.cache
+def _choose() -> tuple[Library | None, str | None]:
+    allowed = _allowed()
+    if not allowed:
+        return None, "SAMEDIFF_KERNELS is set to off; unset it to use the kernels."
+    try:
+        *_, (name, path) = (item for item in library.runnable().items() if item[0] in allowed)
+        return Library(name, path), None
+    except UnsupportedError as error:
+        return None, str(error)
+
+
+def _allowed() -> tuple[str, ...]:
+    known = ("off", *INSTRUCTION_SETS)
+    cap = os.environ.get("SAMEDIFF_KERNELS") or known[-1]
+    if cap not in known:
+        raise ConfigError(f"SAMEDIFF_KERNELS={cap!r} is unknown. {choices(cap, known)}")
+    return INSTRUCTION_SETS[: known.index(cap)]

@@ -1,0 +1,86 @@
+#include "handler.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+namespace samediff {
+namespace {
+
+// Waking a thread costs about as much as this many vector instructions.
+constexpr double kWorkPerThread = 1e5;
+
+// Tasks that threads claim one at a time. A helper may start after ParallelFor has returned:
+// it shares ownership of the job, finds no task left and never touches `task_`.
+class Job {
+ public:
+  Job(Index count, const std::function<void(Index)>& task) : count_(count), task_(task) {}
+
+  void Work() {
+    for (Index i = next_++; i < count_; i = next_++) {
+      try {
+        task_(i);
+      } catch (...) {
+        std::lock_guard lock(mutex_);
+        error_ = std::current_exception();
+      }
+      if (++done_ == count_) {
+        std::lock_guard lock(mutex_);
+        finished_.notify_one();
+      }
+    }
+  }
+
+  // Waits for tasks that have started, never for queued helpers, which could deadlock a full pool.
+  void Wait() {
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return done_ == count_; });
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  const Index count_;
+  const std::function<void(Index)>& task_;
+  std::atomic<Index> next_{0}, done_{0};
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+void ParallelFor(ffi::ThreadPool& pool, Index count, double work,
+                 const std::function<void(Index)>& task) {
+  const auto job = std::make_shared<Job>(count, task);
+  const Index threads = std::min({pool.num_threads(), count, Index(work / kWorkPerThread)});
+  try {
+    for (Index helper = 1; helper < threads; ++helper) pool.Schedule([job] { job->Work(); });
+  } catch (const std::bad_alloc&) {
+    // Go on with fewer helpers: those that have started are using the caller's stack.
+  }
+  job->Work();
+  job->Wait();
+}
+
+SAMEDIFF_EXPORT int samediff_ffi_major() { return XLA_FFI_API_MAJOR; }
+SAMEDIFF_EXPORT int samediff_ffi_minor() { return XLA_FFI_API_MINOR; }
+
+// Python asks the portable library this before it loads another. The features are the flags
+// of CMakeLists.txt.
+SAMEDIFF_EXPORT bool samediff_cpu_runs(const char* instruction_set) {
+  const std::string_view name = instruction_set;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (name == "avx2") return avx2;
+  if (name == "avx512") {
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  }
+#endif
+  return name == "portable";
+}
+
+}  // namespace samediff

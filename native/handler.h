@@ -1,0 +1,56 @@
+// What every kernel needs from XLA: buffers, the thread pool and the handler's entry point.
+#pragma once
+
+#include <exception>
+#include <functional>
+
+#include "range.h"
+#include "xla/ffi/api/ffi.h"
+
+namespace samediff {
+
+namespace ffi = xla::ffi;
+
+using Tensor = ffi::BufferR4<ffi::F32>;
+using Sizes = ffi::Span<const Index>;
+
+// Reads axis 1 (height) or 2 (width) of a window that turns NHWC images `x` into `y`. `window`
+// holds taps, stride, leading padding and dilation: for the height, then for the width.
+inline Axis ReadAxis(const Tensor& x, const Tensor& y, Sizes window, int axis) {
+  const Index* numbers = window.begin() + 4 * (axis - 1);
+  return {x.dimensions()[axis], y.dimensions()[axis], numbers[0],
+          numbers[1],           numbers[2],           numbers[3]};
+}
+
+// Runs task(0) to task(count - 1) on this thread and XLA's pool, and rethrows what one threw.
+// `work` estimates the vector instructions of all tasks, so that small jobs wake no thread.
+void ParallelFor(ffi::ThreadPool& pool, Index count, double work,
+                 const std::function<void(Index)>& task);
+
+// Turns a kernel's exceptions into errors: XLA calls it through a C interface.
+template <typename... Arguments>
+auto Guarded(void (*kernel)(Arguments...)) {
+  return [kernel](Arguments... arguments) {
+    try {
+      kernel(arguments...);
+      return ffi::Error::Success();
+    } catch (const std::bad_alloc&) {
+      return ffi::Error(ffi::ErrorCode::kResourceExhausted, "samediff: out of scratch memory");
+    } catch (const std::exception& error) {
+      return ffi::Error::Internal(error.what());
+    }
+  };
+}
+
+inline auto BindPool() { return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>(); }
+
+}  // namespace samediff
+
+#define SAMEDIFF_EXPORT extern "C" __attribute__((visibility("default")))
+
+// Exports `kernel` as `samediff_<name>`, where Python looks it up.
+#define SAMEDIFF_HANDLER(name, kernel, binding)                             \
+  SAMEDIFF_EXPORT XLA_FFI_Error* samediff_##name(XLA_FFI_CallFrame* call) { \
+    static auto* handler = (binding).To(Guarded(kernel)).release();         \
+    return handler->Call(call);                                             \
+  }

@@ -1,0 +1,60 @@
+// Index arithmetic. Every size and offset has 64 bits.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace samediff {
+
+using Index = std::int64_t;
+
+// Rounds a / b up, for a positive b.
+constexpr Index CeilDiv(Index a, Index b) { return a / b + (a % b > 0); }
+
+// The indices from `begin` up to, but without, `end`.
+struct Range {
+  Index begin, end;
+
+  Index size() const { return std::max<Index>(end - begin, 0); }
+
+  Range Within(Index limit) const {
+    return {std::clamp<Index>(begin, 0, limit), std::clamp<Index>(end, 0, limit)};
+  }
+};
+
+// `total` indices cut into `parts` ranges. Sizes differ by at most one; the larger come last.
+struct Split {
+  Index total, parts;
+
+  static Split AtMost(Index size, Index total) { return {total, CeilDiv(total, size)}; }
+
+  Index largest() const { return CeilDiv(total, parts); }
+  Range operator[](Index part) const { return {Start(part), Start(part + 1)}; }
+
+  Index Start(Index part) const {
+    return part * (total / parts) + std::max<Index>(part - parts + total % parts, 0);
+  }
+};
+
+// How a window slides along the height or the width of an image.
+struct Axis {
+  Index inputs, outputs, taps, stride, padding, dilation;
+
+  Index span() const { return (taps - 1) * dilation + 1; }
+
+  // The inputs, padding included, from the first to the last that these outputs read.
+  Range Under(Range out) const {
+    return {out.begin * stride - padding, (out.end - 1) * stride - padding + span()};
+  }
+
+  // The outputs whose window starts at one of these inputs.
+  Range StartingAt(Range in) const {
+    return Range{CeilDiv(in.begin + padding, stride), CeilDiv(in.end + padding, stride)}.Within(
+        outputs);
+  }
+
+  // The outputs whose window reaches one of these inputs.
+  Range Over(Range in) const { return StartingAt({in.begin - span() + 1, in.end}); }
+};
+
+}  // namespace samediff

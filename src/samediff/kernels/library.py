@@ -1,0 +1,106 @@
+"""Finding, checking and registering the compiled kernels."""
+
+import ctypes
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from samediff.errors import UnsupportedError
+
+INSTRUCTION_SETS = ("portable", "avx2", "avx512")
+"""From the slowest to the fastest."""
+
+HANDLERS = ("conv", "conv_dx", "conv_dw", "max_pool", "unpool", "sum_pool", "spread")
+"""The names given to SAMEDIFF_HANDLER in native/."""
+
+_REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir"
+
+
+class Library:
+    """The kernels for one instruction set, registered with XLA.
+
+    Raises `UnsupportedError`, with the reason and the fix, if they cannot be used.
+    """
+
+    def __init__(self, instruction_set: str, path: Path) -> None:
+        self.instruction_set = instruction_set
+        self._handle = _open(path)
+        try:
+            _check_ffi_version(self._handle)
+            # Before the backend is up JAX only queues a handler, and a bad one then stops it.
+            jax.devices("cpu")
+            for name in HANDLERS:
+                handler = getattr(self._handle, f"samediff_{name}")
+                jax.ffi.register_ffi_target(self._target(name), jax.ffi.pycapsule(handler))
+        except (AttributeError, OSError, RuntimeError) as error:
+            raise UnsupportedError(
+                f"JAX did not accept the kernels in {path} ({error}); check that JAX can use "
+                f"the CPU, then reinstall samediff with `{_REINSTALL}`."
+            ) from error
+
+    def call(self, name: str, result: Any, *operands: Array, **attributes: Any) -> Any:
+        """Call a handler. `result` describes its array, or a tuple of them."""
+        return jax.ffi.ffi_call(self._target(name), result)(*operands, **attributes)
+
+    def _target(self, name: str) -> str:
+        return f"samediff_{self.instruction_set}_{name}"
+
+
+def floats(*shape: int) -> jax.ShapeDtypeStruct:
+    """Describe a float32 result for `Library.call`."""
+    return jax.ShapeDtypeStruct(shape, np.float32)
+
+
+def runnable() -> dict[str, Path]:
+    """Return the installed libraries that this processor runs, from the slowest to the fastest."""
+    # In an editable install the package has two folders: its sources and what was built.
+    folders: Sequence[str] = sys.modules[__package__].__path__
+    paths = {
+        name: path
+        for name in INSTRUCTION_SETS
+        for folder in folders
+        if (path := Path(folder, f"libsamediff_{name}.so")).is_file()
+    }
+    if "portable" not in paths:
+        raise UnsupportedError(
+            "samediff was installed without a C++ compiler that builds its kernels; install GCC "
+            f"or Clang (Linux, macOS), then reinstall samediff with `{_REINSTALL}`."
+        )
+    cpu_runs = _open(paths["portable"]).samediff_cpu_runs
+    cpu_runs.restype = ctypes.c_bool
+    return {name: path for name, path in paths.items() if cpu_runs(name.encode())}
+
+
+def _open(path: Path) -> ctypes.CDLL:
+    try:
+        handle = ctypes.CDLL(str(path))
+        handle.samediff_cpu_runs  # noqa: B018  (raises if the library is not ours)
+    except (AttributeError, OSError) as error:
+        raise UnsupportedError(
+            f"The kernels did not load ({error}); reinstall samediff with `{_REINSTALL}`."
+        ) from error
+    return handle
+
+
+def _check_ffi_version(handle: ctypes.CDLL) -> None:
+    built = handle.samediff_ffi_major(), handle.samediff_ffi_minor()
+    offered = _jaxlib_ffi_version()
+    if built[0] != offered[0] or built[1] > offered[1]:
+        raise UnsupportedError(
+            f"The kernels were built for XLA's FFI {built[0]}.{built[1]}, but this jaxlib has "
+            f"{offered[0]}.{offered[1]}; upgrade JAX and samediff."
+        )
+
+
+def _jaxlib_ffi_version() -> tuple[int, int]:
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text(encoding="utf-8")
+    version = dict(re.findall(r"#define XLA_FFI_API_(MAJOR|MINOR) (\d+)", header))
+    if len(version) != 2:
+        raise RuntimeError("jaxlib's headers name no FFI version")
+    return int(version["MAJOR"]), int(version["MINOR"])

@@ -1,0 +1,114 @@
+"""A kernel as a JAX primitive with two lowerings."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from samediff.kernels import runtime
+
+
+class Kernel:
+    """One function, written twice. The owner adds its derivative rules to `primitive`.
+
+    `twin(*operands, **settings)` is plain JAX. It defines the result, and serves other devices and
+    dtypes. `native(library, *operands, **settings)` calls our C++, for float32 on the CPU, wherever
+    `suits(*operands, **settings)` holds for their shapes. Settings must be hashable.
+
+    The first `per_example` operands share their first axis, the batch, with the results. `vmap`
+    over only these makes a larger batch; any other `vmap` runs the twin.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        twin: Callable[..., Any],
+        native: Callable[..., Any] | None = None,
+        suits: Callable[..., bool] = lambda *operands, **settings: True,
+        per_example: int = 0,
+        multiple_results: bool = False,
+    ) -> None:
+        self.twin, self.native, self.suits = twin, native, suits
+        self._per_example = per_example
+        self._compiled = jax.jit(self._bind, static_argnums=0)
+
+        self.primitive = Primitive(f"samediff_{name}")
+        self.primitive.multiple_results = multiple_results
+        self.primitive.def_impl(self._run)
+        self.primitive.def_abstract_eval(self._result_types)
+        batching.primitive_batchers[self.primitive] = self._batch
+        mlir.register_lowering(self.primitive, mlir.lower_fun(twin, multiple_results))
+        mlir.register_lowering(
+            self.primitive, mlir.lower_fun(self._on_cpu, multiple_results), platform="cpu"
+        )
+
+    def __call__(self, *operands: Array, **settings: Any) -> Any:
+        return self.primitive.bind(*_vary_alike(operands), **settings)
+
+    def _bind(self, settings: tuple[tuple[str, Any], ...], *operands: Array) -> Any:
+        return self.primitive.bind(*operands, **dict(settings))
+
+    def _run(self, *operands: Array, **settings: Any) -> Any:
+        with jax.disable_jit(False):
+            return self._compiled(tuple(settings.items()), *operands)
+
+    def _result_types(self, *operands: Any, **settings: Any) -> Any:
+        types = jax.make_jaxpr(partial(self.twin, **settings))(*operands).out_avals
+        return types if self.primitive.multiple_results else types[0]
+
+    def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **settings: Any) -> Any:
+        count = self._per_example
+        if any(axis is not None for axis in axes[count:]):
+            result = jax.vmap(partial(self.twin, **settings), tuple(axes))(*operands)
+        else:
+            stacks = jax.vmap(lambda *same: same, tuple(axes[:count]))(*operands[:count])
+            merged = (lax.collapse(stack, 0, 2) for stack in stacks)
+            result = jax.tree.map(
+                lambda y: y.reshape(stacks[0].shape[:2] + y.shape[1:]),
+                self(*merged, *operands[count:], **settings),
+            )
+        return result, [0] * len(result) if self.primitive.multiple_results else 0
+
+    def _on_cpu(self, *operands: Array, **settings: Any) -> Any:
+        if self.native and operands[0].dtype == np.float32 and self.suits(*operands, **settings):
+            library = runtime.active_library()
+            if library is not None:
+                return self.native(library, *operands, **settings)
+        return self.twin(*operands, **settings)
+
+
+def transpose_into_each_other(first: Kernel, second: Kernel) -> None:
+    """Differentiate two kernels that are linear in their first operand; any others are indices."""
+
+    def define(kernel: Kernel, transpose: Kernel) -> None:
+        def jvp(primals: Sequence[Array], tangents: Sequence[Array], **settings: Any) -> Any:
+            return kernel(*primals, **settings), kernel(tangents[0], *primals[1:], **settings)
+
+        def pull_back(cotangent: Any, _: Any, *indices: Array, **settings: Any) -> Any:
+            gradient = transpose(ad.instantiate_zeros(cotangent), *indices, **settings)
+            return gradient, *(None for _ in indices)
+
+        ad.primitive_jvps[kernel.primitive] = jvp
+        ad.primitive_transposes[kernel.primitive] = pull_back
+
+    define(first, second)
+    define(second, first)
+
+
+def _vary_alike(operands: Sequence[Array]) -> list[Array]:
+    """Under `shard_map`, mark where a replicated operand meets a sharded one, as `lax` does.
+
+    The mark's transpose is what sums the replicated operand's gradient over the devices.
+    """
+    varying = [jax.typeof(operand).manual_axis_type.varying for operand in operands]
+    every = frozenset().union(*varying)
+    return [
+        lax.pcast(operand, tuple(every - own), to="varying") if own != every else operand
+        for operand, own in zip(operands, varying, strict=True)
+    ]

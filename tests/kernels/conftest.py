@@ -1,0 +1,43 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import jax
+import pytest
+
+from samediff import kernels
+from samediff.errors import UnsupportedError
+from samediff.kernels.library import Library, runnable
+
+NATIVE = Path(__file__).parents[2] / "native"
+
+
+def _build_emulated_avx512(folder):
+    """Compile the 16-lane tiles without AVX-512's instructions, so that any processor runs them."""
+    path = folder / "emulated.so"
+    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Wno-psabi"]
+    headers = ["-DSAMEDIFF_EMULATE_AVX512", "-isystem", jax.ffi.include_dir()]
+    # As one translation unit, XLA's headers are parsed once.
+    source = "".join(f'#include "{file}"\n' for file in sorted(NATIVE.glob("*.cc")))
+    command = ["c++", *flags, *headers, "-x", "c++", "-", "-o", path]
+    subprocess.run(command, input=source, text=True, check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def libraries(tmp_path_factory):
+    """The kernels for every instruction set that this processor runs, and AVX-512's tiles."""
+    try:
+        paths = runnable()
+    except UnsupportedError as error:
+        pytest.skip(str(error))
+    if "avx512" not in paths and shutil.which("c++"):
+        paths["emulated_avx512"] = _build_emulated_avx512(tmp_path_factory.mktemp("native"))
+    return [Library(name, path) for name, path in paths.items()]
+
+
+@pytest.fixture
+def instruction_set():
+    """The name of the kernels in use."""
+    status = kernels.status()
+    return status.instruction_set or pytest.skip(status.reason)
