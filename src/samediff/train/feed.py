@@ -1,0 +1,117 @@
+"""From what `fit` is given to the batches of each epoch."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from samediff.arrays import Array, is_array
+from samediff.config import Accepts, whole
+from samediff.data.dataset import DataSet, datasets
+from samediff.errors import ConfigError, DataError
+
+DEFAULT_BATCH_SIZE = 32
+
+_COUNT = whole(1)
+_FLAG = Accepts("True or False", lambda v: isinstance(v, bool))
+
+Take = Callable[[Array | slice], Any]
+"""Copies some examples of a checked `DataSet` into the batch that the loss function takes.
+
+It must copy: steps run in the background, and may read their batch after the caller refills it.
+"""
+
+
+@dataclass
+class Feed:
+    """The batches of a `fit`."""
+
+    epochs: int
+    batches: Callable[[int], Iterable[Any]]
+    """The batches of the epoch with this number."""
+    steps_per_epoch: int | None
+    counts_epochs: bool = True
+
+
+def gather(data: Any, labels: Any) -> DataSet | Iterable[Any]:
+    """Make one `DataSet` of arrays. A `DataSet`, or an iterable of batches, stays as it is."""
+    if labels is not None:
+        if isinstance(data, DataSet):
+            raise DataError("Got a DataSet and labels beside it. Put the labels in the DataSet.")
+        return DataSet(data, labels)
+    if isinstance(data, DataSet):
+        return data
+    if is_array(data) or isinstance(data, str) or not _is_iterable(data):
+        raise DataError(
+            "Expected features with labels, a DataSet or an iterable of DataSets, but got only "
+            f"a {type(data).__name__}. Pass the labels as the second argument."
+        )
+    batches: Iterable[Any] = data
+    return batches
+
+
+def _is_iterable(data: Any) -> bool:
+    return isinstance(data, Iterable) or hasattr(data, "__getitem__")
+
+
+def plan(
+    data: Any,
+    labels: Any,
+    check: Callable[[DataSet], Take],
+    *,
+    epochs: int,
+    batch_size: int | None,
+    shuffle: bool | None,
+    seed: int,
+) -> Feed:
+    """Decide what the steps of a `fit` will be. Data in memory is checked at once, and whole."""
+    epochs = _COUNT.check(epochs, "`epochs`")
+    source = gather(data, labels)
+    if batch_size is None and labels is not None:
+        batch_size = DEFAULT_BATCH_SIZE
+    if batch_size is None and shuffle:
+        raise ConfigError("`shuffle` needs data that `fit` cuts into batches. Pass a `batch_size`.")
+    if not isinstance(source, DataSet):
+        return _from_iterable(source, check, epochs, batch_size)
+    take, examples = check(source), len(source)
+    if batch_size is None:
+        batch = take(slice(None))
+        return Feed(epochs, lambda _: (batch,), 1, counts_epochs=False)
+
+    size = _COUNT.check(batch_size, "`batch_size`")
+    shuffled = shuffle is None or _FLAG.check(shuffle, "`shuffle`")
+    starts = range(0, examples, size)
+
+    def minibatches(epoch: int) -> Iterator[Any]:
+        if not shuffled:
+            return (take(slice(start, start + size)) for start in starts)
+        # The order depends on the seed and the epoch alone, so a saved model resumes it.
+        order = np.random.default_rng([seed, epoch, 1]).permutation(examples)
+        return (take(order[start : start + size]) for start in starts)
+
+    return Feed(epochs, minibatches, len(starts))
+
+
+def _from_iterable(
+    source: Iterable[Any], check: Callable[[DataSet], Take], epochs: int, batch_size: int | None
+) -> Feed:
+    if batch_size is not None:
+        raise ConfigError(
+            "`batch_size` applies to arrays and to one DataSet, but got an iterable, whose items "
+            "are the batches. Leave `batch_size` out."
+        )
+    if epochs > 1 and isinstance(source, Iterator):
+        raise ConfigError(
+            f"`epochs={epochs}` needs data that can be read again, but got a one-pass iterator. "
+            "Pass a list, or an object whose __iter__ starts over."
+        )
+
+    def batches(_: int) -> Iterator[Any]:
+        return (check(data)(slice(None)) for data in datasets(source))
+
+    try:
+        steps = len(source) if isinstance(source, Sized) else None
+    except TypeError:  # PyTorch's DataLoader has a __len__ even over a stream that has none.
+        steps = None
+    return Feed(epochs, batches, steps)

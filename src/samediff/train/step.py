@@ -1,0 +1,92 @@
+"""The training step as a pure function: forward, backward, regularization and update."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from samediff.train.regularization import Rule
+from samediff.train.updaters import Slots
+
+Values = dict[str, Array]
+
+Loss = Callable[[Values, Any, Array | None], tuple[Array, Values]]
+"""`(values, batch, key) -> (loss, changes)`. Without a random key it runs as in inference.
+
+The changes are new values for the arrays that no gradient trains, such as running statistics.
+"""
+
+SCORES_KEPT = 256
+
+
+class State(NamedTuple):
+    """All that a step reads and replaces. It stays on the device."""
+
+    values: Values
+    slots: dict[str, Slots]
+    iteration: Array
+    failed: Array
+    """Set by the first step that meets a NaN. From then on steps change nothing."""
+    scores: Array
+    """A ring of the latest scores, indexed by iteration, with NaN for a step that failed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What to minimize, and how. The arrays that have a rule are trained."""
+
+    loss: Loss
+    rules: Mapping[str, Rule]
+    seed: int
+
+    def key(self, iteration: Array) -> Array:
+        """The random key of an iteration. The seed and the count are all the random state."""
+        words = jnp.array(divmod(self.seed, 2**32), jnp.uint32)
+        return jax.random.fold_in(jax.random.wrap_key_data(words, impl="threefry2x32"), iteration)
+
+    def score(self, values: Values, batch: Any, iteration: Array, training: bool) -> Array:
+        """The loss with its penalties."""
+        loss, _ = self.loss(values, batch, self.key(iteration) if training else None)
+        return loss + self._penalty(values)
+
+    def step(self, state: State, batch: Any) -> State:
+        """Train on one batch."""
+
+        def loss(trained: Values) -> tuple[Array, Values]:
+            return self.loss(state.values | trained, batch, self.key(state.iteration))
+
+        trained = {name: state.values[name] for name in self.rules}
+        (score, changes), grads = jax.value_and_grad(loss, has_aux=True)(trained)
+        score += self._penalty(trained)
+
+        values, slots = state.values | changes, {}
+        count = (state.iteration + 1).astype(score.dtype)
+        for name, rule in self.rules.items():
+            values[name], slots[name] = rule.apply(
+                trained[name], grads[name], state.slots[name], count
+            )
+
+        ok = ~state.failed & self._is_safe(score, grads, changes)
+        values, slots = jax.tree.map(
+            lambda new, old: jnp.where(ok, new, old), (values, slots), (state.values, state.slots)
+        )
+        scores = state.scores.at[state.iteration % SCORES_KEPT].set(jnp.where(ok, score, jnp.nan))
+        return State(values, slots, state.iteration + ok.astype(jnp.int32), ~ok, scores)
+
+    def _penalty(self, values: Values) -> Array | float:
+        return sum(rule.penalty(values[name]) for name, rule in self.rules.items())
+
+    def _is_safe(self, score: Array, grads: Values, changes: Values) -> Array:
+        """Whether the update will leave everything finite.
+
+        A finite loss can have NaN gradients. Testing the updated arrays themselves would rule out
+        updating in place, so this tests what bounds them: the squared gradient and its reach.
+        """
+        total = score + sum(change.sum() for change in changes.values())
+        for name, rule in self.rules.items():
+            reach = jnp.maximum(rule.updater.lr, jnp.ones((), score.dtype))
+            total += jnp.vdot(grads[name], grads[name]) * reach * reach
+        return jnp.isfinite(total)

@@ -1,0 +1,123 @@
+"""The owner of a model's arrays, which swaps them for the next ones at each step."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from samediff import kernels
+from samediff.arrays import Array
+from samediff.errors import ConfigError
+from samediff.train.step import SCORES_KEPT, Objective, State
+
+_T = TypeVar("_T")
+
+HostValues = Mapping[str, Array]
+HostSlots = Mapping[str, HostValues]
+
+
+class Trainer:
+    """Holds the state on the device, and lets threads share it safely.
+
+    A step donates the old arrays, which deletes them, so every use of them is under one lock.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        values: HostValues,
+        slots: HostSlots,
+        *,
+        dtype: str,
+        iteration: int,
+        epoch: int,
+    ) -> None:
+        kernels.start()
+        self.epoch = epoch
+        self.lock = threading.RLock()
+        self._training = threading.Lock()
+        self._x64 = dtype == "float64"
+        scores = np.zeros(SCORES_KEPT, dtype)
+        self._state = State(*self._put((values, slots, np.int32(iteration), np.False_, scores)))
+        self._compile(objective)
+
+    def _compile(self, objective: Objective) -> None:
+        self.objective = objective
+        self._step = jax.jit(objective.step, donate_argnums=0)
+        self._score = jax.jit(objective.score, static_argnums=3)
+        self._gradient = jax.jit(jax.grad(objective.score), static_argnums=3)
+
+    def reseed(self, seed: int) -> None:
+        """Draw later dropout and shuffling from `seed`."""
+        with self.lock:
+            self._compile(dataclasses.replace(self.objective, seed=seed))
+
+    def step(self, batch: Any) -> None:
+        """Start one training step, without waiting for it."""
+        with self.lock, jax.enable_x64(self._x64):
+            self._state = self._step(self._state, batch)
+
+    def call(self, function: Callable[..., _T], *args: Any) -> _T:
+        """Start `function(values, *args)`, which is compiled, on the current arrays."""
+        with self.lock, jax.enable_x64(self._x64):
+            return function(self._state.values, *args)
+
+    def score(self, batch: Any, *, training: bool) -> float:
+        """The loss on `batch` with its penalties."""
+        return float(self.call(self._score, batch, np.int32(self.iteration), training))
+
+    def gradient(self, batch: Any, *, training: bool) -> HostValues:
+        """The derivative of `score` by each array."""
+        grads = self.call(self._gradient, batch, np.int32(self.iteration), training)
+        return {name: np.asarray(grad) for name, grad in grads.items()}
+
+    def read(self, select: Callable[[State], Any]) -> Any:
+        """Copy a part of the state to the host, once the steps under way have ended."""
+        with self.lock:
+            return jax.tree.map(np.array, select(self._state))
+
+    @property
+    def iteration(self) -> int:
+        """The number of steps that have succeeded."""
+        with self.lock:
+            return int(np.asarray(self._state.iteration))
+
+    def scores(self) -> Array:
+        """Wait for the steps under way, and return the ring of scores."""
+        with self.lock:
+            return np.array(self._state.scores)
+
+    def assign(self, values: HostValues | None = None, slots: HostSlots | None = None) -> None:
+        """Replace some arrays or updater states."""
+        with self.lock:
+            state = self._state
+            self._state = state._replace(
+                values=state.values | self._put(values or {}),
+                slots=state.slots | self._put(slots or {}),
+            )
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Allow one `fit` at a time, and leave the state ready for the next however it ends."""
+        if not self._training.acquire(blocking=False):
+            raise ConfigError(
+                "This model is already in `fit`, in another thread or further up this one. "
+                "Wait for that call to return, or train a copy.deepcopy of the model."
+            )
+        try:
+            yield
+        except BaseException:
+            with self.lock:
+                self._state = self._state._replace(failed=self._put(np.False_))
+            raise
+        finally:
+            self._training.release()
+
+    def _put(self, tree: Any) -> Any:
+        # On the CPU a device array may share the memory that it came from, so copy first.
+        with jax.enable_x64(self._x64):
+            return jax.device_put(jax.tree.map(lambda x: np.array(x, order="C"), tree))
