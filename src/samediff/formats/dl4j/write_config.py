@@ -1,0 +1,125 @@
+"""`configuration.json` for a network, in the dialect of DL4J 1.0.0-M2.1."""
+
+from samediff.errors import UnsupportedError
+from samediff.formats.dl4j import forms
+from samediff.formats.dl4j.binary import JAVA_TYPES
+from samediff.formats.dl4j.layers import ROWS, write_layer
+from samediff.formats.dl4j.settings import NN, Json
+from samediff.nn.architecture import Node
+from samediff.nn.snapshot import Snapshot
+
+TRAINING = {
+    "miniBatch": True,
+    "minimize": True,
+    "optimizationAlgo": "STOCHASTIC_GRADIENT_DESCENT",
+    "stepFunction": None,
+}
+
+
+def write_config(snapshot: Snapshot) -> Json:
+    """The configuration, or an error that lists every layer that a zip cannot hold."""
+    architecture = snapshot.architecture
+    graph, problems = _Graph(snapshot), []
+    for node in architecture.nodes.values():
+        try:
+            graph.add(node)
+        except UnsupportedError as error:
+            problems.append(f"{node.title}: {error}")
+            graph.forms[node.name] = forms.form_of(node.output_type)
+    if problems:
+        raise UnsupportedError(
+            "A DL4J zip cannot hold this network:\n"
+            + "".join(f"  - {problem}\n" for problem in problems)
+            + "Save it as a .samediff file, or change these layers."
+        )
+    return (graph.as_chain() if architecture.chain else graph.as_graph()) | {
+        "backpropType": "Standard",
+        "cacheMode": "NONE",
+        "dataType": JAVA_TYPES[architecture.dtype],
+        "epochCount": snapshot.epoch,
+        "iterationCount": snapshot.iteration,
+        "tbpttBackLength": 20,
+        "tbpttFwdLength": 20,
+    }
+
+
+class _Graph:
+    """DL4J's vertices, gathered in the order of the flat vectors."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.architecture = snapshot.architecture
+        self.seed = (snapshot.seed + 2**63) % 2**64 - 2**63  # Java's longs are signed.
+        self.forms = {name: forms.form_of(kind) for name, kind in self.architecture.inputs.items()}
+        self.vertices: dict[str, Json] = {}
+        self.sources: dict[str, list[str]] = {}
+
+    def add(self, node: Node) -> None:
+        java = write_layer(node)
+        given = [self.forms[source] for source in node.sources]
+        form = forms.needed_form(node, given[0])
+        java |= forms.form_fields(node.layer, form)
+        self.forms[node.name] = result = forms.result_form(node.layer, form)
+        if node.name in self.architecture.outputs and result != forms.form_of(node.output_type):
+            raise UnsupportedError(f"as an output, DL4J would return {result}; end with RnnOutput")
+
+        converters = [forms.converter(x, form, node.given[0]) for x in given]
+        if not ROWS[type(node.layer)].is_vertex:
+            self._add_layer(node, java, converters[0])
+        elif self.architecture.chain:
+            raise UnsupportedError("a vertex, which only a ComputationGraph can have")
+        else:
+            sources = list(map(self._converted, node.sources, converters))
+            self.vertices[node.name], self.sources[node.name] = java, sources
+
+    def _add_layer(self, node: Node, java: Json, preprocessor: Json | None) -> None:
+        if preprocessor is None and node.sources[0] in self.architecture.inputs:
+            preprocessor = forms.from_flat_images(self.architecture.inputs[node.sources[0]])
+        name = (node.layer.name or f"layer{node.name}") if self.architecture.chain else node.name
+        self.sources[node.name] = [*node.sources]
+        self.vertices[node.name] = {
+            "@class": f"{NN}.conf.graph.LayerVertex",
+            # Batch norm stores variances, and not logarithms, only if `variables` lists them.
+            "layerConf": self._conf(java | {"layerName": name}, [*node.params]),
+            "preProcessor": preprocessor,
+            "outputVertex": node.name in self.architecture.outputs,
+        }
+
+    def _converted(self, source: str, preprocessor: Json | None) -> str:
+        """Only layers carry preprocessors, so a vertex gets its own through another vertex."""
+        if preprocessor is None:
+            return source
+        name = f"{source}-reshaped"
+        while name in self.vertices or name in self.architecture.layers or name in self.forms:
+            name += "'"
+        vertex = {"@class": f"{NN}.conf.graph.PreprocessorVertex", "preProcessor": preprocessor}
+        self.vertices[name], self.sources[name] = vertex, [source]
+        return name
+
+    def _conf(self, layer: Json | None, variables: list[str]) -> Json:
+        return TRAINING | {
+            "layer": layer,
+            "variables": variables,
+            "seed": self.seed,
+            "cacheMode": "NONE",
+            "dataType": JAVA_TYPES[self.architecture.dtype],
+            "maxNumLineSearchIterations": 5,
+        }
+
+    def as_chain(self) -> Json:
+        preprocessors = {name: vertex["preProcessor"] for name, vertex in self.vertices.items()}
+        return {
+            "confs": [vertex["layerConf"] for vertex in self.vertices.values()],
+            "inputPreProcessors": {index: p for index, p in preprocessors.items() if p},
+        }
+
+    def as_graph(self) -> Json:
+        order = [*self.architecture.inputs, *self.vertices]
+        return {
+            "defaultConfiguration": self._conf(None, []),
+            "networkInputs": [*self.architecture.inputs],
+            "networkOutputs": self.architecture.outputs,
+            "vertexInputs": self.sources,
+            "vertices": self.vertices,
+            "topologicalOrder": [*range(len(order))],
+            "topologicalOrderStr": order,
+        }

@@ -1,0 +1,193 @@
+"""Checking data against a network, on the host and before anything compiles."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from samediff.arrays import Array
+from samediff.data.dataset import DataSet, each
+from samediff.errors import ConfigError, DataError, ShapeError
+from samediff.nn.architecture import Architecture, Node
+from samediff.nn.forward import Batch, output_masks
+from samediff.nn.inputs import (
+    ImageInput,
+    InputType,
+    SequenceInput,
+    flat_size,
+    is_channels_last,
+    with_shape,
+)
+from samediff.nn.labels import INDEX, check_labels
+from samediff.nn.layers.output import Scored
+
+
+@dataclass(slots=True)
+class Checked:
+    """Data that fits a network, still in the caller's arrays."""
+
+    batch: Batch
+    nodes: Mapping[str, Node]
+    """The layers, with the sizes that this data gives them."""
+    dtype: str
+
+    def take(self, rows: Array | slice) -> Batch:
+        """Copy some examples, in the types that the network computes in."""
+        features, features_masks, labels, labels_masks = self.batch
+        dtype = self.dtype
+        return Batch(
+            tuple([_copy(x, rows, dtype) for x in features]),
+            tuple([_copy(x, rows, dtype) for x in features_masks]),
+            tuple([_copy(x, rows, INDEX if x.dtype == INDEX else dtype) for x in labels]),
+            tuple([_copy(x, rows, dtype) for x in labels_masks]),
+        )
+
+
+def _copy(x: Array | None, rows: Array | slice, dtype: Any) -> Array | None:
+    if x is None:
+        return None
+    return x[rows].astype(dtype, order="C", copy=isinstance(rows, slice))
+
+
+class Checker:
+    """Checks data for one architecture, and remembers the shapes that passed."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        self._architecture = architecture
+        self._infer = lru_cache(maxsize=256)(self._infer_anew)
+        self._warned = False
+
+    def features(self, data: DataSet) -> Checked:
+        """Check the features and their masks."""
+        inputs = self._architecture.inputs
+        features = _one_each(data.features, "features", "input", inputs)
+        types, nodes = self._infer(tuple([x.shape[1:] for x in features]))
+        features = [
+            x.reshape(len(x), *shape) for x, (_, shape) in zip(features, types, strict=True)
+        ]
+        masks: list[Any] = [None] * len(inputs)
+        if data.features_mask is not None:
+            masks = _one_each(data.features_mask, "features masks", "input", inputs)
+            for name, (kind, _), mask in zip(inputs, types, masks, strict=True):
+                _check_features_mask(name, kind, mask)
+            self._check_no_empty_pool(tuple(masks))
+        return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.dtype)
+
+    def labelled(self, data: DataSet) -> Checked:
+        """Check the features, the labels and their masks."""
+        checked, outputs = self.features(data), self._architecture.outputs
+        nodes = [checked.nodes[name] for name in outputs]
+        for node in nodes:
+            if not isinstance(node.layer, Scored):
+                raise ConfigError(
+                    f"{node.title} is an output of the network but has no loss, so labels cannot "
+                    "be scored. End the network with nn.Output or nn.RnnOutput."
+                )
+        if data.labels is None:
+            raise DataError("The DataSet has no labels. Write DataSet(features, labels).")
+        if not len(data):
+            raise DataError("The data has no examples. Pass at least one.")
+        labels = _one_each(data.labels, "labels", "output", outputs)
+        masks: list[Any] = [None] * len(outputs)
+        if data.labels_mask is not None:
+            masks = _one_each(data.labels_mask, "labels masks", "output", outputs)
+        if data.features_mask is not None:
+            self._warn_of_scored_padding(checked.batch.features_masks, masks)
+        good_labels, good_masks = zip(*map(check_labels, nodes, labels, masks), strict=True)
+        checked.batch = Batch(*checked.batch[:2], good_labels, good_masks)
+        return checked
+
+    def _infer_anew(
+        self, shapes: tuple[tuple[int, ...], ...]
+    ) -> tuple[list[tuple[InputType, tuple[Any, ...]]], Mapping[str, Node]]:
+        inputs = self._architecture.inputs
+        types = dict(zip(inputs, map(_input_type, inputs, inputs.values(), shapes), strict=True))
+        return [(kind, kind.shape) for kind in types.values()], self._architecture.infer(types)
+
+    def _check_no_empty_pool(self, masks: tuple[Array | None, ...]) -> None:
+        if all(mask is None or mask.any(axis=1).all() for mask in masks):
+            return
+        found = output_masks(self._architecture, tuple(m if m is None else m != 0 for m in masks))
+        for node in self._architecture.nodes.values():
+            mask = found[node.sources[0]]
+            pools = mask is not None and not isinstance(node.output_type, SequenceInput)
+            if pools and not (live := mask.any(axis=1)).all():
+                raise DataError(
+                    f"{node.title} needs at least one step of each sequence, but the mask of "
+                    f"example {live.argmin()} is all 0. Remove empty sequences."
+                )
+
+    def _warn_of_scored_padding(self, features_masks: Any, labels_masks: list[Any]) -> None:
+        architecture = self._architecture
+        for name, labels_mask in zip(architecture.outputs, labels_masks, strict=True):
+            node = architecture.nodes[name]
+            per_step = isinstance(node.output_type, SequenceInput)
+            padded = any(mask is not None and not mask.all() for mask in features_masks)
+            if per_step and padded and labels_mask is None and not self._warned:
+                self._warned = True
+                warnings.warn(
+                    f"{node.title} got a features mask but no labels mask, so, as in DL4J, the "
+                    "padded steps count in the loss. Pass labels_mask too.",
+                    stacklevel=1,
+                )
+
+
+def _one_each(part: Any, what: str, owner: str, names: Any) -> list[Any]:
+    arrays = each(part)
+    if len(arrays) != len(names):
+        raise ShapeError(
+            f"Expected an array of {what} for each {owner} ({', '.join(map(repr, names))}), but "
+            f"got {len(arrays)}. A list has an array for each {owner}; np.stack makes one array "
+            "of a list of examples."
+        )
+    return arrays
+
+
+def _fits(shape: tuple[int, ...], kind: InputType) -> bool:
+    sizes = zip(shape, kind.shape, strict=False)
+    return len(shape) == len(kind.shape) and all(n and want in (None, n) for n, want in sizes)
+
+
+def _input_type(name: str, kind: InputType, shape: tuple[int, ...]) -> InputType:
+    """The type of input `name` with every size known, given the shape of one example."""
+    if _fits(shape, kind):
+        return with_shape(kind, shape)
+    if isinstance(kind, ImageInput) and shape == (flat_size(kind),):
+        return kind
+    last = is_channels_last(kind)
+    other_layout = (*shape[1:], *shape[:1]) if last else (*shape[-1:], *shape[:-1])
+    with_one_channel = (*shape, 1) if last else (1, *shape)
+    if _fits(other_layout, kind):
+        move = "1, -1" if last else "-1, 1"
+        fix = f"Use np.moveaxis(x, {move}), or declare the input with channels_last={not last}."
+    elif _fits(with_one_channel, kind):
+        fix = f"Add the axis of size 1 with x[{'..., None' if last else ':, None'}]."
+    elif len(shape) == len(kind.shape) - 1:
+        fix = "If this is one example, add the batch axis with x[None]."
+    else:
+        fix = "Reshape the data, or declare an input type that matches it."
+    came = ", ".join(["batch", *map(str, shape)])
+    raise ShapeError(f"Input {name!r} expected {kind}, but got ({came}). {fix}")
+
+
+def _check_features_mask(name: str, kind: InputType, mask: Array | None) -> None:
+    if mask is None:
+        return
+    if not isinstance(kind, SequenceInput):
+        raise ShapeError(
+            f"A features mask marks time steps, but input {name!r} takes {kind}. "
+            "To leave examples out of the loss, use labels_mask."
+        )
+    if mask.shape[1:] != (kind.steps,):
+        raise ShapeError(
+            f"Input {name!r} expected a mask of shape {(len(mask), kind.steps)}, which is (batch, "
+            f"steps), but got {mask.shape}. Give it one entry for each step."
+        )
+    if (bad := (mask != 0) & (mask != 1)).any():
+        raise DataError(
+            f"The mask of input {name!r} must hold only 0 and 1, but example "
+            f"{np.argwhere(bad)[0, 0]} has {mask[bad][0]}. Use 1 for a real step, 0 for padding."
+        )

@@ -1,0 +1,149 @@
+"""What every layer is: settings, with a type rule, parameters and one `forward` written in ops."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import jax
+
+from samediff.config import Config, NonNegative, registry
+from samediff.errors import ConfigError, ShapeError
+from samediff.nn.inputs import InputType, channels
+from samediff.nn.params import Param, WeightInit
+from samediff.ops.nn import ACTIVATION
+from samediff.ops.table import Tensor
+from samediff.train.regularization import Decay
+from samediff.train.updaters import AnUpdater
+
+Params = Mapping[str, Tensor]
+ActivationName = Annotated[str, ACTIVATION]
+
+layer = registry("layer")
+"""`@layer("name")` gives a layer's class the name that the native file stores it under."""
+
+_Kind = TypeVar("_Kind", bound=InputType)
+
+
+class Context:
+    """What `forward` may need beside its parameters and inputs.
+
+    Attributes:
+        training: Whether this pass is for training.
+        masks: For each input, None or `(batch, steps)` with 0 for padding.
+        state: The layer's parameters that are not trainable.
+    """
+
+    def __init__(
+        self, masks: tuple[Tensor, ...], state: Params, key: Tensor, changes: dict[str, Tensor]
+    ) -> None:
+        self.training = key is not None
+        self.masks = masks
+        self.state = state
+        self._key = key
+        self._draws = 0
+        self._changes = changes
+
+    @property
+    def mask(self) -> Tensor:
+        """The mask of the first input, or None."""
+        return self.masks[0]
+
+    def key(self) -> Tensor:
+        """Return a new JAX random key. There are keys only while training."""
+        if not self.training:
+            raise ConfigError(
+                "ctx.key() was called outside training, where outputs must repeat. "
+                "Put the draw under `if ctx.training:`."
+            )
+        self._draws += 1
+        return jax.random.fold_in(self._key, self._draws)
+
+    def update(self, **state: Tensor) -> None:
+        """Give entries of `state` their next values. Only a step of `fit` keeps them."""
+        for name, value in state.items():
+            if name not in self.state or value.shape != self.state[name].shape:
+                known = {key: array.shape for key, array in self.state.items()}
+                raise ShapeError(
+                    f"ctx.update got {name!r} of shape {value.shape}, but the layer's state is "
+                    f"{known}. Declare it as Param({value.shape}, trainable=False)."
+                )
+        self._changes.update(state)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer(Config, ABC):
+    """A frozen dataclass with no arrays and no functions in its fields.
+
+    A vertex is a layer whose methods take several inputs. `name` labels a layer of a
+    `MultiLayerNetwork` in summaries and in DL4J.
+    """
+
+    name: str | None = None
+
+    # To a type checker, `*Any, **Any` lets each subclass state how many inputs it takes.
+
+    def output_type(self, *inputs: Any, **_: Any) -> InputType:
+        """Return the type of the output, or raise `ShapeError`. By default, the first input's."""
+        first: InputType = inputs[0]
+        return first
+
+    def param_specs(self, *inputs: Any, **_: Any) -> dict[str, Param]:
+        """Declare the parameters for these input types, in the order of the flat vector."""
+        return {}
+
+    @abstractmethod
+    def forward(self, params: Params, *inputs: Any, **_: Any) -> Tensor:
+        """Compute the output with ops and Python's operators. `ctx` comes by keyword."""
+
+    def output_mask(self, *masks: Tensor) -> Tensor:
+        """Return the mask of an output sequence.
+
+        By default a step counts if it does in any input, so an input with no mask ends masking.
+        """
+        if any(mask is None for mask in masks):
+            return None
+        either, *others = masks
+        for mask in others:
+            either = either + mask - either * mask
+        return either
+
+
+@dataclass(frozen=True, kw_only=True)
+class Builtin(Layer):
+    """A layer of ours. It computes channels-last, and in inference each example on its own."""
+
+    def accept(self, x: InputType) -> InputType:
+        """Return `x`, or the vectors that the network must flatten it to."""
+        return x
+
+
+@dataclass(frozen=True, kw_only=True)
+class Updated(Builtin):
+    """A layer with parameters. It may have its own updater in place of the network's."""
+
+    updater: AnUpdater | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weighted(Updated):
+    """A layer with weights. A setting left at None is the network's."""
+
+    weight_init: WeightInit | None = None
+    l1: NonNegative | None = None
+    l2: NonNegative | None = None
+    weight_decay: Decay | None = None
+
+
+def expect(x: InputType, kind: type[_Kind], fix: str) -> _Kind:
+    """Return `x` if it is a `kind`. The network adds the layer's name to the error."""
+    if not isinstance(x, kind):
+        raise ShapeError(f"It takes {kind._noun}. {fix}")
+    return x
+
+
+def known_channels(x: InputType) -> int:
+    """The number of features or channels, which a layer needs in order to size its parameters."""
+    if (count := channels(x)) is None:
+        raise ShapeError("It needs the size of its input. State every size in the input type.")
+    return count

@@ -1,0 +1,54 @@
+"""Normalization layers."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from samediff import ops
+from samediff.config import Positive, number
+from samediff.nn.inputs import InputType
+from samediff.nn.layers.base import Context, Params, Updated, known_channels, layer
+from samediff.nn.params import Param
+from samediff.ops.table import Tensor
+
+_LOG_100 = math.log(100)
+_LEAST_VARIANCE = 1e-30  # A dead channel's variance decays to 0, which has no logarithm.
+
+
+@layer("batch_norm")
+@dataclass(frozen=True, kw_only=True)
+class BatchNorm(Updated):
+    """Normalize each channel by the batch while training, and by running statistics otherwise.
+
+    `decay` is the weight of the old statistics in each update. With `log_std` the variance is
+    stored as `log10(std)`, as in the networks that DL4J builds. The layer is never regularized.
+    """
+
+    decay: Annotated[float, number("from 0 to 1", lambda v: 0 <= v <= 1)] = 0.9
+    eps: Positive = 1e-5
+    log_std: bool = False
+
+    def param_specs(self, x: InputType) -> dict[str, Param]:
+        shape = (known_channels(x),)
+        spread, start = ("log10stdev", 0) if self.log_std else ("var", 1)
+        return {
+            "gamma": Param(shape, 1, regularize=False),
+            "beta": Param(shape, 0, regularize=False),
+            "mean": Param(shape, 0, trainable=False),
+            spread: Param(shape, start, trainable=False),
+        }
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        gamma, beta, mean = params["gamma"], params["beta"], ctx.state["mean"]
+        var = ops.math.exp(_LOG_100 * ctx.state["log10stdev"]) if self.log_std else ctx.state["var"]
+        if not ctx.training:
+            return ops.nn.batch_norm(x, mean, var, gamma, beta, axis=-1, eps=self.eps)
+
+        y, batch_mean, batch_var = ops.nn.batch_norm_training(x, gamma, beta, axis=-1, eps=self.eps)
+        ctx.update(mean=self.decay * mean + (1 - self.decay) * batch_mean)
+        var = self.decay * var + (1 - self.decay) * batch_var
+        if self.log_std:
+            ctx.update(log10stdev=ops.math.log(var + _LEAST_VARIANCE) / _LOG_100)
+        else:
+            ctx.update(var=var)
+        return y

@@ -1,0 +1,76 @@
+"""From raw values to labels, and from outputs to metrics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from samediff.arrays import Array
+from samediff.data import Standardizer
+from samediff.errors import ConfigError, DataError
+from samediff.evaluation import Evaluation, RegressionEvaluation
+from samediff.nn.architecture import Architecture, Node
+from samediff.nn.inputs import is_channels_last
+from samediff.nn.layers.output import Scored
+
+
+def classes(node: Node) -> int | None:
+    """How many classes the layer tells apart; None if it does not classify."""
+    layer = node.layer
+    return max(layer.n_out, 2) if isinstance(layer, Scored) and layer.classifies else None
+
+
+def check_class_names(architecture: Architecture, names: Any) -> list[str]:
+    """Return `names` as a list of text, if they suit the network's one output."""
+    node, *others = (architecture.nodes[name] for name in architecture.outputs)
+    texts = [str(name) for name in names]
+    if others or classes(node) is None:
+        raise ConfigError(
+            "`class_names` needs a network with one output, which classifies. Leave them at None."
+        )
+    if isinstance(names, str) or not len(set(texts)) == len(texts) == classes(node):
+        raise ConfigError(
+            f"{node.title} has {classes(node)} classes, but `class_names` got {names!r}. "
+            "Give each class a name of its own, in the order of the outputs."
+        )
+    return texts
+
+
+def select_columns(table: Any, names: Sequence[str] | None) -> Any:
+    """Put the columns of a pandas or Polars frame in the order that the model was trained on."""
+    if names is None or not hasattr(table, "columns"):
+        return table
+    if missing := [name for name in names if name not in table.columns]:
+        raise DataError(
+            f"The model needs the columns {missing}, but the table has {list(table.columns)}. "
+            "Add or rename them."
+        )
+    return table[list(names)]
+
+
+def decide(
+    node: Node, output: Array, class_names: Sequence[str] | None, normalizer: Standardizer | None
+) -> Array:
+    """Turn one output into class names, class indices or values in the original units."""
+    if classes(node) is None:
+        return output if normalizer is None else normalizer.revert_labels(output)
+    scores = output if is_channels_last(node.output_type) else np.moveaxis(output, 1, -1)
+    if (unknown := np.isnan(scores)).any():
+        raise DataError(
+            f"{node.title} gave NaN for example {np.argwhere(unknown)[0, 0]}, so it has no class. "
+            "Look for NaN or infinity in its features."
+        )
+    indices = scores.argmax(-1) if scores.shape[-1] > 1 else (scores[..., 0] > 0.5).astype(int)
+    return indices if class_names is None else np.array(class_names)[indices]
+
+
+def new_evaluation(node: Node, class_names: Sequence[str] | None) -> Any:
+    """The kind of evaluation that suits an output layer."""
+    return RegressionEvaluation() if classes(node) is None else Evaluation(class_names)
+
+
+def add(evaluation: Any, node: Node, output: Array, labels: Array, mask: Array | None) -> None:
+    """Count a batch. Evaluations take sequences with the time axis last."""
+    if output.ndim == 3 and is_channels_last(node.output_type):
+        output, labels = output.swapaxes(1, 2), labels.swapaxes(1, -1)
+    evaluation.add(labels, output, mask=mask)

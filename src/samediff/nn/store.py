@@ -1,0 +1,107 @@
+"""A network's arrays on the device, read and written in the shapes that its layers declare."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from samediff.arrays import Array, as_array
+from samediff.errors import SameDiffError, ShapeError, choices
+from samediff.nn import forward
+from samediff.nn.flat import Slots, Values
+from samediff.nn.snapshot import Snapshot
+from samediff.train.step import Objective
+from samediff.train.trainer import Trainer
+
+
+class Store:
+    """The trainer of one network, and the changes of layout to and from it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.architecture = architecture = snapshot.architecture
+        self.trainer = Trainer(
+            Objective(partial(forward.loss, architecture), architecture.rules, snapshot.seed),
+            self._inward(snapshot.values),
+            self._slots_inward(snapshot.slots),
+            dtype=architecture.dtype,
+            iteration=snapshot.iteration,
+            epoch=snapshot.epoch,
+        )
+
+    def values(self) -> Values:
+        """Copies of all parameters."""
+        return self.outward(self.trainer.read(lambda state: state.values))
+
+    def value(self, key: str) -> Array:
+        """A copy of one parameter."""
+        return self._declared(key, self.trainer.read(lambda state: state.values[key]))
+
+    def slots(self) -> Slots:
+        """Copies of the updater state."""
+        slots = self.trainer.read(lambda state: state.slots)
+        return {k: {slot: self._declared(k, x) for slot, x in slots[k].items()} for k in slots}
+
+    def set_values(self, values: Values) -> None:
+        """Replace some parameters."""
+        self.trainer.assign(values=self._inward(values))
+
+    def set_slots(self, slots: Slots) -> None:
+        """Replace the updater state."""
+        self.trainer.assign(slots=self._slots_inward(slots))
+
+    def outward(self, values: Values) -> Values:
+        """From the layouts that the layers compute in to those that they declare."""
+        return {key: self._declared(key, x) for key, x in values.items()}
+
+    def _inward(self, values: Values) -> Values:
+        return {key: self._computed(key, x) for key, x in values.items()}
+
+    def _slots_inward(self, slots: Slots) -> Slots:
+        return {k: {slot: self._computed(k, x) for slot, x in slots[k].items()} for k in slots}
+
+    def _declared(self, key: str, x: Array) -> Array:
+        axes = self.architecture.params[key].axes
+        return x if axes is None else np.ascontiguousarray(x.transpose(np.argsort(axes)))
+
+    def _computed(self, key: str, x: Array) -> Array:
+        axes = self.architecture.params[key].axes
+        return np.asarray(x if axes is None else x.transpose(axes), self.architecture.dtype)
+
+
+class _NoSuchParamError(SameDiffError, KeyError):
+    __str__ = Exception.__str__
+
+
+class ParamTable(Mapping[str, Array]):
+    """The parameters by DL4J's names. Reading gives a copy; assign to change the network."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._params = store.architecture.params
+
+    def __getitem__(self, key: str) -> Array:
+        return self._store.value(self._known(key))
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        shape, array = self._params[self._known(key)].shape, as_array(value, f"parameter {key!r}")
+        if array.shape not in (shape, (1, *shape)):  # DL4J's biases are rows.
+            raise ShapeError(
+                f"Parameter {key!r} has the shape {shape}, but got {array.shape}. "
+                "Transpose or reshape the array to match."
+            )
+        self._store.set_values({key: array.reshape(shape)})
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._params)
+
+    def __len__(self) -> int:
+        return len(self._params)
+
+    def __repr__(self) -> str:
+        return f"ParamTable({ {key: param.shape for key, param in self._params.items()} })"
+
+    def _known(self, key: str) -> str:
+        if key not in self._params:
+            raise _NoSuchParamError(f"There is no parameter {key!r}. {choices(key, self._params)}")
+        return key
