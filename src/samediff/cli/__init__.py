@@ -1,0 +1,60 @@
+"""The `samediff` command. Subcommands import what they need when they run, so help is quick."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import samediff
+from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _train
+from samediff.cli._console import note, say
+
+__all__ = ["main"]
+
+_app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (
+    _train.train,
+    _predict.predict,
+    _evaluate.evaluate,
+    _inspect.inspect,
+    _convert.convert,
+    _doctor.doctor,
+):
+    _app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"samediff {samediff.__version__}")
+        raise typer.Exit
+
+
+@_app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Train and run neural networks, and exchange them with Deeplearning4j."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command on `arguments`, or on those of the process, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the encoding.
+    try:
+        _app(arguments, prog_name="samediff")
+    except samediff.SameDiffError as error:
+        note(f"Error: {error}")
+        return 1
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0

@@ -1,0 +1,125 @@
+"""A network as the command uses it: from a file's examples, through its normalizer, and back."""
+
+import numpy as np
+
+from samediff import ComputationGraph, DataSet, nn
+from samediff.arrays import Array
+from samediff.cli._console import note
+from samediff.cli._examples import Columns, Examples, read_examples
+from samediff.cli._labels import Labels
+from samediff.errors import NumericalError, ShapeError, UnsupportedError
+from samediff.evaluation import Evaluation, RegressionEvaluation
+from samediff.nn.inputs import channels, flat_size, shape_text
+
+
+class Model:
+    """A network with one input and one output."""
+
+    def __init__(self, net: ComputationGraph) -> None:
+        if len(net.inputs) != 1 or len(net.outputs) != 1:
+            raise UnsupportedError(
+                "This command runs a model with one input and one output, but this one has "
+                f"{len(net.inputs)} and {len(net.outputs)}. Use samediff.load in Python."
+            )
+        (source,) = net.inputs.values()
+        head = net.layers[net.outputs[0]]
+        if not isinstance(head, nn.Output | nn.RnnOutput):
+            raise UnsupportedError(
+                "This command runs a model that ends in an output layer, but this one ends in "
+                f"{type(head).__name__}. Use samediff.load in Python."
+            )
+        self.net = net
+        self.channels_last: bool = getattr(source, "channels_last", False)
+        self.per_step = isinstance(head, nn.RnnOutput)
+        self.classifies = head.classifies
+        self._source, self._n_out = source, head.n_out
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """The saved names or else the indices; None for regression."""
+        if not self.classifies:
+            return None
+        return self.net.class_names or [str(index) for index in range(max(self._n_out, 2))]
+
+    @property
+    def columns(self) -> Columns:
+        """What the network expects of a table."""
+        count = None if isinstance(self._source, nn.SequenceInput) else flat_size(self._source)
+        return Columns(count, self.net.feature_names, self.net.label_name)
+
+    def read(self, path: str, label: str | None, *, labelled: bool) -> Examples:
+        """Return the examples in a file; of training and test examples, the latter."""
+        *others, examples = read_examples(path, label, self.columns, labelled=labelled)
+        if others:
+            note(f"Using the test examples of {path}.")
+        return examples
+
+    def dataset(self, examples: Examples) -> DataSet:
+        """Put `examples` in the network's shapes, with classes as indices. Units do not change."""
+        features = self._features(examples)
+        if examples.labels is None:
+            return DataSet(features, features_mask=examples.features_mask)
+        labels = Labels.of(examples, per_step=self.per_step, channels_last=self.channels_last)
+        if self.class_names and labels.values.shape[-1] == 1:
+            values = labels.indices(self.class_names)
+        elif labels.values.shape[-1] == self._n_out:
+            values = labels.numbers()
+            values = values if self.channels_last else np.moveaxis(values, -1, 1)
+        else:
+            raise ShapeError(
+                f"The model has {self._n_out} outputs, but each label in {examples.path} has "
+                f"{labels.values.shape[-1]} values. Save an .npz with a value for each output."
+            )
+        return DataSet(features, values, examples.features_mask, labels.mask)
+
+    def normalized(self, data: DataSet) -> DataSet:
+        """Return `data` as the network sees it."""
+        return data if self.net.normalizer is None else self.net.normalizer.transform(data)
+
+    def outputs(self, data: DataSet) -> Array:
+        """Return probabilities, or quantities in the labels' units, on the last axis."""
+        inputs = DataSet(data.features, features_mask=data.features_mask)
+        values: Array = self.net.output(self.normalized(inputs))
+        if (bad := ~np.isfinite(values)).any():
+            raise NumericalError(
+                f"The model gives NaN or infinity for example {np.argwhere(bad)[0, 0]}, counting "
+                "from 0. Look for extreme values in its features."
+            )
+        if self.net.normalizer is not None:
+            values = self.net.normalizer.revert_labels(values)
+        return values if self.channels_last else np.moveaxis(values, 1, -1)
+
+    def evaluate(self, data: DataSet) -> Evaluation | RegressionEvaluation:
+        """Compare the outputs with the labels, in the labels' own units."""
+        predictions, labels = np.moveaxis(self.outputs(data), -1, 1), data.labels
+        if self.channels_last and labels.ndim == 3:
+            labels = np.moveaxis(labels, -1, 1)
+        if self.classifies:
+            return Evaluation(self.class_names).add(labels, predictions, mask=data.labels_mask)
+        names = [self.net.label_name] if self.net.label_name and self._n_out == 1 else None
+        return RegressionEvaluation(names).add(labels, predictions, mask=data.labels_mask)
+
+    def _features(self, examples: Examples) -> Array:
+        features, source = examples.features, self._source
+        axis = -1 if self.channels_last else 1
+        if isinstance(source, nn.ImageInput):
+            if features.shape[1:] == (flat_size(source),):  # As in MNIST's CSV.
+                features = features.reshape(len(features), *(size or 0 for size in source.shape))
+            elif features.ndim == 3:
+                features = np.expand_dims(features, axis)
+        if features.ndim != 1 + len(source.shape) or channels(source) not in (
+            None,
+            features.shape[axis],
+        ):
+            raise ShapeError(
+                f"The model takes features of shape {shape_text(source)}, but {examples.path} has "
+                f"{examples.features.shape}. Save them in that shape, in an .npz."
+            )
+        # A network takes images as rows too, and its normalizer may have been fitted on those.
+        if (
+            np.size(getattr(self.net.normalizer, "mean", ()))
+            == flat_size(source)
+            != channels(source)
+        ):
+            return features.reshape(len(features), -1)
+        return features

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+from importlib import metadata
+
+import pytest
+
+from samediff import kernels
+from samediff.cli._console import say
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+
+
+def test_help_does_not_wait_for_the_engine():
+    result = python("-X", "importtime", "-m", "samediff", "--help")
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"jax", "numpy", "polars"}
+    for command in ("train", "predict", "evaluate", "inspect", "convert", "doctor"):
+        assert command in result.stdout
+
+
+def test_an_error_is_one_message_and_status_one(tmp_path):
+    result = python("-m", "samediff", "inspect", tmp_path / "[/absent].zip")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith(f"Error: Cannot read {tmp_path}/[/absent].zip")
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_version_and_usage(run):
+    assert run("--version").out == f"samediff {metadata.version('samediff')}\n"
+    run("train", "data.csv", "--out", "model.zip", "--epochs", 0, status=2)
+
+
+def test_control_codes_do_not_reach_the_terminal(capsys):
+    say("\x1b[2Jcat")
+    assert capsys.readouterr().out == "\\x1b[2Jcat\n"
+
+
+@pytest.mark.parametrize(
+    ("instruction_set", "reason", "shown"),
+    [("avx2", None, "(avx2)"), (None, "No [c++] compiler.", "XLA alone. No [c++] compiler.")],
+)
+def test_doctor_says_what_runs(run, monkeypatch, instruction_set, reason, shown):
+    status = kernels.Status(instruction_set=instruction_set, reason=reason, allocator="untouched")
+    monkeypatch.setattr(kernels, "status", lambda: status)
+    report = run("doctor").out
+    for fact in (shown, "untouched", metadata.version("jaxlib"), "Devices", "torch"):
+        assert fact in report
