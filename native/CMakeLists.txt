@@ -46,7 +46,10 @@ try_compile(
   LINK_LIBRARIES ${CMAKE_THREAD_LIBS_INIT}
   OUTPUT_VARIABLE trial_output)
 if(NOT can_build)
-  give_up("${CMAKE_CXX_COMPILER} cannot build them.\n${trial_output}")
+  # Printed here, because a macro would read the compiler's output as CMake code.
+  string(SUBSTRING "${trial_output}" 0 4000 trial_output)
+  message(STATUS "${trial_output}")
+  give_up("the C++ compiler cannot build them.")
 endif()
 
 include(CheckCXXSourceCompiles)

@@ -110,8 +110,10 @@ Blocks CutIntoBlocks(const Tensor& images, Index pixels, PatchOf patch_of) {
   }
 }
 
-Index BlockPixels(const Conv& conv) {
-  return std::clamp(conv.pixels() / kTasks, kMinPixels, kMaxPixels);
+// Large blocks are faster, so tasks come from sharing out the result's channels first.
+Index BlockPixels(const Conv& conv, Index channels) {
+  const Index blocks = CeilDiv(kTasks, std::max<Index>(channels / kChannelGroup, 1));
+  return std::clamp(CeilDiv(conv.pixels(), blocks), kMinPixels, kMaxPixels);
 }
 
 // The input as a matrix with a row per output pixel and a column per filter weight (im2col).
@@ -121,7 +123,8 @@ class Windows {
   Windows(const Conv& conv, const Tensor& x, const Tensor& y)
       : conv_(conv),
         x_(x.typed_data()),
-        blocks(CutIntoBlocks(y, BlockPixels(conv), [&](const Block& b) { return PatchUnder(b); })),
+        blocks(CutIntoBlocks(y, BlockPixels(conv, conv.out_channels),
+                             [&](const Block& b) { return PatchUnder(b); })),
         patch(PatchUnder(blocks.largest())) {
     taps.reserve(conv.depth());
     for (Index i = 0; i < conv.height.span(); i += conv.height.dilation) {
@@ -291,8 +294,9 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
     block.columns = {block.columns.begin - margin, block.columns.end + margin};
     return block;
   };
-  const Index pixels = BlockPixels(conv) * CeilDiv(conv.height.inputs * conv.width.inputs,
-                                                   conv.height.outputs * conv.width.outputs);
+  const Index pixels =
+      BlockPixels(conv, conv.in_channels) *
+      CeilDiv(conv.height.inputs * conv.width.inputs, conv.height.outputs * conv.width.outputs);
   const Blocks blocks =
       CutIntoBlocks(*dx, pixels, [&](const Block& b) { return Patch(widen(b), conv.in_channels); });
   const ChannelGroups groups(conv.in_channels, blocks.count());

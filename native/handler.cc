@@ -1,16 +1,21 @@
 #include "handler.h"
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <thread>
 
 namespace samediff {
 namespace {
 
 // Waking a thread costs about as much as this many vector instructions.
 constexpr double kWorkPerThread = 1e5;
+
+// The last task usually ends sooner than this, and sooner than a sleeping thread would wake.
+constexpr std::chrono::microseconds kSpinTime{300};
 
 // Tasks that threads claim one at a time. A helper may start after ParallelFor has returned:
 // it shares ownership of the job, finds no task left and never touches `task_`.
@@ -35,6 +40,8 @@ class Job {
 
   // Waits for tasks that have started, never for queued helpers, which could deadlock a full pool.
   void Wait() {
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    while (done_ < count_ && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
     std::unique_lock lock(mutex_);
     finished_.wait(lock, [&] { return done_ == count_; });
     if (error_) std::rethrow_exception(error_);

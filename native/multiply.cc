@@ -12,6 +12,8 @@ namespace {
 constexpr int kMaxVectors = kRegisters == 32 ? 4 : kLanes == 8 ? 3 : 2;
 constexpr int TileRows(int vectors) { return std::min(kRegisters * 3 / 4 / vectors, 8); }
 
+constexpr int kLineFloats = 16;
+
 // A panel of b stays in the first-level cache while all rows of a pass over it.
 constexpr Index kPanelFloats = 5 * 1024;
 constexpr Index kMaxDepth = std::max<Index>(kPanelFloats / (kMaxVectors * kLanes), 128);
@@ -21,25 +23,37 @@ template <int Lanes, int Vectors>
 class Panel {
  public:
   Panel(const Dense& b, Range depth, Range columns) : depth_(depth), columns_(columns) {
+    const float* row = b.data + depth.begin * b.pitch + columns.begin;
     for (Index k = 0; k < depth.size(); ++k) {
-      const float* row = b.data + (depth.begin + k) * b.pitch;
-      UNROLLED for (int v = 0; v < Vectors; ++v) packed_[k][v] = Load<Lanes>(row + Column(v));
+      UNROLLED for (int v = 0; v < Vectors; ++v) {
+        packed_[k][v] = Load<Lanes>(row + k * b.pitch + Column(v, columns.size()));
+      }
     }
   }
 
   // Kept out of line, so that the inner loop has the registers to itself.
   __attribute__((noinline)) void Multiply(const Gathered& a, const Scattered& c, Mode mode) const {
-    const Index count = a.rows.size();
+    // Locals, since the compiler must assume that a store to c changes any member.
+    const Index count = a.rows.size(), depth = depth_.size(), width = columns_.size();
+    const Index *a_rows = a.rows.data(), *c_rows = c.rows.data();
+    const Index* offsets = a.columns.data() + depth_.begin;
+    const float* source = a.data;
+    float* target = c.data + columns_.begin;
+
     for (Index first = 0; first < count; first += kRows) {
       // A ragged tile repeats its last row and stores it once.
       const float* rows[kRows];
       UNROLLED for (int r = 0; r < kRows; ++r) {
-        rows[r] = a.data + a.rows[std::min(first + r, count - 1)];
+        const Index row = std::min(first + r, count - 1);
+        rows[r] = source + a_rows[row];
+        // By the time the sums are done, their place in c is in the cache.
+        for (int j = 0; j < Vectors * Lanes; j += kLineFloats)
+          __builtin_prefetch(target + c_rows[row] + j);
+        __builtin_prefetch(target + c_rows[row] + width - 1);
       }
 
       Floats<Lanes> sums[kRows][Vectors] = {};
-      const Index* offsets = a.columns.data() + depth_.begin;
-      for (Index k = 0; k < depth_.end - depth_.begin; ++k) {
+      _Pragma("GCC unroll 2") for (Index k = 0; k < depth; ++k) {
         UNROLLED for (int r = 0; r < kRows; ++r) {
           const float element = rows[r][offsets[k]];
           UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += element * packed_[k][v];
@@ -47,7 +61,7 @@ class Panel {
       }
 
       UNROLLED for (int r = 0; r < kRows; ++r) {
-        if (first + r < count) Write(sums[r], c.data + c.rows[first + r], mode);
+        if (first + r < count) Write(sums[r], target + c_rows[first + r], width, mode);
       }
     }
   }
@@ -56,16 +70,15 @@ class Panel {
   static constexpr int kRows = TileRows(Vectors);
 
   // The last vector ends where the panel ends, so it may repeat columns of the one before.
-  Index Column(int v) const {
-    return v < Vectors - 1 ? columns_.begin + v * Lanes : columns_.end - Lanes;
-  }
+  static Index Column(int v, Index width) { return v < Vectors - 1 ? v * Lanes : width - Lanes; }
 
   // Loads come before stores, so that a repeated column is added to once.
-  __attribute__((always_inline)) void Write(Floats<Lanes>* sums, float* row, Mode mode) const {
+  __attribute__((always_inline)) static void Write(Floats<Lanes>* sums, float* row, Index width,
+                                                   Mode mode) {
     if (mode == Mode::kAdd) {
-      UNROLLED for (int v = 0; v < Vectors; ++v) sums[v] += Load<Lanes>(row + Column(v));
+      UNROLLED for (int v = 0; v < Vectors; ++v) sums[v] += Load<Lanes>(row + Column(v, width));
     }
-    UNROLLED for (int v = 0; v < Vectors; ++v) Store(row + Column(v), sums[v]);
+    UNROLLED for (int v = 0; v < Vectors; ++v) Store(row + Column(v, width), sums[v]);
   }
 
   const Range depth_, columns_;

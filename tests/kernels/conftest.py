@@ -25,12 +25,18 @@ def _build_emulated_avx512(folder):
 
 
 @pytest.fixture(scope="session")
-def libraries(tmp_path_factory):
-    """The kernels for every instruction set that this processor runs, and AVX-512's tiles."""
+def installed():
+    """The path of each installed library that this processor runs."""
     try:
-        paths = runnable()
+        return runnable()
     except UnsupportedError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def libraries(installed, tmp_path_factory):
+    """The kernels for every instruction set that this processor runs, and AVX-512's tiles."""
+    paths = dict(installed)
     if "avx512" not in paths and shutil.which("c++"):
         paths["emulated_avx512"] = _build_emulated_avx512(tmp_path_factory.mktemp("native"))
     return [Library(name, path) for name, path in paths.items()]

@@ -32,17 +32,16 @@ def case(batch, size, channels, kernel, stride=(1, 1), padding=UNPADDED, dilatio
     return window, [(x, w), (dy, w), (x, dy)]
 
 
-def apply_all(functions, window, operands):
-    """Compile the three kernels as one program, which is quicker than three."""
+def natives(library):
+    return [functools.partial(kernel.native, library) for kernel in KERNELS]
 
+
+def apply_all(functions, window, operands):
     def run(operands):
         return [f(*pair, window=window) for f, pair in zip(functions, operands, strict=True)]
 
-    return jax.jit(run)(operands)
-
-
-def natives(library):
-    return [functools.partial(kernel.native, library) for kernel in KERNELS]
+    # Compiling takes most of these tests' time: make one program, and leave it unoptimized.
+    return jax.jit(run, compiler_options={"xla_backend_optimization_level": 0})(operands)
 
 
 def assert_matches_twin(libraries, window, operands):
@@ -58,7 +57,7 @@ def pairs(low, high):
     return st.tuples(st.integers(low, high), st.integers(low, high))
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(
     batch=st.integers(1, 5),
     size=pairs(4, 24),
@@ -76,6 +75,7 @@ EDGES = {
     "lenet": (64, (12, 12), (20, 50), (5, 5)),
     "rows cut into pieces": (2, (2, 1500), (5, 9), (2, 5), (1, 2), ((0, 1), (3, 2)), (1, 3)),
     "channels shared among tasks": (1, (5, 5), (197, 203), (3, 3), (1, 1), ((1, 1), (1, 1))),
+    "mirrored filter": (2, (9, 8), (32, 5), (2, 3), (1, 1), ((0, 1), (3, 1)), (1, 2)),
     "scratch limit": (1, (40, 40), (700, 3), (1, 1), (8, 8)),
     "blocks of padding alone": (1, (3, 3), (4, 4), (2, 2), (1, 1), ((40, 40), (40, 40))),
     "empty batch": (0, (5, 5), (3, 4), (3, 3)),

@@ -1,5 +1,10 @@
 """Two-dimensional convolution: three bilinear kernels that are each other's transposes."""
 
+# Parts of JAX that this file needs have no annotations.
+# mypy: allow-untyped-calls
+
+import math
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -11,6 +16,8 @@ from samediff.errors import ShapeError
 from samediff.kernels.library import Library, floats
 from samediff.kernels.primitive import Kernel
 from samediff.kernels.window import Padding, Pair, Window
+
+_MAX_WINDOW_FLOATS = 2**18
 
 
 def conv2d(
@@ -62,6 +69,12 @@ def _forward_native(library: Library, x: Array, w: Array, *, window: Window) -> 
 
 def _input_gradient_native(library: Library, dy: Array, w: Array, *, window: Window) -> Any:
     dx = floats(dy.shape[0], *window.size, w.shape[2])
+    keeps_size = window.stride == (1, 1) and window.output_size == window.size
+    if keeps_size and w.shape[3] < 128 and (w.shape[2] % 16 == 0 or w.shape[3] < 8):
+        # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
+        mirror = replace(window, padding=(window.padding[0][::-1], window.padding[1][::-1]))
+        mirrored = w[::-1, ::-1].transpose(0, 1, 3, 2)
+        return library.call("conv", dx, dy, mirrored, window=mirror.attribute())
     return library.call("conv_dx", dx, dy, w.transpose(3, 0, 1, 2), window=window.attribute())
 
 
@@ -70,11 +83,42 @@ def _filter_gradient_native(library: Library, x: Array, dy: Array, *, window: Wi
     return library.call("conv_dw", dw, x, dy, window=window.attribute())
 
 
-forward = Kernel("conv", twin=_forward_twin, native=_forward_native, per_example=1)
-input_gradient = Kernel(
-    "conv_dx", twin=_input_gradient_twin, native=_input_gradient_native, per_example=1
+def _window_fits(window: Window, channels: int) -> bool:
+    """The C++ copies all that lies under a window, the gaps of a dilated one included."""
+    return math.prod(window.span) * channels <= _MAX_WINDOW_FLOATS
+
+
+def _forward_suits(x: Array, w: Array, *, window: Window) -> bool:
+    # The C++ has vectors along the outputs, and packs the filter, which a few pixels do not repay.
+    fills_vectors = w.shape[3] >= 4 or w.shape[2] < 16
+    pixels = x.shape[0] * math.prod(window.output_size)
+    return fills_vectors and pixels >= 4 and _window_fits(window, w.shape[2])
+
+
+def _input_gradient_suits(dy: Array, w: Array, *, window: Window) -> bool:
+    return _window_fits(window, max(w.shape[2:]))
+
+
+def _filter_gradient_suits(x: Array, dy: Array, *, window: Window) -> bool:
+    return math.prod(dy.shape[:3]) >= 4 and _window_fits(window, x.shape[3])
+
+
+forward = Kernel(
+    "conv", twin=_forward_twin, native=_forward_native, suits=_forward_suits, per_example=1
 )
-filter_gradient = Kernel("conv_dw", twin=_filter_gradient_twin, native=_filter_gradient_native)
+input_gradient = Kernel(
+    "conv_dx",
+    twin=_input_gradient_twin,
+    native=_input_gradient_native,
+    suits=_input_gradient_suits,
+    per_example=1,
+)
+filter_gradient = Kernel(
+    "conv_dw",
+    twin=_filter_gradient_twin,
+    native=_filter_gradient_native,
+    suits=_filter_gradient_suits,
+)
 
 ad.defbilinear(
     forward.primitive,

@@ -1,5 +1,8 @@
 """Finding, checking and registering the compiled kernels."""
 
+# Parts of JAX that this file needs have no annotations.
+# mypy: allow-untyped-calls
+
 import ctypes
 import re
 import sys

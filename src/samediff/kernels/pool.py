@@ -4,6 +4,9 @@ Max pooling also finds each maximum's position in its image, `row * width + colu
 picks from those positions, and its gradient adds to them.
 """
 
+# Parts of JAX that this file needs have no annotations.
+# mypy: allow-untyped-calls
+
 import math
 from typing import Any
 

@@ -1,5 +1,8 @@
 """A kernel as a JAX primitive with two lowerings."""
 
+# Parts of JAX that this file needs have no annotations.
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
