@@ -8,24 +8,20 @@ from samediff import kernels
 from samediff.cli._console import say
 
 
-def python(*arguments):
-    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
-
-
 def test_help_does_not_wait_for_the_engine():
-    result = python("-X", "importtime", "-m", "samediff", "--help")
+    command = [sys.executable, "-X", "importtime", "-m", "samediff", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"jax", "numpy", "polars"}
-    for command in ("train", "predict", "evaluate", "inspect", "convert", "doctor"):
-        assert command in result.stdout
+    for name in ("train", "predict", "evaluate", "inspect", "convert", "doctor"):
+        assert name in result.stdout
 
 
-def test_an_error_is_one_message_and_status_one(tmp_path):
-    result = python("-m", "samediff", "inspect", tmp_path / "[/absent].zip")
-    assert (result.returncode, result.stdout) == (1, "")
-    assert result.stderr.startswith(f"Error: Cannot read {tmp_path}/[/absent].zip")
-    assert len(result.stderr.splitlines()) == 1
+def test_an_error_is_one_message_and_status_one(run, tmp_path):
+    result = run("inspect", tmp_path / "[/absent].zip", status=1)
+    assert result.err.startswith(f"Error: Cannot read {tmp_path}/[/absent].zip")
+    assert (result.out, len(result.err.splitlines())) == ("", 1)
 
 
 def test_version_and_usage(run):

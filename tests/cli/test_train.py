@@ -3,6 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
+from samediff.cli._examples import read_examples
+from samediff.cli._new_network import new_network
 
 
 @pytest.fixture
@@ -103,27 +105,28 @@ def test_the_network_fits_the_shapes(run, archive, model, x, y, task, shape):
 
 
 @pytest.mark.parametrize(
-    ("labels", "options", "classes"),
+    ("labels", "classify", "classes"),
     [
-        (["10", "2.0", "2", "-1"] * 8, [], ["-1", "2", "10"]),
-        (["007", "012"] * 16, [], ["007", "012"]),
-        (["a", "A"] * 16, [], ["A", "a"]),
-        (range(100, 164, 2), [], None),
-        ([0.5, 1.5] * 16, [], None),
-        ([0.5, 1.5] * 16, ["--task", "classification"], ["0.5", "1.5"]),
-        ([0, 1] * 16, ["--task", "regression"], None),
+        (["10", "2.0", "2", "-1"] * 8, None, ["-1", "2", "10"]),
+        (["007", "012"] * 16, None, ["007", "012"]),
+        (["a", "A"] * 16, None, ["A", "a"]),
+        (range(100, 164, 2), None, None),
+        ([0.5, 1.5] * 16, None, None),
+        ([0.5, 1.5] * 16, True, ["0.5", "1.5"]),
+        (["aa", "Aa"] * 16, True, ["Aa", "aa"]),
+        ([0, 1] * 16, False, None),
     ],
 )
-def test_the_labels_or_the_flag_choose_the_task(run, write, model, labels, options, classes):
-    result = run("train", write(labelled(labels)), "--out", model, "--epochs", 1, *options)
-    assert "the training examples" in result.out
-    assert samediff.load(model).class_names == classes
+def test_the_labels_choose_the_task_unless_told(write, labels, classify, classes):
+    (examples,) = read_examples(str(write(labelled(labels))), None)
+    assert new_network(examples, classify=classify, seed=0).class_names == classes
 
 
 def test_training_goes_on_with_what_the_model_saved(run, write, model):
     run("train", write(labelled(["x", "y", "z", "z"] * 8)), "--out", model, "--epochs", 2)
     more = write([["KIND", "b", "a"], *[["z", 500, 900]] * 32])
-    run("train", more, "--model", model, "--out", model, "--epochs", 3, "--seed", 7)
+    result = run("train", more, "--model", model, "--out", model, "--epochs", 3, "--seed", 7)
+    assert "Evaluation on the training examples" in result.out
     net = samediff.load(model)
     assert (net.epoch, net.seed, net.class_names) == (5, 7, ["x", "y", "z"])
     assert_allclose(net.normalizer.mean, [15.5, 31 / 32])
@@ -156,6 +159,13 @@ def test_the_seed_decides_the_result(run, write, model):
 )
 def test_bad_labels_are_named(run, write, model, labels, options, message):
     assert message in run("train", write(labelled(labels)), "--out", model, *options, status=1).err
+    assert not model.exists()
+
+
+def test_several_classes_at_once_are_refused_before_training(run, archive, model):
+    data = archive(x=np.eye(2), y=[[1, 0, 0], [1, 0, 1]])
+    result = run("train", data, "--out", model, "--task", "classification", status=1)
+    assert "array 'y', example 1: the label must mark exactly one class" in result.err
     assert not model.exists()
 
 

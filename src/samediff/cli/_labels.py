@@ -105,6 +105,16 @@ class Labels:
         indices[self._counted] = np.take(positions, np.searchsorted(self._distinct, labels))
         return indices
 
+    def check_one_class_each(self) -> None:
+        """Refuse a vector of labels that marks no class, or several."""
+        values = self.numbers()
+        bad = self._counted & (((values >= 1).sum(-1) > 1) | (values.max(-1) <= 0))
+        if bad.any():
+            raise DataError(
+                f"{self.examples.label_place(int(np.argwhere(bad)[0, 0]))}: the label must mark "
+                "exactly one class. For several at once, train with --task regression or in Python."
+            )
+
     def numbers(self) -> Array:
         """Return the values as numbers, or name one that is not."""
         if self.values.dtype.kind != "U":

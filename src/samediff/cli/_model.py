@@ -63,6 +63,8 @@ class Model:
         if self.class_names and labels.values.shape[-1] == 1:
             values = labels.indices(self.class_names)
         elif labels.values.shape[-1] == self._n_out:
+            if self.classifies:
+                labels.check_one_class_each()
             values = labels.numbers()
             values = values if self.channels_last else np.moveaxis(values, -1, 1)
         else:

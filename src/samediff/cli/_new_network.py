@@ -25,7 +25,9 @@ def new_network(examples: Examples, *, classify: bool | None, seed: int) -> Mult
         head, task = output(labels.numbers().shape[-1], loss="mse"), f"regression{hint}"
 
     kind, layers = _hidden_layers(source, per_step)
-    net = MultiLayerNetwork(source, [*layers, head], updater=train.Adam(2e-3), seed=seed)
+    # A small table is soon learned by heart, so the penalty grows as the examples get fewer.
+    l2 = min(3 / len(examples.features), 0.02) if isinstance(source, nn.VectorInput) else 0.0
+    net = MultiLayerNetwork(source, [*layers, head], updater=train.Adam(2e-3), l2=l2, seed=seed)
     net.class_names = names
     net.feature_names, net.label_name = examples.feature_names, examples.label_name
     say(f"Task: {task}")
@@ -83,13 +85,13 @@ def _labels_each_step(examples: Examples, source: nn.SequenceInput) -> bool:
 def _hidden_layers(source: nn.InputType, per_step: bool) -> tuple[str, list[nn.Layer]]:
     if isinstance(source, nn.SequenceInput):
         return "an LSTM", [nn.LSTM(64), *([] if per_step else [nn.GlobalPool("avg")])]
-    dense: list[nn.Layer] = [nn.Dense(128, activation="relu"), nn.Dropout(rate=0.2)]
     if not isinstance(source, nn.ImageInput):
-        return "a multilayer perceptron", [*dense, nn.Dense(64, activation="relu")]
+        return "a multilayer perceptron", [nn.Dense(n, activation="relu") for n in (128, 64)]
     layers: list[nn.Layer] = []
     side, filters = min(source.height or 1, source.width or 1), 16
     while not layers or side > 7:
         layers.append(nn.Conv2D(filters, kernel=3, padding="same", activation="relu"))
         layers += [nn.MaxPool2D(2)] if side > 1 else []
         side, filters = side // 2, min(2 * filters, 64)
-    return "a convolutional network", [*layers, *dense]
+    layers += [nn.Dense(128, activation="relu"), nn.Dropout(rate=0.2)]
+    return "a convolutional network", layers

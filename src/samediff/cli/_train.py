@@ -74,9 +74,10 @@ def train(
         examples, *tests = read_examples(data, label, learner.columns)
 
     net, training = learner.net, learner.dataset(examples)
+    by_class = learner.classifies and not learner.per_step
     if tests:
         testing, scope = learner.dataset(tests[0]), "the file's test examples"
-    elif model is None and (split := _hold_out(training, learner.classifies, net.seed)):
+    elif model is None and (split := _hold_out(training, by_class, net.seed)):
         (training, testing), scope = split, "examples held out from training"
     else:
         testing, scope = training, "the training examples; expect less on new ones"
@@ -98,7 +99,9 @@ def _hold_out(data: "DataSet", by_class: bool, seed: int) -> "tuple[DataSet, Dat
     import numpy as np
 
     order = np.random.default_rng(seed).permutation(len(data))
-    groups = data.labels if by_class and data.labels.ndim == 1 else np.zeros(len(data))
+    groups = np.zeros(len(data))
+    if by_class:
+        groups = data.labels if data.labels.ndim == 1 else data.labels.argmax(1)
     order = order[np.argsort(groups[order], kind="stable")]
     rank = np.arange(len(data)) - np.searchsorted(groups[order], groups[order])
     held = (rank + 1) % max(5, math.ceil(len(data) / _MOST_HELD_OUT)) == 0
