@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,3 +26,23 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _fail_if_skipped((yield))
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    """The folder of DL4J's recorded runs and files, which is read in place."""
+    beside = Path(__file__).parents[2] / "shared" / "fixtures"
+    folder = Path(os.environ.get("SAMEDIFF_FIXTURES", beside))
+    if not folder.is_dir():
+        pytest.skip(f"needs DL4J's recorded files in {folder}, or in SAMEDIFF_FIXTURES")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dl4j():
+    """Real DL4J on the JVM."""
+    from tests.jvm.oracle import Oracle
+
+    oracle = Oracle()
+    yield oracle
+    oracle.close()

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from samediff.arrays import Array
 from samediff.data.dataset import DataSet, each
 from samediff.errors import ConfigError, DataError, ShapeError
@@ -21,7 +19,8 @@ from samediff.nn.inputs import (
     is_channels_last,
     with_shape,
 )
-from samediff.nn.labels import INDEX, check_labels
+from samediff.nn.labels import INDEX, check_labels, check_mask
+from samediff.nn.layers.base import Builtin
 from samediff.nn.layers.output import Scored
 
 
@@ -58,7 +57,6 @@ class Checker:
     def __init__(self, architecture: Architecture) -> None:
         self._architecture = architecture
         self._infer = lru_cache(maxsize=256)(self._infer_anew)
-        self._warned = False
 
     def features(self, data: DataSet) -> Checked:
         """Check the features and their masks."""
@@ -73,7 +71,7 @@ class Checker:
             masks = _one_each(data.features_mask, "features masks", "input", inputs)
             for name, (kind, _), mask in zip(inputs, types, masks, strict=True):
                 _check_features_mask(name, kind, mask)
-            self._check_no_empty_pool(tuple(masks))
+            self._show_masks_to_layers(masks)
         return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.dtype)
 
     def labelled(self, data: DataSet) -> Checked:
@@ -95,7 +93,8 @@ class Checker:
         if data.labels_mask is not None:
             masks = _one_each(data.labels_mask, "labels masks", "output", outputs)
         if data.features_mask is not None:
-            self._warn_of_scored_padding(checked.batch.features_masks, masks)
+            for node, mask in zip(nodes, masks, strict=True):
+                _warn_of_scored_padding(node, checked.batch.features_masks, mask)
         good_labels, good_masks = zip(*map(check_labels, nodes, labels, masks), strict=True)
         checked.batch = Batch(*checked.batch[:2], good_labels, good_masks)
         return checked
@@ -107,32 +106,22 @@ class Checker:
         types = dict(zip(inputs, map(_input_type, inputs, inputs.values(), shapes), strict=True))
         return [(kind, kind.shape) for kind in types.values()], self._architecture.infer(types)
 
-    def _check_no_empty_pool(self, masks: tuple[Array | None, ...]) -> None:
-        if all(mask is None or mask.any(axis=1).all() for mask in masks):
-            return
-        found = output_masks(self._architecture, tuple(m if m is None else m != 0 for m in masks))
+    def _show_masks_to_layers(self, masks: list[Array | None]) -> None:
+        found = output_masks(self._architecture, tuple(m if m is None else m * 1 for m in masks))
         for node in self._architecture.nodes.values():
-            mask = found[node.sources[0]]
-            pools = mask is not None and not isinstance(node.output_type, SequenceInput)
-            if pools and not (live := mask.any(axis=1)).all():
-                raise DataError(
-                    f"{node.title} needs at least one step of each sequence, but the mask of "
-                    f"example {live.argmin()} is all 0. Remove empty sequences."
-                )
+            if (mask := found[node.sources[0]]) is not None and isinstance(node.layer, Builtin):
+                node.layer.check_mask(mask, node.title)
 
-    def _warn_of_scored_padding(self, features_masks: Any, labels_masks: list[Any]) -> None:
-        architecture = self._architecture
-        for name, labels_mask in zip(architecture.outputs, labels_masks, strict=True):
-            node = architecture.nodes[name]
-            per_step = isinstance(node.output_type, SequenceInput)
-            padded = any(mask is not None and not mask.all() for mask in features_masks)
-            if per_step and padded and labels_mask is None and not self._warned:
-                self._warned = True
-                warnings.warn(
-                    f"{node.title} got a features mask but no labels mask, so, as in DL4J, the "
-                    "padded steps count in the loss. Pass labels_mask too.",
-                    stacklevel=1,
-                )
+
+def _warn_of_scored_padding(node: Node, features_masks: tuple[Any, ...], labels_mask: Any) -> None:
+    if labels_mask is not None or not isinstance(node.output_type, SequenceInput):
+        return
+    if any(mask is not None and not mask.all() for mask in features_masks):
+        warnings.warn(
+            f"{node.title} got a features mask but no labels mask, so, as in DL4J, the padded "
+            "steps count in the loss. Pass labels_mask too.",
+            stacklevel=1,
+        )
 
 
 def _one_each(part: Any, what: str, owner: str, names: Any) -> list[Any]:
@@ -181,13 +170,4 @@ def _check_features_mask(name: str, kind: InputType, mask: Array | None) -> None
             f"A features mask marks time steps, but input {name!r} takes {kind}. "
             "To leave examples out of the loss, use labels_mask."
         )
-    if mask.shape[1:] != (kind.steps,):
-        raise ShapeError(
-            f"Input {name!r} expected a mask of shape {(len(mask), kind.steps)}, which is (batch, "
-            f"steps), but got {mask.shape}. Give it one entry for each step."
-        )
-    if (bad := (mask != 0) & (mask != 1)).any():
-        raise DataError(
-            f"The mask of input {name!r} must hold only 0 and 1, but example "
-            f"{np.argwhere(bad)[0, 0]} has {mask[bad][0]}. Use 1 for a real step, 0 for padding."
-        )
+    check_mask(mask, (len(mask), kind.steps), f"Input {name!r}")

@@ -21,7 +21,7 @@ def check_labels(node: Node, labels: Array, mask: Array | None) -> tuple[Array, 
     places = (len(labels), kind.steps) if isinstance(kind, SequenceInput) else (len(labels),)
     axis = -1 if is_channels_last(kind) else 1
     if mask is not None:
-        mask = _check_mask(node, mask, places)
+        mask = check_mask(mask, places, node.title)
 
     given = labels.shape
     if given == places:
@@ -45,18 +45,20 @@ def check_labels(node: Node, labels: Array, mask: Array | None) -> tuple[Array, 
     )
 
 
-def _check_mask(node: Node, mask: Array, places: tuple[int | None, ...]) -> Array:
-    if len(places) == 1 and mask.shape[1:] == (1,):
+def check_mask(mask: Array, shape: tuple[int | None, ...], owner: str) -> Array:
+    """Return `mask` with an entry, 0 or 1, for each example or each step."""
+    if len(shape) == 1 and mask.shape[1:] == (1,):
         mask = mask[:, 0]
-    if mask.shape != places:
+    if mask.shape != shape:
         raise ShapeError(
-            f"{node.title} expected a labels mask of shape {places}, but got {mask.shape}. "
-            f"Give it one entry for each {'example' if len(places) == 1 else 'step'}."
+            f"{owner} expected a mask of shape {shape}, but got {mask.shape}. "
+            f"Give it one entry for each {'example' if len(shape) == 1 else 'step'}."
         )
-    if (bad := ~(np.isfinite(mask) & (mask >= 0))).any():
+    # DL4J also scales the activations by a mask, so other values would not be plain weights.
+    if (bad := (mask != 0) & (mask != 1)).any():
         raise DataError(
-            f"The labels mask of {node.title} must not be negative or NaN, but example "
-            f"{np.argwhere(bad)[0, 0]} has {mask[bad][0]}. Use 1 for what counts, 0 for the rest."
+            f"{owner} expected a mask of 0 and 1, but example {np.argwhere(bad)[0, 0]} has "
+            f"{mask[bad][0]}. Use 1 for what counts and 0 for the rest."
         )
     return mask
 

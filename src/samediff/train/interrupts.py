@@ -2,47 +2,54 @@
 
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
-from typing import Any, Self
+from typing import Any
+
+
+def _in_main_thread() -> bool:
+    """Python runs signal handlers there alone, so other threads need no guard."""
+    return threading.current_thread() is threading.main_thread()
 
 
 class InterruptGuard:
-    """While entered, holds Ctrl-C back during each `call`, and lets it through at other times.
+    """While `installed`, holds Ctrl-C back inside `with guard:` and lets it through elsewhere.
 
     Between donating the old arrays and storing the new ones, an exception would lose the model.
+    Installing is slow, so it is done once for all the steps of a `fit`.
     """
 
     def __init__(self) -> None:
         self._handler: Any = None
-        self._holding = False
+        self._depth = 0
         self._held = False
 
-    def __enter__(self) -> Self:
-        # Python runs signal handlers in the main thread alone, so others need no guard.
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        if in_main_thread and callable(handler := signal.getsignal(signal.SIGINT)):
-            self._handler = handler
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        """Stand between SIGINT and its handler."""
+        if not (_in_main_thread() and callable(handler := signal.getsignal(signal.SIGINT))):
+            yield
+            return
+        self._handler = handler
+        try:
             signal.signal(signal.SIGINT, self._on_signal)
-        return self
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)
+
+    def __enter__(self) -> None:
+        self._depth += _in_main_thread()
 
     def __exit__(self, *_: object) -> None:
-        if self._handler is not None:
-            signal.signal(signal.SIGINT, self._handler)
-
-    def call(self, function: Callable[[Any], None], argument: Any) -> None:
-        """Run `function(argument)` to its end."""
-        self._holding = True
-        try:
-            function(argument)
-        finally:
-            self._holding = False
-            if self._held:
+        if _in_main_thread():
+            self._depth -= 1
+            if self._held and not self._depth:
                 self._held = False
                 self._handler(signal.SIGINT, None)
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        if self._holding:
+        if self._depth:
             self._held = True
         else:
             self._handler(number, frame)

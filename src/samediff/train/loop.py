@@ -2,14 +2,16 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
+from statistics import fmean
 from typing import Any
 
 from samediff.errors import ConfigError, DataError, NumericalError
 from samediff.train.feed import Feed
-from samediff.train.interrupts import InterruptGuard
 from samediff.train.listeners import Iteration, Listener
 from samediff.train.progress import ProgressBar, on_terminal
 from samediff.train.step import SCORES_KEPT
@@ -37,61 +39,71 @@ def fit(
                 f"`listeners` must hold instances of train.Listener, but got {listener!r}. "
                 "Subclass it and override on_iteration."
             )
-    with trainer.session(), InterruptGuard() as guard:
+    with trainer.session():
         shown = on_terminal() if progress is None else progress
         bar = ProgressBar(feed.epochs, feed.steps_per_epoch) if shown else None
         try:
-            run = _Run(model, trainer, listeners, guard, bar)
-            for _ in range(feed.epochs):
-                run.epoch(feed)
+            return _Run(model, trainer, feed, listeners, bar).train()
         finally:
             if bar:
                 bar.close()
-    return run.history
 
 
 class _Run:
+    """One `fit`. It runs ahead of the scores that it has read, even into later epochs."""
+
     def __init__(
         self,
         model: Any,
         trainer: Trainer,
+        feed: Feed,
         listeners: list[Listener],
-        guard: InterruptGuard,
         bar: ProgressBar | None,
     ) -> None:
-        self.model, self.trainer, self.listeners = model, trainer, listeners
-        self.guard, self.bar = guard, bar
+        self.model, self.trainer, self.feed = model, trainer, feed
+        self.listeners, self.bar = listeners, bar
         self.history = History()
-        self.first_iteration = trainer.iteration
+        self.first_iteration, self.first_epoch = trainer.iteration, trainer.epoch
         self.started = 0
+        self.unread_epochs: deque[slice] = deque()
         self.steps_between_reads = 1
         self.last_read = time.monotonic()
 
-    def epoch(self, feed: Feed) -> None:
-        trainer, scores, before = self.trainer, self.history.scores, self.started
+    def train(self) -> History:
+        try:
+            for index in range(self.feed.epochs):
+                self.epoch(self.first_epoch + index * self.feed.counts_epochs)
+        except BaseException:
+            # The epochs that were finished still count.
+            self.started = self.trainer.iteration - self.first_iteration
+            self.collect()
+            raise
+        self.collect()
+        return self.history
+
+    def epoch(self, number: int) -> None:
+        before = self.started
         for listener in self.listeners:
             listener.on_epoch_start(self.model)
-        for batch in feed.batches(trainer.epoch):
-            self.guard.call(trainer.step, batch)
+        for batch in self.feed.batches(number):
+            self.trainer.step(batch)
             self.started += 1
-            if self.started - len(scores) >= self.steps_between_reads:
+            if self.started - len(self.history.scores) >= self.steps_between_reads:
                 self.collect()
             if self.listeners:
-                self.tell_listeners(self.started - 1)
+                self.tell_listeners(self.started - 1, number)
         if self.started == before:
             raise DataError(
-                f"The data gave no batch in epoch {trainer.epoch}. Pass at least one, "
+                f"The data gave no batch in epoch {number}. Pass at least one, "
                 "and make sure that an iterable starts over each time that it is read."
             )
-        self.collect()
-        self.history.epoch_scores.append(math.fsum(scores[before:]) / (self.started - before))
-        trainer.epoch += feed.counts_epochs
+        self.unread_epochs.append(slice(before, self.started))
         for listener in self.listeners:
+            self.collect()
             listener.on_epoch_end(self.model)
 
-    def tell_listeners(self, index: int) -> None:
-        score = partial(self.score, index)
-        iteration = Iteration(self.first_iteration + index, self.trainer.epoch, score)
+    def tell_listeners(self, index: int, epoch: int) -> None:
+        iteration = Iteration(self.first_iteration + index, epoch, partial(self.score, index))
         for listener in self.listeners:
             listener.on_iteration(self.model, iteration)
 
@@ -103,24 +115,29 @@ class _Run:
     def collect(self) -> None:
         """Wait for the steps under way and take their scores. Raise if one of them failed."""
         scores = self.history.scores
-        if len(scores) == self.started:
-            return
-        ring = self.trainer.scores()
-        first, end = self.first_iteration + len(scores), self.first_iteration + self.started
-        for iteration in range(first, end):
-            if math.isnan(score := ring.item(iteration % SCORES_KEPT)):
-                raise NumericalError(
-                    f"Training stopped at iteration {iteration} (epoch {self.trainer.epoch}): the "
-                    "loss or its gradient became NaN or overflowed. The model is as it was before "
-                    "that step. Look for NaN in the data, standardize the features, or lower the "
-                    "learning rate."
-                )
-            scores.append(score)
-        # Aim at a few reads a second: enough for the bar and for Ctrl-C, too few to slow a step.
+        if unread := self.started - len(scores):
+            ring, first = self.trainer.read(lambda s: s.scores), self.first_iteration + len(scores)
+            latest = (ring.item((first + step) % SCORES_KEPT) for step in range(unread))
+            scores.extend(takewhile(math.isfinite, latest))
+        while self.unread_epochs and self.unread_epochs[0].stop <= len(scores):
+            self.history.epoch_scores.append(fmean(scores[self.unread_epochs.popleft()]))
+            self.trainer.epoch += self.feed.counts_epochs
+        if len(scores) < self.started:
+            raise NumericalError(
+                f"Training stopped at iteration {self.first_iteration + len(scores)} (epoch "
+                f"{self.trainer.epoch}): the loss or its gradient became NaN or overflowed. The "
+                "model is as it was before that step. Look for NaN in the data, standardize the "
+                "features, or lower the learning rate."
+            )
+        if unread:
+            self.pace(unread)
+
+    def pace(self, steps: int) -> None:
+        """Aim at a few reads a second: enough for the bar and Ctrl-C, too few to slow a step."""
         now = time.monotonic()
-        pace = (end - first) / max(now - self.last_read, 1e-9)
-        self.steps_between_reads = max(1, min(int(pace * _SECONDS_BETWEEN_READS), SCORES_KEPT))
+        fitting = steps * _SECONDS_BETWEEN_READS / max(now - self.last_read, 1e-9)
+        self.steps_between_reads = max(1, min(int(fitting), SCORES_KEPT))
         self.last_read = now
         if self.bar:
-            recent = math.fsum(scores[first - end :]) / (end - first)
-            self.bar.show(len(self.history.epoch_scores), self.started, recent)
+            epoch = min(len(self.history.epoch_scores), self.feed.epochs - 1)
+            self.bar.show(epoch, self.started, fmean(self.history.scores[-steps:]))

@@ -76,6 +76,15 @@ class Objective:
         scores = state.scores.at[state.iteration % SCORES_KEPT].set(jnp.where(ok, score, jnp.nan))
         return State(values, slots, state.iteration + ok.astype(jnp.int32), ~ok, scores)
 
+    def steps(self, state: State, batches: Any, count: Array) -> State:
+        """Train on the first `count` of some stacked batches."""
+
+        def step(index: Array, state: State) -> State:
+            return self.step(state, jax.tree.map(lambda stack: stack[index], batches))
+
+        done: State = jax.lax.fori_loop(0, count, step, state)
+        return done
+
     def _penalty(self, values: Values) -> Array | float:
         return sum(rule.penalty(values[name]) for name, rule in self.rules.items())
 

@@ -12,6 +12,8 @@ import numpy as np
 from samediff import kernels
 from samediff.arrays import Array
 from samediff.errors import ConfigError
+from samediff.train.bundle import SMALL_MODEL, Bundle, compiler_options
+from samediff.train.interrupts import InterruptGuard
 from samediff.train.step import SCORES_KEPT, Objective, State
 
 _T = TypeVar("_T")
@@ -40,31 +42,70 @@ class Trainer:
         self.epoch = epoch
         self.lock = threading.RLock()
         self._training = threading.Lock()
+        self._guard = InterruptGuard()
         self._x64 = dtype == "float64"
+        self._bundles = sum(array.size for array in values.values()) <= SMALL_MODEL
+        self._waiting: Bundle | None = None
         scores = np.zeros(SCORES_KEPT, dtype)
         self._state = State(*self._put((values, slots, np.int32(iteration), np.False_, scores)))
         self._compile(objective)
 
     def _compile(self, objective: Objective) -> None:
         self.objective = objective
-        self._step = jax.jit(objective.step, donate_argnums=0)
+        if self._bundles:
+            options = compiler_options()
+            self._step = jax.jit(objective.steps, donate_argnums=0, compiler_options=options)
+        else:
+            self._step = jax.jit(objective.step, donate_argnums=0)
         self._score = jax.jit(objective.score, static_argnums=3)
         self._gradient = jax.jit(jax.grad(objective.score), static_argnums=3)
 
-    def reseed(self, seed: int) -> None:
-        """Draw later dropout and shuffling from `seed`."""
-        with self.lock:
-            self._compile(dataclasses.replace(self.objective, seed=seed))
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Allow one `fit` at a time, and leave the state ready for the next however it ends."""
+        if not self._training.acquire(blocking=False):
+            raise ConfigError(
+                "This model is already in `fit`, in another thread or further up this one. "
+                "Wait for that call to return, or train a copy.deepcopy of the model."
+            )
+        try:
+            with self._guard.installed():
+                try:
+                    yield
+                except BaseException:
+                    with self.lock, self._guard:
+                        self._state = self._current()._replace(failed=self._put(np.False_))
+                    raise
+        finally:
+            self._training.release()
 
     def step(self, batch: Any) -> None:
-        """Start one training step, without waiting for it."""
-        with self.lock, jax.enable_x64(self._x64):
-            self._state = self._step(self._state, batch)
+        """Train on `batch`, without waiting. Whoever looks at the state next finds it done."""
+        with self.lock:
+            if not self._bundles:
+                self._dispatch(batch)
+                return
+            if self._waiting is None or not self._waiting.add(batch):
+                self._current()
+                self._waiting = Bundle(batch)
+            if self._waiting.count == self._waiting.capacity:
+                self._current()
+
+    def _current(self) -> State:
+        """The state after all steps so far. The caller holds the lock."""
+        if self._waiting is not None:
+            bundle, self._waiting = self._waiting, None
+            self._dispatch(bundle.stacked(), np.int32(bundle.count))
+        return self._state
+
+    def _dispatch(self, *arguments: Any) -> None:
+        with self._guard, jax.enable_x64(self._x64):
+            self._state = self._step(self._state, *arguments)
 
     def call(self, function: Callable[..., _T], *args: Any) -> _T:
         """Start `function(values, *args)`, which is compiled, on the current arrays."""
         with self.lock, jax.enable_x64(self._x64):
-            return function(self._state.values, *args)
+            return function(self._current().values, *args)
 
     def score(self, batch: Any, *, training: bool) -> float:
         """The loss on `batch` with its penalties."""
@@ -78,44 +119,27 @@ class Trainer:
     def read(self, select: Callable[[State], Any]) -> Any:
         """Copy a part of the state to the host, once the steps under way have ended."""
         with self.lock:
-            return jax.tree.map(np.array, select(self._state))
+            return jax.tree.map(np.array, select(self._current()))
 
     @property
     def iteration(self) -> int:
         """The number of steps that have succeeded."""
-        with self.lock:
-            return int(np.asarray(self._state.iteration))
-
-    def scores(self) -> Array:
-        """Wait for the steps under way, and return the ring of scores."""
-        with self.lock:
-            return np.array(self._state.scores)
+        return int(self.read(lambda state: state.iteration))
 
     def assign(self, values: HostValues | None = None, slots: HostSlots | None = None) -> None:
         """Replace some arrays or updater states."""
         with self.lock:
-            state = self._state
+            state = self._current()
             self._state = state._replace(
                 values=state.values | self._put(values or {}),
                 slots=state.slots | self._put(slots or {}),
             )
 
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        """Allow one `fit` at a time, and leave the state ready for the next however it ends."""
-        if not self._training.acquire(blocking=False):
-            raise ConfigError(
-                "This model is already in `fit`, in another thread or further up this one. "
-                "Wait for that call to return, or train a copy.deepcopy of the model."
-            )
-        try:
-            yield
-        except BaseException:
-            with self.lock:
-                self._state = self._state._replace(failed=self._put(np.False_))
-            raise
-        finally:
-            self._training.release()
+    def reseed(self, seed: int) -> None:
+        """Draw later dropout and shuffling from `seed`."""
+        with self.lock:
+            self._current()
+            self._compile(dataclasses.replace(self.objective, seed=seed))
 
     def _put(self, tree: Any) -> Any:
         # On the CPU a device array may share the memory that it came from, so copy first.

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import jax
 
+from samediff.arrays import Array
 from samediff.config import Config, NonNegative, registry
 from samediff.errors import ConfigError, ShapeError
 from samediff.nn.inputs import InputType, channels
@@ -105,7 +106,7 @@ class Layer(Config, ABC):
             return None
         either, *others = masks
         for mask in others:
-            either = either + mask - either * mask
+            either = 1 - (1 - either) * (1 - mask)
         return either
 
 
@@ -116,6 +117,9 @@ class Builtin(Layer):
     def accept(self, x: InputType) -> InputType:
         """Return `x`, or the vectors that the network must flatten it to."""
         return x
+
+    def check_mask(self, mask: Array, title: str) -> None:
+        """Raise or warn if a mask, still on the host, does not suit the layer `title`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 from samediff import ops
-from samediff.errors import ConfigError, ShapeError
+from samediff.arrays import Array
+from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn.inputs import InputType, VectorInput, channels
 from samediff.nn.layers.base import Builtin, Context, Params, layer
 from samediff.nn.layers.convolution import slide
@@ -72,6 +73,13 @@ class GlobalPool(Builtin):
         if isinstance(x, VectorInput):
             raise ShapeError("It takes images or sequences. Remove it: there is nothing to pool.")
         return VectorInput(channels(x))
+
+    def check_mask(self, mask: Array, title: str) -> None:
+        if not (live := mask.any(axis=1)).all():
+            raise DataError(
+                f"{title} needs at least one step of each sequence, but the mask of example "
+                f"{live.argmin()} is all 0. Remove empty sequences."
+            )
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return ops.nn.global_pool(x, ctx.mask, mode=self.mode, channels_last=True)

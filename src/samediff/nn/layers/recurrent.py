@@ -1,8 +1,10 @@
 """Recurrent layers."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 
 from samediff import ops
+from samediff.arrays import Array
 from samediff.config import Count
 from samediff.nn.inputs import InputType, SequenceInput, with_channels
 from samediff.nn.layers.base import (
@@ -26,7 +28,8 @@ _FIRST_BIASES = (0.0, 1.0, 0.0, 0.0)  # The forget gate starts open.
 class LSTM(Weighted):
     """Long short-term memory with `n_out` units. It returns the output of every step.
 
-    A masked step gives 0 and clears the cell.
+    As in DL4J, it runs through masked steps and hands the mask on. So pad at the end, where
+    padding cannot reach a real step.
     """
 
     n_out: Count
@@ -48,13 +51,20 @@ class LSTM(Weighted):
             "b": Param((4 * units,), _FIRST_BIASES, regularize=False),
         }
 
+    def check_mask(self, mask: Array, title: str) -> None:
+        if (mask[:, 1:] > mask[:, :-1]).any():
+            warnings.warn(
+                f"{title} runs through masked steps, as in DL4J, so padding before or between "
+                "real steps changes them. Pad at the end.",
+                stacklevel=1,
+            )
+
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return ops.rnn.lstm(
             drop(self.dropout, x, ctx),
             params["W"],
             params["RW"],
             params["b"],
-            ctx.mask,
             activation=self.activation,
             gate_activation=self.gate_activation,
             channels_last=True,

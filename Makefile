@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+
+.PHONY: demo test setup lint benchmark
+
+demo: .venv/package .venv/group-demo
+	$(BIN)/python examples/lenet_mnist.py
+
+test: .venv/package .venv/group-test
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+
+setup: .venv/package .venv/group-test .venv/group-peers .venv/group-lint
+
+lint: .venv/package .venv/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/package .venv/group-peers
+	$(BIN)/python -m benchmarks
+
+# Each file below marks a finished install, so that it is redone only when its sources change.
+
+.venv/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "samediff needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1'
+	@touch $@
+
+.venv/package: .venv/pip pyproject.toml $(wildcard native/*)
+	$(PIP) --editable .
+	@touch $@
+
+.venv/group-%: .venv/pip pyproject.toml
+	$(PIP) --group $*
+	@touch $@

@@ -1,0 +1,1 @@
+"""Times a training step beside PyTorch and Keras: `python -m benchmarks`."""

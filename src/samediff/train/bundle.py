@@ -1,0 +1,69 @@
+"""Several steps in one dispatch. Starting a computation takes longer than a small model's step."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from samediff.arrays import Array
+
+SMALL_MODEL = 100_000
+"""Models with at most this many parameters have their steps bundled."""
+
+_MOST_STEPS = 32
+_MOST_BYTES = 96 << 10  # JAX hands larger arguments to another thread to copy, which is slow.
+
+# Together these take a third off a small step: the first lets updater state change in place.
+_XLA_OPTIONS = {
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
+
+
+@functools.cache
+def compiler_options() -> dict[str, Any]:
+    """XLA's options for a bundle. They come and go between releases, and an unknown one raises."""
+    try:
+        jax.jit(lambda: (), compiler_options=_XLA_OPTIONS).lower().compile()
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return _XLA_OPTIONS
+
+
+class Bundle:
+    """Batches of one shape, stacked.
+
+    The stack has a fixed height however full it is. So one compiled loop serves any number of
+    steps, and how they were bundled cannot change a bit of the result.
+    """
+
+    def __init__(self, batch: Any) -> None:
+        arrays, structure = jax.tree.flatten(batch)
+        self._structure: Any = structure
+        self._kinds = _kinds(arrays)
+        size = sum(array.nbytes for array in arrays)
+        self.capacity = max(1, min(_MOST_STEPS, _MOST_BYTES // size))
+        self._stacks = [np.empty((self.capacity, *x.shape), x.dtype) for x in arrays]
+        self.count = 0
+        self._put(arrays)
+
+    def add(self, batch: Any) -> bool:
+        """Take `batch` if it is like the others. There must be room."""
+        arrays, structure = jax.tree.flatten(batch)
+        if fits := self._structure == structure and _kinds(arrays) == self._kinds:
+            self._put(arrays)
+        return fits
+
+    def stacked(self) -> Any:
+        """A batch whose arrays have a first axis for the steps."""
+        return jax.tree.unflatten(self._structure, self._stacks)
+
+    def _put(self, arrays: list[Array]) -> None:
+        for stack, array in zip(self._stacks, arrays, strict=True):
+            stack[self.count] = array
+        self.count += 1
+
+
+def _kinds(arrays: list[Array]) -> list[Any]:
+    return [(array.shape, array.dtype) for array in arrays]

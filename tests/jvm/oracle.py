@@ -1,0 +1,101 @@
+"""Real DL4J, in one JVM that answers all of a test run's requests."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from filelock import FileLock
+
+from samediff import MultiLayerNetwork
+
+PROJECT = Path(__file__).parent
+TARGET = PROJECT / "target"
+
+
+def _classpath():
+    if not (shutil.which("java") and shutil.which("mvn")):
+        pytest.skip("needs Java 11 or later and Maven on the PATH")
+    listing = TARGET / "classpath.txt"
+    sources = [PROJECT / "pom.xml", *PROJECT.glob("src/**/*.java")]
+    if not listing.exists() or listing.stat().st_mtime < max(s.stat().st_mtime for s in sources):
+        system = {"darwin": "macosx", "win32": "windows"}.get(sys.platform, sys.platform)
+        machine = "arm64" if platform.machine() in ("arm64", "aarch64") else "x86_64"
+        goals = ["compile", "dependency:build-classpath", f"-Dmdep.outputFile={listing}"]
+        command = [shutil.which("mvn"), "-B", "-q", f"-Dplatform={system}-{machine}", *goals]
+        build = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True, check=False)
+        if "could not be resolved" in build.stdout or "Could not resolve" in build.stdout:
+            pytest.skip(f"Maven could not fetch DL4J: {build.stdout[:300]}")
+        assert build.returncode == 0, build.stdout
+        listing.touch()
+    return f"{TARGET / 'classes'}{os.pathsep}{listing.read_text()}"
+
+
+def _encode(part, dtype):
+    if part is None or all(x is None for x in part):
+        return None
+    kind = {"float32": "FLOAT", "float64": "DOUBLE"}[dtype]
+    return [
+        None if x is None else {"shape": x.shape, "type": kind, "data": (x * 1.0).ravel().tolist()}
+        for x in (part if isinstance(part, list) else [part])
+    ]
+
+
+def _decode(array):
+    return np.reshape(array["data"], array["shape"])
+
+
+class Oracle:
+    def __init__(self):
+        with FileLock(TARGET / "build.lock"):  # Test workers share the build.
+            classpath = _classpath()
+        self.process = subprocess.Popen(
+            ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, "oracle.Oracle"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+        )
+
+    def close(self):
+        self.process.communicate(timeout=60)
+
+    def build(self, name, path):
+        """Have DL4J's builders make the network `name` of Built.java, and save it."""
+        self._ask(build=name, model=str(path))
+
+    def run(self, path, like, data, steps=0):
+        """Run the zip at `path`, which holds a network of the kind and dtype of `like`."""
+        trained = path.with_name("trained-by-dl4j.zip")
+        answer = self._ask(
+            model=str(path),
+            trained=str(trained),
+            graph=not isinstance(like, MultiLayerNetwork),
+            steps=steps,
+            features=_encode(data.features, like.dtype),
+            labels=_encode(data.labels, like.dtype),
+            features_masks=_encode(data.features_mask, like.dtype),
+            labels_masks=_encode(data.labels_mask, like.dtype),
+        )
+        answer["outputs"] = [_decode(output) for output in answer["outputs"]]
+        for key in {"params", "updater_state"} & answer.keys():
+            answer[key] = _decode(answer[key]).ravel()
+        return SimpleNamespace(**answer, trained=trained)
+
+    def _ask(self, **request):
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        log = []
+        for line in self.process.stdout:
+            if line.startswith("ANSWER "):
+                answer = json.loads(line.removeprefix("ANSWER "))
+                assert "error" not in answer, f"DL4J threw {answer['error'][:2000]}"
+                return answer
+            log.append(line)
+        raise AssertionError(f"The JVM ended:\n{''.join(log)}")

@@ -1,0 +1,166 @@
+"""Small networks that cover every layer and setting between them, with data for each."""
+
+import numpy as np
+
+from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn, train
+from samediff.ops.nn import ACTIVATIONS
+
+EXAMPLES, STEPS = 5, 6
+
+
+def chain(kind, *layers, **settings):
+    return lambda dtype: MultiLayerNetwork(kind, layers, seed=3, dtype=dtype, **settings)
+
+
+def graph(inputs, layers, outputs=("out",), **settings):
+    return lambda dtype: ComputationGraph(inputs, layers, outputs, seed=3, dtype=dtype, **settings)
+
+
+def cnn(channels_last):
+    return chain(
+        nn.ImageInput(11, 9, 2, channels_last=channels_last),
+        nn.Conv2D(4, (3, 2), padding=(1, 0), dilation=(1, 2), activation="tanh"),
+        nn.MaxPool2D(3, stride=2, padding=1),
+        nn.BatchNorm(decay=0.7),
+        nn.Conv2D(3, 2, stride=(2, 1), padding="same", bias=False),
+        nn.AvgPool2D(2, stride=1, padding="same"),
+        nn.Dense(4, activation="sigmoid"),
+        nn.Output(3),
+        l2=0.01,
+    )
+
+
+def residual(channels_last):
+    return graph(
+        {"image": nn.ImageInput(6, 5, 2, channels_last=channels_last), "meta": nn.VectorInput(4)},
+        {
+            "out": (nn.Output(3), "both"),
+            "conv": (nn.Conv2D(2, 3, padding="same", bias=False), "image"),
+            "norm": (nn.BatchNorm(log_std=True, eps=1e-3), "conv"),
+            "sum": (nn.ElementWise("add"), "norm", "image"),
+            "stack": (nn.Merge(), "sum", "conv"),
+            "relu": (nn.Activation("relu"), "stack"),
+            "window": (nn.AvgPool2D(3, stride=1, padding=1, count_padding=True), "relu"),
+            "max": (nn.GlobalPool("max"), "window"),
+            "avg": (nn.GlobalPool("avg"), "relu"),
+            "both": (nn.Merge(), "max", "meta", "avg"),
+            "value": (nn.Output(2, loss="mse"), "window"),
+        },
+        outputs=["out", "value"],
+        updater=train.Nesterovs(0.01, momentum=0.8),
+    )
+
+
+def tagger(channels_last):
+    return chain(
+        nn.SequenceInput(3, channels_last=channels_last),
+        nn.LSTM(4),
+        nn.Dropout(keep=1.0),
+        nn.Dense(5, activation="sigmoid"),
+        nn.LSTM(3, activation="softsign", gate_activation="hardsigmoid"),
+        nn.RnnOutput(3),
+        l1=0.01,
+    )
+
+
+def two_sequences(channels_last, mode):
+    kind = nn.SequenceInput(3, channels_last=channels_last)
+    return graph(
+        {"a": kind, "b": kind},
+        {
+            "lstm": (nn.LSTM(4), "a"),
+            "dense": (nn.Dense(4, activation="tanh"), "b"),
+            "product": (nn.ElementWise("product"), "lstm", "dense"),
+            "both": (nn.Merge(), "product", "dense"),
+            "pool": (nn.GlobalPool(mode), "both"),
+            "out": (nn.Output(2), "pool"),
+        },
+    )
+
+
+def combined(mode):
+    return graph(
+        {"x": nn.VectorInput(4)},
+        {
+            "a": (nn.Dense(3), "x"),
+            "b": (nn.Dense(3, activation="tanh"), "x"),
+            "both": (nn.ElementWise(mode), "a", "b"),
+            "out": (nn.Output(2), "both"),
+        },
+    )
+
+
+def scored(n_out, **settings):
+    return chain(nn.VectorInput(4), nn.Output(n_out, **settings), updater=train.Sgd(0.1))
+
+
+NETWORKS = {
+    "activations": chain(
+        nn.VectorInput(4), *(nn.Dense(4, activation=name) for name in ACTIVATIONS), nn.Output(3)
+    ),
+    "updater_blocks": chain(
+        nn.VectorInput(4),
+        nn.Dense(3, activation="tanh", name="first"),
+        nn.Dense(4, bias=False, l1=0.02, weight_init="relu"),
+        nn.BatchNorm(),
+        nn.Dense(3, activation="tanh", weight_decay=train.WeightDecay(0.01, apply_lr=False)),
+        nn.Dense(2, updater=train.Sgd(0.2), l2=0.1),
+        nn.Dense(3, updater=train.Nesterovs(0.05)),
+        nn.Output(3, updater=train.Adam(0.02, beta1=0.8, beta2=0.9, eps=1e-3)),
+        updater=train.Adam(0.01),
+        weight_decay=0.05,
+    ),
+    "normalized_steps": chain(
+        nn.SequenceInput(3),
+        nn.BatchNorm(),
+        nn.LSTM(4),
+        nn.Activation("softmax"),
+        nn.RnnOutput(2, loss="mse"),
+    ),
+    "cnn": cnn(False),
+    "cnn_channels_last": cnn(True),
+    "residual": residual(False),
+    "residual_channels_last": residual(True),
+    "tagger": tagger(False),
+    "tagger_channels_last": tagger(True),
+    **{f"sequences_{mode}": two_sequences(False, mode) for mode in ("max", "avg", "sum")},
+    "sequences_channels_last": two_sequences(True, "avg"),
+    **{mode: combined(mode) for mode in ("subtract", "average", "max")},
+    **{loss: scored(3, loss=loss) for loss in ("negativeloglikelihood", "xent", "l1", "l2", "mae")},
+    "binary": scored(1, loss="xent"),
+    "softmax_mse": scored(3, activation="softmax", loss="mse"),
+}
+
+
+def perturbed(name, dtype="float64"):
+    """The network `name`, with no parameter left at a value that could hide a mistake."""
+    net = NETWORKS[name](dtype)
+    net.set_params(net.params() + np.random.default_rng(1).uniform(-0.2, 0.2, net.num_params))
+    return net
+
+
+def data_for(net, *, masked=False, shapes=None):
+    """A batch for `net`. With `masked`, sequences are padded at their ends."""
+    rng = np.random.default_rng(2)
+    shapes = shapes or [[size or STEPS for size in kind.shape] for kind in net.inputs.values()]
+    features = [rng.normal(size=(EXAMPLES, *shape)).astype(net.dtype) for shape in shapes]
+    outputs = net.output(*features)
+    outputs = outputs if isinstance(outputs, list) else [outputs]
+    channels_last = getattr(next(iter(net.inputs.values())), "channels_last", False)
+
+    labels = []
+    for name, output in zip(net.outputs, outputs, strict=True):
+        values, layer = rng.normal(size=output.shape), net.layers[name]
+        if layer.activation == "softmax":
+            values = values == values.max(-1 if channels_last else 1, keepdims=True)
+        labels.append(np.asarray(values > 0 if layer.classifies else values, net.dtype))
+    if not masked:
+        return DataSet(features, labels)
+    steps = np.arange(STEPS) < np.array([[6], [1], [4], [3], [6]])
+    rows = np.array([[1], [0], [1], [1], [0]])
+    return DataSet(
+        features,
+        labels,
+        [steps if x.ndim == 3 else None for x in features],
+        [steps if y.ndim == 3 else rows for y in labels],
+    )
