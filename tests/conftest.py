@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -46,3 +47,24 @@ def dl4j():
     oracle = Oracle()
     yield oracle
     oracle.close()
+
+
+@pytest.fixture
+def no_compiling():
+    """Fail the test if anything is compiled inside `with no_compiling():`."""
+    import jax
+
+    @contextmanager
+    def watch():
+        def listen(event, duration, **_):
+            compiled.append(event)
+
+        compiled = []
+        jax.monitoring.register_event_duration_secs_listener(listen)
+        try:
+            yield
+        finally:
+            jax.monitoring.unregister_event_duration_listener(listen)
+        assert not [event for event in compiled if "backend_compile" in event]
+
+    return watch

@@ -14,7 +14,7 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import data, evaluation, nn, ops, train
+    from samediff import data, evaluation, kernels, nn, ops, train
     from samediff.data import DataSet
     from samediff.formats import load
     from samediff.nn import ComputationGraph, MultiLayerNetwork
@@ -32,6 +32,7 @@ __all__ = [
     "UnsupportedError",
     "data",
     "evaluation",
+    "kernels",
     "load",
     "nn",
     "ops",

@@ -107,8 +107,8 @@ import jax, numpy as np
 from samediff import kernels
 
 kernels.start()
-step = jax.jit(lambda x: (x @ x.T @ x).sum())  # Its temporary takes 100 MB.
-x = np.ones((5000, 4), "float32")
+step = jax.jit(lambda x: (x @ x.T @ x).sum())  # Its temporary takes 49 MB.
+x = np.ones((3500, 4), "float32")
 faults = []
 for _ in range(6):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

@@ -164,9 +164,10 @@ def _live(x: Array, mask: Array, part: str) -> Array:
     if x.ndim == 2 and mask.shape == (len(x), 1):
         mask = mask[:, 0]
     if mask.shape != x.shape[:-1]:
+        fix = "for each step, and check `channels_last`" if x.ndim == 3 else "for each example"
         raise ShapeError(
             f"Expected the mask of the {part} to have the shape {x.shape[:-1]}, but got "
-            f"{mask.shape}. For (batch, time, features) data, pass channels_last=True."
+            f"{mask.shape}. Give it an entry {fix}."
         )
     return np.asarray(mask != 0)
 

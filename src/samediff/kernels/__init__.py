@@ -1,7 +1,9 @@
-"""Convolution and pooling, each on the fastest lowering for its device and dtype."""
+"""The fastest lowering of each heavy op for its device and dtype. `status` says what is in use."""
 
-from samediff.kernels.conv import conv2d
-from samediff.kernels.pool import avg_pool2d, max_pool2d
-from samediff.kernels.runtime import Status, start, status
+from samediff.kernels.conv import conv2d as conv2d
+from samediff.kernels.pool import avg_pool2d as avg_pool2d
+from samediff.kernels.pool import max_pool2d as max_pool2d
+from samediff.kernels.runtime import Status, status
+from samediff.kernels.runtime import start as start
 
-__all__ = ["Status", "avg_pool2d", "conv2d", "max_pool2d", "start", "status"]
+__all__ = ["Status", "status"]

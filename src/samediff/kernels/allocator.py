@@ -11,14 +11,14 @@ import platform
 from samediff.errors import ConfigError, choices
 
 # From <malloc.h>.
-_M_TRIM_THRESHOLD = -1
+_M_TOP_PAD = -2
 _M_MMAP_MAX = -4
-_M_ARENA_MAX = -8
 
+# A thread's heap holds 64 MiB at most, so larger blocks are still mapped afresh. M_ARENA_MAX=1
+# would keep those too, but then threads wait for each other in malloc, which slows smaller models.
 _SETTINGS = {
     _M_MMAP_MAX: 0,  # Take large blocks from the heap, where they can be used again.
-    _M_TRIM_THRESHOLD: 2**31 - 1,  # Keep up to 2 GiB of free memory at the heap's end.
-    _M_ARENA_MAX: 1,  # The heaps of other threads hold 64 MiB at most, and ignore both settings.
+    _M_TOP_PAD: 64 << 20,  # Keep this much free memory at the end of each heap.
 }
 
 

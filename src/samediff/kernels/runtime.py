@@ -27,10 +27,7 @@ class Status:
 
 
 def start() -> None:
-    """Tune the allocator, start JAX's backend and register the kernels, unless that is done.
-
-    Call it before the first JAX computation: threads that are running keep their own heaps.
-    """
+    """Tune the allocator, start JAX's backend and register the kernels, unless that is done."""
     status()
 
 

@@ -15,6 +15,7 @@ from samediff.nn.inputs import (
     ImageInput,
     InputType,
     SequenceInput,
+    fits,
     flat_size,
     is_channels_last,
     with_shape,
@@ -135,24 +136,19 @@ def _one_each(part: Any, what: str, owner: str, names: Any) -> list[Any]:
     return arrays
 
 
-def _fits(shape: tuple[int, ...], kind: InputType) -> bool:
-    sizes = zip(shape, kind.shape, strict=False)
-    return len(shape) == len(kind.shape) and all(n and want in (None, n) for n, want in sizes)
-
-
 def _input_type(name: str, kind: InputType, shape: tuple[int, ...]) -> InputType:
     """The type of input `name` with every size known, given the shape of one example."""
-    if _fits(shape, kind):
+    if fits(shape, kind):
         return with_shape(kind, shape)
     if isinstance(kind, ImageInput) and shape == (flat_size(kind),):
         return kind
     last = is_channels_last(kind)
     other_layout = (*shape[1:], *shape[:1]) if last else (*shape[-1:], *shape[:-1])
     with_one_channel = (*shape, 1) if last else (1, *shape)
-    if _fits(other_layout, kind):
+    if fits(other_layout, kind):
         move = "1, -1" if last else "-1, 1"
         fix = f"Use np.moveaxis(x, {move}), or declare the input with channels_last={not last}."
-    elif _fits(with_one_channel, kind):
+    elif fits(with_one_channel, kind):
         fix = f"Add the axis of size 1 with x[{'..., None' if last else ':, None'}]."
     elif len(shape) == len(kind.shape) - 1:
         fix = "If this is one example, add the batch axis with x[None]."

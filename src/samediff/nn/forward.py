@@ -7,8 +7,9 @@ from typing import NamedTuple
 import jax
 
 from samediff import ops
+from samediff.errors import ShapeError
 from samediff.nn.architecture import Architecture, Node
-from samediff.nn.inputs import InputType, SequenceInput, to_inner, to_user
+from samediff.nn.inputs import InputType, SequenceInput, fits, to_inner, to_user
 from samediff.nn.layers.base import Builtin, Context, Params, known_channels
 from samediff.nn.layers.output import Scored
 from samediff.ops.table import Tensor
@@ -90,6 +91,11 @@ class _Pass:
             y = node.layer.forward(params, *inputs, ctx=ctx)
         else:
             y = node.layer.forward(params, *map(to_user, inputs, node.taken), ctx=ctx)
+            if not fits(y.shape[1:], node.output_type):
+                raise ShapeError(
+                    f"{node.title} declares {node.output_type}, but its `forward` gave the shape "
+                    f"{y.shape}. Make its `output_type` agree with `forward`."
+                )
             y = to_inner(y, node.output_type)
         self.changes |= {node.key(name): value for name, value in changes.items()}
         return y

@@ -118,6 +118,12 @@ def flat_size(kind: InputType) -> int | None:
     return math.prod(size or 0 for size in kind.shape) or None
 
 
+def fits(shape: tuple[int, ...], kind: InputType) -> bool:
+    """Whether an example of this shape, in the user's layout, is of this type."""
+    sizes = zip(shape, kind.shape, strict=False)
+    return len(shape) == len(kind.shape) and all(n and want in (None, n) for n, want in sizes)
+
+
 def unify(a: InputType, b: InputType) -> InputType | None:
     """The type that has the known sizes of both, or None if they conflict."""
     if type(a) is not type(b) or is_channels_last(a) != is_channels_last(b):

@@ -39,7 +39,7 @@ def fit(
                 f"`listeners` must hold instances of train.Listener, but got {listener!r}. "
                 "Subclass it and override on_iteration."
             )
-    with trainer.session():
+    with trainer.fitting():
         shown = on_terminal() if progress is None else progress
         bar = ProgressBar(feed.epochs, feed.steps_per_epoch) if shown else None
         try:

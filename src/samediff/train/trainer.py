@@ -4,6 +4,7 @@ import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, TypeVar
 
 import jax
@@ -52,16 +53,18 @@ class Trainer:
 
     def _compile(self, objective: Objective) -> None:
         self.objective = objective
-        if self._bundles:
-            options = compiler_options()
-            self._step = jax.jit(objective.steps, donate_argnums=0, compiler_options=options)
-        else:
-            self._step = jax.jit(objective.step, donate_argnums=0)
+        vars(self).pop("_step", None)
         self._score = jax.jit(objective.score, static_argnums=3)
         self._gradient = jax.jit(jax.grad(objective.score), static_argnums=3)
 
+    @cached_property
+    def _step(self) -> Callable[..., State]:
+        if not self._bundles:
+            return jax.jit(self.objective.step, donate_argnums=0)
+        return jax.jit(self.objective.steps, donate_argnums=0, compiler_options=compiler_options())
+
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def fitting(self) -> Iterator[None]:
         """Allow one `fit` at a time, and leave the state ready for the next however it ends."""
         if not self._training.acquire(blocking=False):
             raise ConfigError(

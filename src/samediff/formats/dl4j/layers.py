@@ -142,7 +142,8 @@ def read_layer(java: Json) -> nn.Layer:
             except ConfigError as error:
                 raise UnsupportedError(str(error).rstrip(".")) from None
     variants = {f" with {row.when[0]}={java[row.when[0]]}" for row in rows.values() if row.when}
-    raise UnsupportedError(class_of(java) + "".join(variants))
+    name = class_of(java) if java["@class"].startswith(NN) else java["@class"]
+    raise UnsupportedError(name + "".join(variants))
 
 
 def write_layer(node: Node) -> Json:
