@@ -1,4 +1,4 @@
-"""Keras 3 on JAX, compiled, with channels-last data and many steps to an execution."""
+"""Keras 3 on JAX, compiled, with channels-last data and, where it helps, many steps at a time."""
 
 import os
 
@@ -55,10 +55,12 @@ def contender(workload, x, y):
     for name, (layer, *sources) in workload.layers.items():
         values[name] = _apply(layer, params_of(net, name), *(values[s] for s in sources))
     model = keras.Model(values["x"], values[workload.output])
+    # XLA's convolution is far slower inside the loop that runs several steps.
+    together = 1 if x.ndim == 4 else min(32, len(x) // workload.batch)
     model.compile(
         keras.optimizers.Adam(LEARNING_RATE, epsilon=1e-8),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-        steps_per_execution=min(32, len(x) // workload.batch),
+        steps_per_execution=together,
         jit_compile=True,
     )
 

@@ -8,9 +8,7 @@ import numpy as np
 
 from samediff.arrays import Array
 
-SMALL_MODEL = 100_000
-"""Models with at most this many parameters have their steps bundled."""
-
+_MOST_PARAMETERS = 100_000
 _MOST_STEPS = 32
 _MOST_BYTES = 96 << 10  # JAX hands larger arguments to another thread to copy, which is slow.
 
@@ -19,6 +17,12 @@ _XLA_OPTIONS = {
     "xla_cpu_copy_insertion_use_region_analysis": True,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
+
+
+def worth_bundling(parameters: list[Array]) -> bool:
+    """Whether a model is small and has no filters: XLA's convolution is far slower in a loop."""
+    size = sum(array.size for array in parameters)
+    return size <= _MOST_PARAMETERS and all(array.ndim <= 2 for array in parameters)
 
 
 @functools.cache

@@ -13,7 +13,7 @@ import numpy as np
 from samediff import kernels
 from samediff.arrays import Array
 from samediff.errors import ConfigError
-from samediff.train.bundle import SMALL_MODEL, Bundle, compiler_options
+from samediff.train.bundle import Bundle, compiler_options, worth_bundling
 from samediff.train.interrupts import InterruptGuard
 from samediff.train.step import SCORES_KEPT, Objective, State
 
@@ -45,7 +45,7 @@ class Trainer:
         self._training = threading.Lock()
         self._guard = InterruptGuard()
         self._x64 = dtype == "float64"
-        self._bundles = sum(array.size for array in values.values()) <= SMALL_MODEL
+        self._bundles = worth_bundling([*values.values()])
         self._waiting: Bundle | None = None
         scores = np.zeros(SCORES_KEPT, dtype)
         self._state = State(*self._put((values, slots, np.int32(iteration), np.False_, scores)))
