@@ -15,7 +15,7 @@ def is_array(value: object) -> bool:
     return hasattr(value, "__array__") or hasattr(value, "__dlpack__")
 
 
-def as_array(value: Any, what: str) -> Array:
+def as_array(value: Any, what: str, *, complex_too: bool = False) -> Array:
     """View anything with `__array__` or DLPack, or nested lists, as a NumPy array of numbers.
 
     >>> as_array([[1, 2]], "the features").shape
@@ -33,7 +33,7 @@ def as_array(value: Any, what: str) -> Array:
             f"Expected {what} to be an array of numbers with rows of one length, "
             f"but converting it failed: {error}"
         ) from error
-    if array.dtype.kind not in "fiub":
+    if array.dtype.kind not in ("fiubc" if complex_too else "fiub"):
         came = "text" if array.dtype.kind in "US" else f"{type(value).__name__} of {array.dtype}"
         raise DataError(
             f"Expected {what} to be an array of real numbers, but got {came}. Convert it first; "

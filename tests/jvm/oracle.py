@@ -37,18 +37,22 @@ def _classpath():
     return f"{TARGET / 'classes'}{os.pathsep}{listing.read_text()}"
 
 
+def _array(x):
+    kind = {"float32": "FLOAT", "float64": "DOUBLE"}.get(x.dtype.name, x.dtype.name.upper())
+    # Java reads NaN and Infinity from text, and JSON has no other way to say them.
+    data = [v if np.isfinite(v) else json.dumps(v) for v in np.ravel(x).astype(float).tolist()]
+    return {"shape": x.shape, "type": kind, "data": data}
+
+
 def _encode(part, dtype):
     if part is None or all(x is None for x in part):
         return None
-    kind = {"float32": "FLOAT", "float64": "DOUBLE"}[dtype]
-    return [
-        None if x is None else {"shape": x.shape, "type": kind, "data": (x * 1.0).ravel().tolist()}
-        for x in (part if isinstance(part, list) else [part])
-    ]
+    arrays = part if isinstance(part, list) else [part]
+    return [None if x is None else x.astype(dtype) for x in arrays]
 
 
 def _decode(array):
-    return np.reshape(array["data"], array["shape"])
+    return np.array(array["data"], float).reshape(array["shape"])
 
 
 class Oracle:
@@ -89,8 +93,20 @@ class Oracle:
             answer[key] = _decode(answer[key]).ravel()
         return SimpleNamespace(**answer, trained=trained)
 
+    def op(self, name, *arguments):
+        """The results of an op, such as "math.clipByNorm", given Java's arguments in order.
+
+        An array stands for an `SDVariable`, a list for a Java array, text for an enum's constant,
+        and a dictionary for the calls to a configuration's builder.
+        """
+        return [_decode(output) for output in self._ask(op=name, arguments=arguments)["outputs"]]
+
+    def op_names(self):
+        """The names of all ops in SameDiff's namespaces."""
+        return self._ask(op_names=True)["names"]
+
     def _ask(self, **request):
-        print(json.dumps(request), file=self.process.stdin, flush=True)
+        print(json.dumps(request, default=_array), file=self.process.stdin, flush=True)
         log = []
         for line in self.process.stdout:
             if line.startswith("ANSWER "):

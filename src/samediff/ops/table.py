@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, Protocol, TypeAlias
 
@@ -11,21 +12,35 @@ import jax.numpy as jnp
 import numpy as np
 
 from samediff import kernels
-from samediff.arrays import as_array
-from samediff.errors import ConfigError, ShapeError
+from samediff.arrays import as_array, is_array
+from samediff.errors import ConfigError, SameDiffError, ShapeError
 
 Tensor: TypeAlias = Any
 """What ops take and give: an array of any library, a JAX tracer or a `Symbolic`."""
 
 _P = ParamSpec("_P")
 
+# What JAX and NumPy raise for shapes, types and attributes that do not go together.
+MISFITS = (TypeError, ValueError, IndexError, ArithmeticError, NotImplementedError, AssertionError)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Op:
-    """A row of the table. Positional arguments are tensors; keyword-only ones are attributes."""
+    """A row of the table.
+
+    Positional arguments are tensors. Keyword-only ones are attributes: numbers, text, None and
+    tuples of them, which `compute` gets as Python values even where a graph computes them. The
+    result is an array or a tuple of arrays. A graph fills in two arguments that are left at None:
+    the tensor `key` with a new random key, and the attribute `training` with its own.
+    """
 
     name: str
     compute: Callable[..., Any]
+    signature: inspect.Signature
+    dynamic: bool = False
+    """The first size of each result depends on the data, so the op runs outside compiled code."""
+    reads_shapes: bool = False
+    """The op looks only at its inputs' shapes, and gives NumPy values that can serve as sizes."""
 
 
 class Symbolic(Protocol):
@@ -40,48 +55,126 @@ class Symbolic(Protocol):
 OPS: dict[str, Op] = {}
 
 
-def op(name: str) -> Callable[[Callable[_P, Any]], Callable[_P, Tensor]]:
+def op(
+    name: str, *, dynamic: bool = False, reads_shapes: bool = False
+) -> Callable[[Callable[_P, Any]], Callable[..., Tensor]]:
     """Enter a function in the table as `name`.
 
-    The op returns JAX values if it is given any, and NumPy arrays otherwise.
+    The op returns variables if it is given any, else JAX values if it is given any, and else
+    NumPy arrays.
     """
 
-    def define(compute: Callable[_P, Any]) -> Callable[_P, Tensor]:
+    def define(compute: Callable[_P, Any]) -> Callable[..., Tensor]:
         if name in OPS:
             raise ConfigError(f"There already is an op named {name!r}. Choose another name.")
-        entry = OPS[name] = Op(name, compute)
-        signature = inspect.signature(compute)
+        entry = OPS[name] = Op(name, compute, inspect.signature(compute), dynamic, reads_shapes)
 
         @functools.wraps(compute)
-        def call(*args: _P.args, **kwargs: _P.kwargs) -> Tensor:
-            bound = signature.bind(*args, **kwargs)
+        def call(*args: Any, **kwargs: Any) -> Tensor:
+            bound = entry.signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            for tensor in bound.args:
-                if hasattr(type(tensor), "__samediff_op__"):
-                    return tensor.__samediff_op__(entry, bound.args, bound.kwargs)
-            if any(isinstance(tensor, jax.Array) for tensor in bound.args):
-                return entry.compute(*bound.args, **bound.kwargs)
-            return _on_host_arrays(entry, bound.args, bound.kwargs)
+            attributes = {key: plain(value, key, name) for key, value in bound.kwargs.items()}
+            for item in leaves((*bound.args, *attributes.values())):
+                if is_symbolic(item):
+                    return item.__samediff_op__(entry, bound.args, attributes)
+            return _compute(entry, bound.args, attributes)
 
         return call
 
     return define
 
 
-def _on_host_arrays(entry: Op, inputs: tuple[Any, ...], attributes: Mapping[str, Any]) -> Tensor:
+def is_symbolic(value: object) -> bool:
+    """Whether `value` is a variable of a graph."""
+    return hasattr(type(value), "__samediff_op__")
+
+
+def is_number(value: object) -> bool:
+    """Whether `value` is a number of Python's, which takes the type of the array that it meets."""
+    return type(value) in (bool, int, float, complex)
+
+
+def is_float(dtype: Any) -> bool:
+    """Whether `dtype` is real and has a fraction. NumPy's own test misses bfloat16."""
+    return bool(jnp.issubdtype(dtype, jnp.floating))
+
+
+def leaves(items: Sequence[Any]) -> Iterator[Any]:
+    """Walk nested tuples."""
+    for item in items:
+        if isinstance(item, tuple):
+            yield from leaves(item)
+        else:
+            yield item
+
+
+def plain(value: Any, key: str, name: str) -> Any:
+    """The standard form of the attribute `key` of the op `name`. Variables stay as they are."""
+    if value is None or type(value) in (bool, int, float, str) or is_symbolic(value):
+        return value
+    if isinstance(value, list | tuple | range):
+        return tuple(plain(item, key, name) for item in value)
+    if isinstance(value, np.dtype | type):
+        return np.dtype(value).name
+    if isinstance(value, jax.core.Tracer):
+        if (value := value.to_concrete_value()) is None:
+            raise ConfigError(
+                f"`{key}` of {name} must be known before compiling, but it depends on the data. "
+                "Compute it from numbers and shapes."
+            )
+    elif isinstance(value, str):
+        return str(value)
+    if is_array(value) and (array := np.asarray(value)).dtype.kind in "fiub":
+        return plain(array.tolist(), key, name)
+    raise ConfigError(
+        f"`{key}` of {name} must be made of numbers, text and None, but got {value!r}."
+    )
+
+
+def describe(dtype: Any, shape: Sequence[int | None] | None) -> str:
+    """How messages show a tensor.
+
+    >>> describe("float32", (None, 3))
+    'float32[None, 3]'
+    """
+    return f"{dtype}{'[...]' if shape is None else list(shape)}"
+
+
+@contextmanager
+def blaming(title: str, inputs: Sequence[Any]) -> Iterator[None]:
+    """Put the op and its inputs before what JAX, or the op itself, complains of."""
+    try:
+        yield
+    except (*MISFITS, ShapeError) as error:
+        came = ", ".join(describe(x.dtype, x.shape) for x in inputs if hasattr(x, "dtype"))
+        cause = None if isinstance(error, SameDiffError) else error
+        raise ShapeError(f"{title} cannot take {came or 'these settings'}: {error}") from cause
+
+
+def _compute(entry: Op, inputs: tuple[Any, ...], attributes: Mapping[str, Any]) -> Tensor:
+    if any(isinstance(x, jax.Array) for x in inputs):
+        tensors = _tensors(entry, inputs, jax.Array)
+        with blaming(entry.name, tensors):
+            return entry.compute(*tensors, **attributes)
     kernels.start()
-    # Python's numbers stay as they are, so that they take the type of the array that they meet.
-    values = [
-        x if x is None or type(x) in (int, float) else as_array(x, f"an input of {entry.name}")
-        for x in inputs
-    ]
-    arrays = [x for x in values if isinstance(x, np.ndarray)]
-    with jax.enable_x64(any(x.itemsize == 8 for x in arrays)):
-        tensors = (jnp.asarray(x) if isinstance(x, np.ndarray) else x for x in values)
-        try:
-            result = entry.compute(*tensors, **attributes)
-        except (TypeError, ValueError, IndexError) as error:
-            came = ", ".join(f"{x.dtype}{list(x.shape)}" for x in arrays)
-            raise ShapeError(f"{entry.name} cannot take {came}: {error}") from error
-    # Under `jit`, even constants give a tracer.
-    return jax.tree.map(lambda y: y if isinstance(y, jax.core.Tracer) else np.array(y), result)
+    with jax.enable_x64(), jax.ensure_compile_time_eval():
+        tensors = _tensors(entry, inputs, np.ndarray)
+        with blaming(entry.name, tensors), jax.default_matmul_precision("highest"):
+            return jax.tree.map(np.array, entry.compute(*tensors, **attributes))
+
+
+def _tensors(entry: Op, inputs: tuple[Any, ...], leading: type) -> list[Any]:
+    """Make JAX arrays. Floats take the type of the first array that is an instance of `leading`."""
+    leaders: list[Any] = [x for x in inputs if isinstance(x, leading)]
+    dtype = next((x.dtype for x in leaders if is_float(x.dtype)), None)
+
+    def convert(x: Any) -> Any:
+        if x is None or isinstance(x, jax.Array):
+            return x
+        if is_number(x):
+            return jnp.asarray(x)
+        array = as_array(x, f"an input of {entry.name}", complex_too=True)
+        follows = is_float(array.dtype) and not isinstance(x, leading)
+        return jnp.asarray(array, dtype if follows else None)
+
+    return [convert(x) for x in inputs]

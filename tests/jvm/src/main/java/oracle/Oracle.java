@@ -22,7 +22,7 @@ import org.nd4j.shade.jackson.databind.JsonNode;
 import org.nd4j.shade.jackson.databind.ObjectMapper;
 
 /**
- * Answers requests about model zips with what DL4J computes. Each request is a line of JSON on
+ * Answers requests about model zips and ops with what DL4J computes. Each request is a line of JSON on
  * standard input, and each answer a line on standard output that starts with "ANSWER ".
  */
 public final class Oracle {
@@ -34,7 +34,7 @@ public final class Oracle {
             Map<String, Object> answer;
             try {
                 JsonNode request = JSON.readTree(line);
-                answer = request.has("build") ? build(request) : run(request);
+                answer = answer(request);
             } catch (Exception | LinkageError error) {
                 var trace = new StringWriter();
                 error.printStackTrace(new PrintWriter(trace));
@@ -42,6 +42,16 @@ public final class Oracle {
             }
             System.out.println("ANSWER " + JSON.writeValueAsString(answer));
         }
+    }
+
+    private static Map<String, Object> answer(JsonNode request) throws Exception {
+        if (request.has("op")) {
+            return new Ops().call(request.get("op").asText(), request.get("arguments"));
+        }
+        if (request.has("op_names")) {
+            return new Ops().names();
+        }
+        return request.has("build") ? build(request) : run(request);
     }
 
     /** Saves a network that DL4J's own builders make. */
@@ -100,20 +110,22 @@ public final class Oracle {
         }
         INDArray[] arrays = new INDArray[list.size()];
         for (int i = 0; i < arrays.length; i++) {
-            JsonNode array = list.get(i);
-            if (!array.isNull()) {
-                arrays[i] = Nd4j.createFromArray(JSON.convertValue(array.get("data"), double[].class))
-                        .reshape('c', JSON.convertValue(array.get("shape"), long[].class))
-                        .castTo(DataType.valueOf(array.get("type").asText()));
-            }
+            arrays[i] = list.get(i).isNull() ? null : array(list.get(i));
         }
         return arrays;
     }
 
-    private static Map<String, Object> json(INDArray array) {
+    static INDArray array(JsonNode array) {
+        return Nd4j.createFromArray(JSON.convertValue(array.get("data"), double[].class))
+                .reshape('c', JSON.convertValue(array.get("shape"), long[].class))
+                .castTo(DataType.valueOf(array.get("type").asText()));
+    }
+
+    static Map<String, Object> json(INDArray array) {
         if (array == null) {
             return Map.of("shape", List.of(0), "data", List.of());
         }
-        return Map.of("shape", array.shape(), "data", array.dup('c').data().asDouble());
+        return Map.of("shape", array.shape(), "data", array.isEmpty() ? new double[0]
+                : array.castTo(DataType.DOUBLE).dup('c').data().asDouble());
     }
 }

@@ -1,0 +1,3 @@
+"""Resizing, cropping and colour."""
+
+__all__: list[str] = []
