@@ -7,8 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from samediff.config import number, one_of
+from samediff.errors import ConfigError
 from samediff.kernels.batch_norm import batch_norm as batch_norm_kernel
 from samediff.ops import math
+from samediff.ops.keys import as_key
 from samediff.ops.table import Tensor, op
 
 __all__ = [
@@ -139,14 +141,36 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 ACTIVATION = one_of("the name of an activation", ACTIVATIONS)
 KEEP = number("above 0 and at most 1", lambda v: 0 < v <= 1)
+_RATE = number("from 0 up to, but not including, 1", lambda v: 0 <= v < 1)
 POOLING = one_of("a way to pool", ("max", "avg", "sum"))
 
 
 @op("nn.dropout")
-def dropout(x: Array, key: Array, *, keep: float) -> Array:
-    """Keep each value with the chance `keep`, divided by it. `key` is a JAX random key."""
+def dropout(
+    x: Array,
+    key: Array | None = None,
+    *,
+    rate: float | None = None,
+    keep: float | None = None,
+    training: bool | None = None,
+) -> Array:
+    """Set each value to 0 with the chance `rate`, and scale the others up to keep the mean.
+
+    Give either `rate` or `keep`, which is `1 - rate`. With `training=False` the result is `x` and
+    no key is needed. Left at None, it is True on arrays, and in a graph whether the graph trains.
+    """
+    if (rate is None) == (keep is None):
+        raise ConfigError(
+            "nn.dropout needs either `rate`, the share to drop, or `keep`, the share to keep, "
+            f"but got rate={rate} and keep={keep}."
+        )
+    if rate is not None:
+        keep = 1 - _RATE.check(rate, "`rate` of nn.dropout")
     keep = KEEP.check(keep, "`keep` of nn.dropout")
-    return jnp.where(jax.random.uniform(key, x.shape, jnp.float32) < keep, x / keep, 0)
+    if training is not None and not training:
+        return x
+    draws = jax.random.uniform(as_key(key, "nn.dropout"), x.shape, jnp.float32)
+    return jnp.where(draws < keep, x / keep, 0)
 
 
 @op("nn.batch_norm")
