@@ -1,0 +1,1 @@
+"""The ops of `samediff.ops.base`, a file for each family."""

@@ -1,0 +1,1 @@
+"""The ops of `samediff.ops.math`, a file for each family."""
