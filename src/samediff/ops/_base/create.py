@@ -1,12 +1,19 @@
 """New tensors, and copies of a tensor."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from samediff.ops._base.dtypes import making
+from samediff.config import number, one_of, whole
+from samediff.ops._base.dtypes import dtype_of, making
 from samediff.ops.checks import require
-from samediff.ops.table import is_float, op
+from samediff.ops.table import op
+
+_FINITE = number("that is finite", lambda _: True)
+_STEP = number("other than 0", lambda v: v != 0)
+_INDEXING = one_of("an order of axes", ("xy", "ij"))
 
 
 @op("base.identity")
@@ -48,8 +55,7 @@ def fill(value: Array, *, shape: tuple[int, ...], dtype: str | None = None) -> A
     >>> fill(7, shape=(1, 2)).tolist()
     [[7, 7]]
     """
-    plain_float = jax.typeof(value).weak_type and is_float(value.dtype)
-    with making(dtype or ("float32" if plain_float else value.dtype.name), "base.fill") as dtype:
+    with making(dtype or dtype_of(value), "base.fill") as dtype:
         return jnp.full(shape, value, dtype)
 
 
@@ -81,6 +87,61 @@ def one_hot(
 
     An index out of range, such as -1 for padding, gives `off` throughout.
     """
+    depth = whole(0).check(depth, "`depth` of base.one_hot")
     with making(dtype, "base.one_hot") as dtype:
         hot = jax.nn.one_hot(indices, depth, dtype=bool, axis=axis)
         return jnp.where(hot, jnp.asarray(on, dtype), jnp.asarray(off, dtype))
+
+
+@op("base.sequence_mask")
+def sequence_mask(lengths: Array, *, steps: int, dtype: str = "bool") -> Array:
+    """Mark the real time steps of a padded batch: `(...) -> (..., steps)`.
+
+    A length above `steps` gives a full row.
+
+    >>> sequence_mask([1, 5], steps=3).tolist()
+    [[True, False, False], [True, True, True]]
+    """
+    steps = whole(0).check(steps, "`steps` of base.sequence_mask")
+    require(lengths >= 0, "The lengths of base.sequence_mask must be at least 0, but one is not.")
+    with making(dtype, "base.sequence_mask") as dtype:
+        return (jnp.arange(steps) < lengths[..., None]).astype(dtype)
+
+
+@op("base.arange")
+def arange(*, start: float = 0, stop: float, step: float = 1, dtype: str | None = None) -> Array:
+    """Count from `start` by `step`, ending before `stop`. Floats give float32 by default.
+
+    >>> arange(start=5, stop=0, step=-2).tolist()
+    [5, 3, 1]
+    """
+    _FINITE.check(start, "`start` of base.arange")
+    _FINITE.check(stop, "`stop` of base.arange")
+    _STEP.check(step, "`step` of base.arange")
+    count = max(0, math.ceil((stop - start) / step))
+    if dtype is None and all(isinstance(v, int) for v in (start, stop, step)):
+        return start + step * jnp.arange(count)
+    with making(dtype or "float32", "base.arange") as dtype:
+        return (start + step * jnp.arange(count)).astype(dtype)
+
+
+@op("base.linspace")
+def linspace(start: Array, stop: Array, *, count: int, dtype: str | None = None) -> Array:
+    """`count` evenly spaced values from `start` to `stop`, both included, along a new first axis.
+
+    By default they have the type of `start` and `stop` if those are float tensors, else float32.
+    """
+    count = whole(0).check(count, "`count` of base.linspace")
+    with making(dtype or dtype_of(1.0 * (stop - start)), "base.linspace") as dtype:
+        return jnp.linspace(start, stop, count).astype(dtype)
+
+
+@op("base.meshgrid")
+def meshgrid(*xs: Array, indexing: str = "xy") -> tuple[Array, ...]:
+    """Spread each vector over the grid that they span.
+
+    With "ij", vector `i` runs along axis `i`. With "xy", the first two axes are swapped.
+    """
+    return tuple(
+        jnp.meshgrid(*xs, indexing=_INDEXING.check(indexing, "`indexing` of base.meshgrid"))
+    )

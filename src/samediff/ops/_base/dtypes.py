@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import jax
+from jax import Array
 
 from samediff.config import one_of
+from samediff.ops.table import is_float
 
 _NAMES = (
     "bool",
@@ -22,3 +24,9 @@ def making(dtype: str, name: str) -> Iterator[str]:
     dtype = DTYPE.check(dtype, f"`dtype` of {name}")
     with jax.enable_x64(dtype in _WIDE or jax.enable_x64.value):
         yield dtype
+
+
+def dtype_of(value: Array) -> str:
+    """The type for a tensor that is made from `value` alone. A Python float gives float32."""
+    plain_float = jax.typeof(value).weak_type and is_float(value.dtype)
+    return "float32" if plain_float else value.dtype.name

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from samediff.ops.axes import Axes
+from samediff.ops.axes import Axes, check_paired
 from samediff.ops.table import op
 
 
@@ -20,6 +20,7 @@ def matmul(a: Array, b: Array, *, transpose_a: bool = False, transpose_b: bool =
 @op("base.dot")
 def dot(a: Array, b: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The sum of `a * b` along `axis`, or along all axes. For matrix products see `matmul`."""
+    check_paired(a, b, axis)
     return jnp.sum(a * b, axis, keepdims=keepdims)
 
 

@@ -1,9 +1,11 @@
 """Reductions. Each works along `axis`, which is one axis, several, or None for all."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
-from samediff.ops.axes import Axes, axes_of, merged, root
+from samediff.ops.axes import Axes, axes_of, float_type, merged, root
 from samediff.ops.math import abs
 from samediff.ops.table import op
 
@@ -92,7 +94,8 @@ def norm1(x: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
 
 @op("base.squared_norm")
 def squared_norm(x: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
-    """The sum of the squares of the absolute values."""
+    """The sum of the squares of the absolute values. Integers give floats."""
+    x = x.astype(float_type(x))
     return jnp.sum((x * x.conj()).real, axis, keepdims=keepdims)
 
 
@@ -106,3 +109,36 @@ def norm2(x: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
 def normmax(x: Array, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The greatest absolute value."""
     return jnp.max(abs(x), axis, keepdims=keepdims)
+
+
+@op("base.cumsum")
+def cumsum(
+    x: Array, *, axis: int | tuple[int, ...], exclusive: bool = False, reverse: bool = False
+) -> Array:
+    """The running sum, in the shape of `x`. Several axes count as one, in row-major order.
+
+    `exclusive` leaves each value out of its own sum, and `reverse` runs from the end.
+
+    >>> cumsum([1, 2, 3], axis=0, exclusive=True).tolist()
+    [0, 1, 3]
+    """
+    return _running(jnp.cumulative_sum, x, axis, exclusive, reverse)
+
+
+@op("base.cumprod")
+def cumprod(
+    x: Array, *, axis: int | tuple[int, ...], exclusive: bool = False, reverse: bool = False
+) -> Array:
+    """The running product, with the settings of `cumsum`."""
+    return _running(jnp.cumulative_prod, x, axis, exclusive, reverse)
+
+
+def _running(
+    accumulate: Callable[..., Array], x: Array, axis: Axes, exclusive: bool, reverse: bool
+) -> Array:
+    axes = axes_of(x, axis)
+    lines, step = merged(x, axes), -1 if reverse else 1
+    totals = accumulate(lines[..., ::step], axis=-1, include_initial=exclusive)
+    totals = totals[..., : lines.shape[-1]][..., ::step]
+    totals = totals.reshape(*lines.shape[:-1], *(x.shape[i] for i in axes))
+    return jnp.moveaxis(totals, range(x.ndim - len(axes), x.ndim), axes)

@@ -63,3 +63,9 @@ def squeeze(x: Array, *, axis: Axes = None) -> Array:
 def broadcast_to(x: Array, *, shape: tuple[int, ...]) -> Array:
     """Repeat `x` along new leading axes, and along its axes of size 1, until it has `shape`."""
     return jnp.broadcast_to(x, shape)
+
+
+@op("base.flip")
+def flip(x: Array, *, axis: Axes = None) -> Array:
+    """Reverse the order along `axis`, or along all axes."""
+    return jnp.flip(x, axes_of(x, axis))

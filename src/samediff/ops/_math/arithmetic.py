@@ -1,8 +1,10 @@
 """Arithmetic. The inputs broadcast against each other."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
+from samediff.errors import ConfigError
 from samediff.ops.checks import require
 from samediff.ops.table import is_float, op
 
@@ -58,6 +60,23 @@ def mod(x: Array, y: Array) -> Array:
     return jnp.mod(x, y)
 
 
+@op("math.truncate_divide")
+def truncate_divide(x: Array, y: Array) -> Array:
+    """The quotient, rounded toward 0, as Java and C divide integers."""
+    _check_divisor(x, y, "math.truncate_divide")
+    if not _are_integers(x, y):
+        return jnp.trunc(x / y)
+    dtype = jnp.result_type(x, y)
+    return jax.lax.div(*jnp.broadcast_arrays(x.astype(dtype), y.astype(dtype)))
+
+
+@op("math.fmod")
+def fmod(x: Array, y: Array) -> Array:
+    """The remainder with the sign of `x`, as in Java and C."""
+    _check_divisor(x, y, "math.fmod")
+    return jnp.fmod(x, y)
+
+
 @op("math.power")
 def power(x: Array, y: Array) -> Array:
     """`x ** y`. An integer has no negative integer power."""
@@ -102,4 +121,34 @@ def minimum(x: Array, y: Array) -> Array:
 @op("math.clip")
 def clip(x: Array, *, low: float, high: float) -> Array:
     """Limit `x` to the range from `low` to `high`. The slope at both ends is 1."""
+    if not (isinstance(low, int | float) and isinstance(high, int | float) and low <= high):
+        raise ConfigError(
+            f"`low` and `high` of math.clip must be numbers in rising order, but got {low!r} and "
+            f"{high!r}. For bounds that are tensors, use math.maximum and math.minimum."
+        )
     return jnp.where(x < low, low, jnp.where(x > high, high, x))
+
+
+@op("math.merge_add")
+def merge_add(*xs: Array) -> Array:
+    """The sum of arrays of one shape, value by value."""
+    return jnp.stack(xs).sum(0, promote_integers=False)
+
+
+@op("math.merge_avg")
+def merge_avg(*xs: Array) -> Array:
+    """The mean of arrays of one shape, value by value."""
+    return jnp.stack(xs).mean(0)
+
+
+@op("math.merge_max")
+def merge_max(*xs: Array) -> Array:
+    """The greatest of arrays of one shape, value by value. In a tie the first gets the gradient."""
+    stacked = jnp.stack(xs)
+    return jnp.take_along_axis(stacked, stacked.argmax(0, keepdims=True), 0)[0]
+
+
+@op("math.merge_max_index")
+def merge_max_index(*xs: Array) -> Array:
+    """Which of the arrays `merge_max` takes each value from."""
+    return jnp.stack(xs).argmax(0)

@@ -1,10 +1,17 @@
 """Functions of each value on its own."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from samediff.ops.table import op
+from samediff.config import number, one_of
+from samediff.ops.axes import float_type
+from samediff.ops.table import is_float, op
+
+BASE = number("above 0, other than 1", lambda v: v > 0 and v != 1)
+_HALVES = one_of("a way to round halves", ("away", "even"))
 
 
 @op("math.exp")
@@ -20,9 +27,11 @@ def expm1(x: Array) -> Array:
 
 
 @op("math.log")
-def log(x: Array) -> Array:
-    """The natural logarithm."""
-    return jnp.log(x)
+def log(x: Array, *, base: float | None = None) -> Array:
+    """The logarithm to `base`, by default the natural one."""
+    if base is None:
+        return jnp.log(x)
+    return jnp.log(x) / math.log(BASE.check(base, "`base` of math.log"))
 
 
 @op("math.log1p")
@@ -40,7 +49,7 @@ def sqrt(x: Array) -> Array:
 @op("math.rsqrt")
 def rsqrt(x: Array) -> Array:
     """`1 / sqrt(x)`."""
-    return jax.lax.rsqrt(x.astype(jnp.result_type(x, float)))
+    return jax.lax.rsqrt(x.astype(float_type(x)))
 
 
 @op("math.square")
@@ -80,9 +89,20 @@ def ceil(x: Array) -> Array:
 
 
 @op("math.round")
-def round(x: Array) -> Array:
-    """Round to the nearest whole number, and halves to the even one."""
-    return jnp.round(x)
+def round(x: Array, *, halves: str = "away") -> Array:
+    """The nearest whole number. Halves go "away" from 0 as in DL4J, or to "even" as in NumPy.
+
+    >>> round([0.5, -2.5]).tolist()
+    [1.0, -3.0]
+    """
+    even = _HALVES.check(halves, "`halves` of math.round") == "even"
+    return jnp.round(x) if even or not is_float(x.dtype) else jax.lax.round(x)
+
+
+@op("math.step")
+def step(x: Array, *, cutoff: float = 0) -> Array:
+    """1 where `x` is above `cutoff` and 0 elsewhere, in the type of `x`."""
+    return (x > cutoff).astype(x.dtype)
 
 
 @op("math.sin")
@@ -119,6 +139,12 @@ def acos(x: Array) -> Array:
 def atan(x: Array) -> Array:
     """The inverse tangent, from -pi/2 to pi/2."""
     return jnp.atan(x)
+
+
+@op("math.atan2")
+def atan2(y: Array, x: Array) -> Array:
+    """The angle of the point `(x, y)`, from -pi to pi."""
+    return jnp.atan2(y, x)
 
 
 @op("math.sinh")
@@ -161,3 +187,18 @@ def erf(x: Array) -> Array:
 def erfc(x: Array) -> Array:
     """`1 - erf(x)`, accurate for large `x`."""
     return jax.scipy.special.erfc(x)
+
+
+@op("math.rational_tanh")
+def rational_tanh(x: Array) -> Array:
+    """An approximation of `1.7159 * tanh(2 * x / 3)` by a ratio of polynomials."""
+    z = x * (2 / 3)
+    # A branch on the sign, unlike a product with it, keeps the slope at 0.
+    side = jnp.where(z < 0, -1, 1)
+    return 1.7159 * side * (1 - 1 / (1 + side * z + z**2 + 1.41645 * z**4))
+
+
+@op("math.rectified_tanh")
+def rectified_tanh(x: Array) -> Array:
+    """`max(tanh(x), 0)`. Its slope at 0 is 0."""
+    return jax.nn.relu(jnp.tanh(x))

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from samediff.ops.axes import Axes, axes_of, merged
 from samediff.ops.table import op
 
 
@@ -46,3 +47,24 @@ def isinf(x: Array) -> Array:
 def isnan(x: Array) -> Array:
     """Whether each value is NaN."""
     return jnp.isnan(x)
+
+
+@op("math.is_max")
+def is_max(x: Array, *, axis: Axes = None) -> Array:
+    """Mark the first greatest value along `axis`, or of all, in a tensor of the shape of `x`."""
+    axes, lines = axes_of(x, axis), merged(x, axis)
+    places = jnp.arange(lines.shape[-1])
+    places = places.reshape([size if i in axes else 1 for i, size in enumerate(x.shape)])
+    return places == jnp.expand_dims(lines.argmax(-1), axes)
+
+
+@op("math.is_non_decreasing")
+def is_non_decreasing(x: Array) -> Array:
+    """Whether each value is at least the one before it, in row-major order."""
+    return jnp.all(x.ravel()[1:] >= x.ravel()[:-1])
+
+
+@op("math.is_strictly_increasing")
+def is_strictly_increasing(x: Array) -> Array:
+    """Whether each value is above the one before it, in row-major order."""
+    return jnp.all(x.ravel()[1:] > x.ravel()[:-1])
