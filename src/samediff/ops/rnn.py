@@ -1,33 +1,17 @@
-"""Recurrent networks. Sequences are `(batch, features, time)` unless `channels_last`."""
+"""Recurrent networks. Sequences are `(batch, features, time)` unless `channels_last`.
 
-from jax import Array
+`lstm_layer`, `gru` and `sru` return the output of every step, then the last state. They share:
 
-from samediff.kernels.lstm import lstm as lstm_kernel
-from samediff.ops.nn import ACTIVATION, ACTIVATIONS
-from samediff.ops.table import op
+- `direction`: "forward", "backward", "bidirectional" (the two outputs joined, the forward one
+  first) or "bidirectional_sum". For the last two, each weight and state has a first axis of 2.
+- `lengths`, of shape `(batch,)`: how many steps are real. They are the first ones, or the last if
+  `left_padded`. The others give 0 and leave the state alone. A length of 0 gives a state of 0.
 
-__all__ = ["lstm"]
+A state that is not given starts at 0. Each has a cell op, which takes one step on the same weights.
+"""
 
+from samediff.ops._rnn.gru import gru, gru_cell
+from samediff.ops._rnn.lstm import lstm, lstm_cell, lstm_layer
+from samediff.ops._rnn.sru import sru, sru_cell
 
-@op("rnn.lstm")
-def lstm(
-    x: Array,
-    w: Array,
-    rw: Array,
-    b: Array,
-    mask: Array | None = None,
-    *,
-    activation: str = "tanh",
-    gate_activation: str = "sigmoid",
-    channels_last: bool = False,
-) -> Array:
-    """Run DL4J's LSTM layer from zero state, and return the output of every step.
-
-    `w` is `(features, 4 * units)` and `rw` is `(units, 4 * units)`. Their column blocks, and those
-    of `b`, are the candidate, then the forget, output and input gates. Where `mask`, of shape
-    `(batch, time)`, is 0, the output and the cell become 0.
-    """
-    act = ACTIVATIONS[ACTIVATION.check(activation, "`activation` of rnn.lstm")]
-    gate = ACTIVATIONS[ACTIVATION.check(gate_activation, "`gate_activation` of rnn.lstm")]
-    y = lstm_kernel(x if channels_last else x.swapaxes(1, 2), w, rw, b, mask, act, gate)
-    return y if channels_last else y.swapaxes(1, 2)
+__all__ = ["gru", "gru_cell", "lstm", "lstm_cell", "lstm_layer", "sru", "sru_cell"]
