@@ -84,7 +84,9 @@ def combined(mode):
         {
             "a": (nn.Dense(3), "x"),
             "b": (nn.Dense(3, activation="tanh"), "x"),
-            "both": (nn.ElementWise(mode), "a", "b"),
+            "shifted": (nn.Shift(-0.25), "a"),
+            "scaled": (nn.Scale(1.5), "b"),
+            "both": (nn.ElementWise(mode), "shifted", "scaled"),
             "out": (nn.Output(2), "both"),
         },
     )

@@ -14,9 +14,10 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import data, evaluation, kernels, nn, ops, train
+    from samediff import data, evaluation, graph, kernels, nn, ops, train
     from samediff.data import DataSet
     from samediff.formats import load
+    from samediff.graph import SameDiff, SDVariable
     from samediff.nn import ComputationGraph, MultiLayerNetwork
 
 __all__ = [
@@ -27,11 +28,14 @@ __all__ = [
     "FormatError",
     "MultiLayerNetwork",
     "NumericalError",
+    "SDVariable",
+    "SameDiff",
     "SameDiffError",
     "ShapeError",
     "UnsupportedError",
     "data",
     "evaluation",
+    "graph",
     "kernels",
     "load",
     "nn",
@@ -39,7 +43,14 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {"ComputationGraph": "nn", "DataSet": "data", "MultiLayerNetwork": "nn", "load": "formats"}
+_HOMES = {
+    "ComputationGraph": "nn",
+    "DataSet": "data",
+    "MultiLayerNetwork": "nn",
+    "SDVariable": "graph",
+    "SameDiff": "graph",
+    "load": "formats",
+}
 
 
 def __getattr__(name: str) -> Any:

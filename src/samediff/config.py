@@ -64,6 +64,7 @@ def one_of(what: str, names: Collection[str]) -> Accepts:
     return Accepts(what, lambda v: isinstance(v, str) and v.lower() in names, str.lower, names)
 
 
+FLAG = Accepts("True or False", lambda v: isinstance(v, bool))
 Count = Annotated[int, whole(1)]
 Positive = Annotated[float, number("above 0", lambda v: v > 0)]
 NonNegative = Annotated[float, number("of at least 0", lambda v: v >= 0)]
@@ -106,7 +107,7 @@ def _accepts(hint: Any) -> Accepts | None:
     if get_origin(hint) is Annotated:
         return next((extra for extra in hint.__metadata__ if isinstance(extra, Accepts)), None)
     if hint is bool:
-        return Accepts("True or False", lambda v: isinstance(v, bool))
+        return FLAG
     if hint is str:
         return Accepts("text", lambda v: isinstance(v, str))
     return None
@@ -164,6 +165,11 @@ def from_json(data: Any) -> Any:
             "before loading, or upgrade samediff."
         )
     return _build(data)
+
+
+def can_build(data: Any) -> bool:
+    """Whether `from_json` knows every class and field in `data`."""
+    return not _unknown(data)
 
 
 def _unknown(data: Any) -> list[str]:

@@ -17,6 +17,7 @@ from samediff import MultiLayerNetwork
 
 PROJECT = Path(__file__).parent
 TARGET = PROJECT / "target"
+_JAVA_TYPES = {"float32": "FLOAT", "float64": "DOUBLE", "int32": "INT", "int64": "LONG"}
 
 
 def _classpath():
@@ -38,7 +39,7 @@ def _classpath():
 
 
 def _array(x):
-    kind = {"float32": "FLOAT", "float64": "DOUBLE"}.get(x.dtype.name, x.dtype.name.upper())
+    kind = _JAVA_TYPES.get(x.dtype.name, x.dtype.name.upper())
     # Java reads NaN and Infinity from text, and JSON has no other way to say them.
     data = [v if np.isfinite(v) else json.dumps(v) for v in np.ravel(x).astype(float).tolist()]
     return {"shape": x.shape, "type": kind, "data": data}

@@ -1,17 +1,13 @@
 """What holds for every layer. tests/jvm compares the same networks with DL4J."""
 
-from dataclasses import dataclass
 
-import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
-from samediff import ConfigError, DataSet, MultiLayerNetwork, ShapeError, nn, ops, train
-from samediff.nn import forward
+from samediff import DataSet, MultiLayerNetwork, nn, train
 from tests.networks import NETWORKS, data_for, perturbed
-from tests.symbols import Symbol
 
 VARIED = ["updater_blocks", "cnn", "residual_channels_last", "tagger", "sequences_max", "xent"]
 
@@ -35,18 +31,6 @@ def test_the_gradient_is_the_slope_of_the_score(name, training):
             net.set_params(start + sign * step * direction)
             scores.append(net.score(data, training=training))
         assert gradient @ direction == pytest.approx((scores[0] - scores[1]) / (2 * step), rel=1e-5)
-
-
-@pytest.mark.parametrize("name", ["residual", "tagger", "sequences_max"])
-def test_forward_needs_nothing_but_ops_and_operators(name):
-    net, nodes = perturbed(name), []
-    data = data_for(net, masked=True)
-    arrays = net._store.trainer.read(lambda state: state.values), data.features, data.features_mask
-    values, features, masks = jax.tree.map(lambda x: Symbol(x * 1.0, nodes), arrays)
-    traced = forward.outputs(net._architecture, values, forward.Batch(features, masks))
-    for symbol, expected in zip(traced, jax.tree.leaves(net.output(data)), strict=True):
-        assert_allclose(symbol.value, expected, rtol=1e-9)
-    assert nodes
 
 
 @pytest.mark.parametrize("name", ["tagger", "sequences_max", "sequences_channels_last"])
@@ -116,51 +100,3 @@ def test_a_dead_channel_does_not_stop_batch_norm():
     net = MultiLayerNetwork(nn.VectorInput(1), [nn.BatchNorm(decay=0, log_std=True), nn.Output(2)])
     net.fit(DataSet(np.ones((4, 1)), [0, 1, 0, 1]), epochs=3)
     assert np.isfinite(net.params()).all()
-
-
-@nn.layer("scaled_rows")
-@dataclass(frozen=True)
-class ScaledRows(nn.Layer):
-    """Scales each image row, and counts what it has been trained on."""
-
-    start: float = 2.0
-
-    def param_specs(self, x):
-        return {
-            "scale": nn.Param((x.height, 1), self.start),
-            "total": nn.Param((), 0, trainable=False),
-        }
-
-    def forward(self, params, x, *, ctx):
-        ctx.update(total=ctx.state["total"] + ops.base.sum(x))
-        return x * params["scale"]
-
-
-def test_a_custom_layer_sees_the_users_layout_keeps_state_and_is_saved(tmp_path):
-    x = np.arange(24.0).reshape(1, 2, 3, 4)
-    layers = [ScaledRows(), nn.Output(1, loss="mse")]
-    net = MultiLayerNetwork(nn.ImageInput(3, 4, 2), layers, updater=train.Sgd(0), seed=0)
-    net.param_table["0_scale"] = scale = np.array([[1], [2], [3]])
-    assert_allclose(net.output(x), (x * scale).reshape(1, -1) @ net.param_table["1_W"], rtol=1e-5)
-    net.fit(DataSet(x, [0.0]), epochs=2)
-    net.save(tmp_path / "custom.samediff")
-    assert samediff.load(tmp_path / "custom.samediff").param_table["0_total"] == 2 * x.sum()
-    with pytest.raises(samediff.UnsupportedError, match=r"'0' \(ScaledRows\): a custom layer"):
-        net.save(tmp_path / "custom.zip")
-
-
-def test_mistakes_in_a_custom_layer_are_named():
-    class Wider(nn.Layer):
-        def forward(self, params, x, *, ctx):
-            return ops.base.concat(x, x, axis=1)
-
-    class Empty(Wider):
-        def param_specs(self, x):
-            return {"W": nn.Param((0, 2))}
-
-    with pytest.raises(ShapeError, match=r"'0' \(Wider\) declares vectors \(batch, 2\).*\(1, 4\)"):
-        MultiLayerNetwork(nn.VectorInput(2), [Wider()]).output([[1, 2]])
-    with pytest.raises(ConfigError, match=r"'0' \(Empty\).*\(0, 2\)"):
-        MultiLayerNetwork(nn.VectorInput(2), [Empty()])
-    with pytest.raises(ConfigError, match="'dense' belongs to Dense"):
-        nn.layer("dense")(Wider)

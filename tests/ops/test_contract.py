@@ -1,5 +1,6 @@
 """One contract for every op in the table. `-k math.` runs one namespace."""
 
+import dataclasses
 from collections import Counter
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from samediff import ops
+import samediff
+from samediff import SameDiff, ops
 from samediff.ops.table import OPS
 from tests.ops.case import as_list, is_float_array, normal
 from tests.ops.peer import torch
@@ -48,6 +50,22 @@ def assert_same(got, expected, rtol):
         assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 100)
 
 
+def graph_of(case, eager=False):
+    """The case as a graph. Unless it is eager, its arrays are placeholders."""
+    sd, feeds, inputs = SameDiff(eager=eager, dtype="float64", seed=0), {}, list(case.inputs)
+    arrays = [index for index, x in enumerate(inputs) if isinstance(x, np.ndarray | np.generic)]
+    for index in arrays or [index for index, x in enumerate(inputs) if x is not None][:1]:
+        name, x = f"x{index}", np.asarray(inputs[index])
+        inputs[index] = sd.constant(name, x) if eager else sd.placeholder(name, x.shape, x.dtype)
+        feeds[name] = x
+    if any(x is not None for x in inputs):
+        return sd, feeds, case(*inputs)
+    # With no tensor, an op joins a graph through an attribute that is a variable.
+    key, setting = next(iter(case.attributes.items()))
+    attributes = case.attributes | {key: sd.constant(key, setting)}
+    return sd, feeds, dataclasses.replace(case, attributes=attributes)(*inputs)
+
+
 def test_every_op_has_a_case():
     assert {case.op for case in CASES} == set(OPS)
     assert all(case.numpy or case.torch or case.check for case in CASES)
@@ -74,17 +92,10 @@ def test_values_and_gradients_are_the_references(case):
     kinds = [[np.asarray(y).dtype.kind.replace("u", "i") for y in ys] for ys in (results, expected)]
     assert kinds[0] == kinds[1]
     if wrt:
-        slopes(gradients(case, weights, wrt))
-
-
-def gradients(case, weights, wrt):
-    def loss(changes):
-        return weighted(case(*replaced(case.inputs, changes)), weights)
-
-    compiled = (lambda function: function) if OPS[case.op].dynamic else jax.jit
-    with jax.enable_x64():
-        grads = compiled(jax.grad(loss))({index: case.inputs[index] for index in wrt})
-    return {index: np.asarray(grad) for index, grad in grads.items()}
+        sd, feeds, outputs = graph_of(case)
+        weighted(outputs, weights).mark_as_loss()
+        grads = sd.gradients(feeds, *(f"x{index}" for index in wrt))
+        slopes({index: grads[f"x{index}"] for index in wrt})
 
 
 def by_torch(case, weights, wrt):
@@ -115,6 +126,23 @@ def by_numpy(case, weights, wrt):
             assert (grad * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-6)
 
     return as_list(case.numpy(*case.inputs)), slopes
+
+
+@each(CASES)
+def test_eager_and_saved_graphs_give_what_arrays_do(case, tmp_path):
+    training = "training" in OPS[case.op].signature.parameters
+    results = case(*case.inputs)
+    if not training:
+        assert_same([y.value for y in graph_of(case, eager=True)[2]], results, case.rtol)
+
+    sd, feeds, outputs = graph_of(case)
+    sd.save(tmp_path / "op.samediff")
+    names = [y.name for y in outputs]
+    loaded = samediff.load(tmp_path / "op.samediff").output(feeds, *names, training=training)
+    assert_same([loaded[name] for name in names], results, case.rtol)
+    for declared, y in zip(outputs, results, strict=True):
+        assert declared.dtype == loaded[declared.name].dtype
+        assert declared.shape == y.shape or OPS[case.op].dynamic
 
 
 @each([case for case in CASES if any(map(is_float_array, case.inputs))])

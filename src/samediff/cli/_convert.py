@@ -10,7 +10,7 @@ from samediff.cli._console import say
 from samediff.errors import NumericalError
 
 if TYPE_CHECKING:
-    from samediff import ComputationGraph
+    from samediff import ComputationGraph, SameDiff
 
 _EXAMPLES = 8
 _OPEN_SIZE = 32  # For a height, width or length that the model leaves open.
@@ -30,12 +30,24 @@ def convert(
     net = samediff.load(model)
     net.save(out)
     say(f"Saved: {out} ({formats.detect(out)})")
+    if isinstance(net, samediff.SameDiff):
+        _compare_graphs(net, samediff.load(out), out)
+        return
     difference, agree = _compare(net, samediff.load(out))
     say(f"Largest difference in outputs, on {_EXAMPLES} random inputs: {difference:.3g}")
     if not agree:
         raise NumericalError(
             f"{out} does not give the outputs of {model}, or they are NaN. Keep using {model}."
         )
+
+
+def _compare_graphs(original: "SameDiff", copy: "SameDiff", out: str) -> None:
+    """Random inputs need not suit a graph, so compare what it is made of."""
+    before, after = original.__getstate__(), copy.__getstate__()
+    contents = [{key: x.tobytes() for key, x in saved.arrays.items()} for saved in (before, after)]
+    if before.data != after.data or contents[0] != contents[1]:
+        raise NumericalError(f"{out} does not hold the same graph. Keep using the original.")
+    say("The ops and arrays are the same.")
 
 
 def _compare(original: "ComputationGraph", copy: "ComputationGraph") -> tuple[float, bool]:

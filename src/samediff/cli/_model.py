@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from samediff import ComputationGraph, DataSet, nn
+from samediff import ComputationGraph, DataSet, SameDiff, nn
 from samediff.arrays import Array
 from samediff.cli._console import note
 from samediff.cli._examples import Columns, Examples, read_examples
@@ -15,7 +15,12 @@ from samediff.nn.inputs import channels, flat_size, shape_text
 class Model:
     """A network with one input and one output."""
 
-    def __init__(self, net: ComputationGraph) -> None:
+    def __init__(self, net: ComputationGraph | SameDiff) -> None:
+        if isinstance(net, SameDiff):
+            raise UnsupportedError(
+                "This command runs a network, but the file holds a SameDiff graph. "
+                "Use samediff.load in Python."
+            )
         if len(net.inputs) != 1 or len(net.outputs) != 1:
             raise UnsupportedError(
                 "This command runs a model with one input and one output, but this one has "
@@ -23,16 +28,16 @@ class Model:
             )
         (source,) = net.inputs.values()
         head = net.layers[net.outputs[0]]
-        if not isinstance(head, nn.Output | nn.RnnOutput):
+        if not isinstance(head, nn.LayerWithLoss):
             raise UnsupportedError(
                 "This command runs a model that ends in an output layer, but this one ends in "
                 f"{type(head).__name__}. Use samediff.load in Python."
             )
-        self.net = net
+        self.net, result = net, net._architecture.nodes[net.outputs[0]].output_type
         self.channels_last: bool = getattr(source, "channels_last", False)
-        self.per_step = isinstance(head, nn.RnnOutput)
+        self.per_step = isinstance(result, nn.SequenceInput)
         self.classifies = head.classifies
-        self._source, self._n_out = source, head.n_out
+        self._source, self._n_out = source, channels(result) or 1
 
     @property
     def class_names(self) -> list[str] | None:

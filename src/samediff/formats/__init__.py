@@ -1,14 +1,16 @@
-"""Model files. Each format is an adapter between its bytes and a `Snapshot`."""
+"""Model files. Each format is an adapter between its bytes and a `Snapshot` or a graph."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from samediff.errors import ConfigError, FormatError
+from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.files import PathLike
 from samediff.formats import dl4j, native
 from samediff.formats.archive import Archive, Entries, open_archive, write_archive
-from samediff.nn.network import ComputationGraph, restore
+from samediff.graph import SameDiff
+from samediff.graph.document import Document
+from samediff.nn.network import restore
 from samediff.nn.snapshot import Snapshot
 
 __all__ = ["load"]
@@ -19,23 +21,28 @@ class _Format(NamedTuple):
     suffix: str
     marker: str
     """The zip entry by which its files are known."""
-    read: Callable[[Archive], Snapshot]
-    entries: Callable[[Snapshot], Entries]
+    read: Callable[[Archive], Snapshot | SameDiff]
+    entries: Callable[[Any], Entries]
+    holds_graphs: bool
 
 
 _FORMATS = (
-    _Format("native file", ".samediff", native.MODEL, native.read, native.entries),
-    _Format("DL4J zip", ".zip", dl4j.CONFIGURATION, dl4j.read, dl4j.entries),
+    _Format("native file", ".samediff", native.MODEL, native.read, native.entries, True),
+    _Format("DL4J zip", ".zip", dl4j.CONFIGURATION, dl4j.read, dl4j.entries, False),
 )
 
 
-def load(path: PathLike) -> ComputationGraph:
-    """Open a native file or a DL4J zip, whatever its suffix. No code from the file is run."""
-    return restore(read(path))
+def load(path: PathLike) -> Any:
+    """Open a native file or a DL4J zip, whatever its suffix. No code from the file is run.
+
+    Returns a `MultiLayerNetwork`, a `ComputationGraph` or a `SameDiff`.
+    """
+    saved = read(path)
+    return restore(saved) if isinstance(saved, Snapshot) else saved
 
 
-def read(path: PathLike) -> Snapshot:
-    """Read a model file without starting the engine."""
+def read(path: PathLike) -> Snapshot | SameDiff:
+    """Read a model file, without putting any array on the device."""
     with open_archive(path) as archive:
         return _by_content(archive).read(archive)
 
@@ -46,9 +53,15 @@ def detect(path: PathLike) -> str:
         return _by_content(archive).name
 
 
-def write(snapshot: Snapshot, path: PathLike) -> None:
+def write(saved: Snapshot | Document, path: PathLike) -> None:
     """Save in the format that the suffix of `path` stands for."""
-    write_archive(path, _by_suffix(path).entries(snapshot))
+    chosen = _by_suffix(path)
+    if isinstance(saved, Document) and not chosen.holds_graphs:
+        raise UnsupportedError(
+            f"A {chosen.name} holds a network of layers, not a SameDiff graph. "
+            "Save it as a .samediff file."
+        )
+    write_archive(path, chosen.entries(saved))
 
 
 def check_suffix(path: PathLike) -> None:

@@ -46,6 +46,8 @@ class Archive:
         except UnsupportedError as error:
             raise UnsupportedError(f"Cannot open {self.path}: {error}") from None
         except (*_BROKEN, *_MALFORMED, ConfigError, DataError, FormatError, ShapeError) as error:
+            if str(error).endswith(_FIX):  # Another entry, read meanwhile, has been blamed.
+                raise
             cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise FormatError(f"{name} in {self.path} is damaged: {cause}. {_FIX}") from error
 
@@ -115,6 +117,12 @@ def write_archive(path: PathLike, entries: Entries) -> None:
             archive.writestr(info, content, packed)
 
 
-def json_bytes(data: Any) -> bytes:
+def json_bytes(data: Any, indent: int | None = 1) -> bytes:
     """JSON in ASCII, which reads the same in any character set."""
-    return json.dumps(data, indent=1).encode("ascii")
+    text = json.dumps(data, indent=indent).encode("ascii")
+    if len(text) > MAX_TEXT_BYTES:
+        raise UnsupportedError(
+            f"The model's description has {len(text):,} bytes, and a file holds at most "
+            f"{MAX_TEXT_BYTES:,}. Write what repeats as a loop or a function."
+        )
+    return text

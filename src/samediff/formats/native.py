@@ -1,4 +1,4 @@
-"""The native file: `model.json`, with the parameters and the updater state as safetensors."""
+"""The native file: `model.json`, which describes a network or a graph, and safetensors."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -10,47 +10,58 @@ from safetensors import numpy as safetensors
 from samediff.arrays import Array
 from samediff.config import from_json, to_json
 from samediff.errors import FormatError
-from samediff.formats import metadata
+from samediff.formats import custom_layers, metadata, tensors
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, json_bytes
+from samediff.graph import SameDiff
+from samediff.graph.document import Document
 from samediff.nn.architecture import Architecture
 from samediff.nn.flat import state_layout
+from samediff.nn.layers.base import Builtin
 from samediff.nn.params import Param
 from samediff.nn.snapshot import Snapshot
 
 VERSION = 1
 MODEL = "model.json"
+_ARRAYS = "arrays.safetensors"
 _PARAMS = "params.safetensors"
 _UPDATER = "updater.safetensors"
 
 
-def entries(snapshot: Snapshot) -> Entries:
+def entries(saved: Snapshot | Document) -> Entries:
     """The content of the file."""
-    model = {
-        "format": "samediff",
-        "version": VERSION,
-        "network": _network_to_json(snapshot.architecture),
-        "iteration": snapshot.iteration,
-        "epoch": snapshot.epoch,
-        "seed": snapshot.seed,
-        "normalizer": metadata.normalizer_to_json(snapshot.normalizer),
-        **metadata.names_to_json(snapshot),
+    head = {"format": "samediff", "version": VERSION}
+    if isinstance(saved, Document):
+        # One line for each value or node would be several times the size.
+        model = json_bytes(head | {"graph": saved.data}, indent=None)
+        return {MODEL: model, _ARRAYS: tensors.pack(saved.arrays)}
+    network, extra = _network_to_json(saved.architecture)
+    described = {
+        "network": network,
+        "iteration": saved.iteration,
+        "epoch": saved.epoch,
+        "seed": saved.seed,
+        "normalizer": metadata.normalizer_to_json(saved.normalizer),
+        **metadata.names_to_json(saved),
     }
-    slots, layout = snapshot.slots, state_layout(snapshot.architecture)
+    slots, layout = saved.slots, state_layout(saved.architecture)
     return {
-        MODEL: json_bytes(model),
-        _PARAMS: _pack(snapshot.values),
-        _UPDATER: _pack({f"{key}/{slot}": slots[key][slot] for key, slot in layout}),
+        MODEL: json_bytes(head | described),
+        _PARAMS: tensors.pack(saved.values),
+        _UPDATER: tensors.pack({f"{key}/{slot}": slots[key][slot] for key, slot in layout}),
+        **extra,
     }
 
 
-def read(archive: Archive) -> Snapshot:
+def read(archive: Archive) -> Snapshot | SameDiff:
     """Read the file, checking every array against the layers."""
     with archive.reading(MODEL):
         model = archive.json(MODEL)
         if model.get("format") != "samediff":
             raise FormatError("expected a samediff model, but it is some other program's")
         metadata.check_version(model, VERSION)
-        architecture = _network_from_json(model["network"])
+        if "graph" in model:
+            return SameDiff._from(tensors.read_document(archive, _ARRAYS, model["graph"]))
+        architecture = _network_from_json(archive, model["network"])
         params = architecture.params
         described = Snapshot(
             architecture,
@@ -73,30 +84,34 @@ def read(archive: Archive) -> Snapshot:
     return dataclasses.replace(described, values=values, slots=slots)
 
 
-def _network_to_json(architecture: Architecture) -> Any:
-    """Names are users' text, so they are values here and never keys."""
-    layers = [
-        {
-            "name": name,
-            "layer": node.layer,
-            "reads": node.sources,
-            "expects": architecture.expected.get(name),
-        }
-        for name, node in architecture.nodes.items()
-    ]
+def _network_to_json(architecture: Architecture) -> tuple[Any, Entries]:
+    """Names are users' text, so they are values here and never keys. Custom layers add entries."""
+    layers, extra = [], dict[str, bytes]()
+    for number, (name, node) in enumerate(architecture.nodes.items()):
+        if isinstance(node.layer, Builtin):
+            keys = {"layer": to_json(node.layer)}
+        else:
+            keys, more = custom_layers.write(node, number, architecture.dtype)
+            extra |= more
+        links = {"reads": node.sources, "expects": architecture.expected.get(name)}
+        layers.append({"name": name, **keys, **to_json(links)})
     network = {
         "chain": architecture.chain,
         "dtype": architecture.dtype,
         "defaults": architecture.defaults,
         "inputs": [{"name": name, "type": kind} for name, kind in architecture.inputs.items()],
-        "layers": layers,
         "outputs": architecture.outputs,
     }
-    return to_json(network)
+    return to_json(network) | {"layers": layers}, extra
 
 
-def _network_from_json(data: Any) -> Architecture:
-    network = from_json(data)
+def _network_from_json(archive: Archive, data: Any) -> Architecture:
+    # All that has no ops to fall back on is built at once, so that one error lists what is missing.
+    entries = [e | {"layer": None, "traced": None} if "traced" in e else e for e in data["layers"]]
+    network = from_json(data | {"layers": entries})
+    for number, entry in enumerate(data["layers"]):
+        if "traced" in entry:
+            network["layers"][number]["layer"] = custom_layers.read(archive, entry, number)
     layers = {entry["name"]: entry for entry in network["layers"]}
     return Architecture(
         inputs={entry["name"]: entry["type"] for entry in network["inputs"]},
@@ -109,10 +124,6 @@ def _network_from_json(data: Any) -> Architecture:
         order=tuple(layers),
         expected={name: entry["expects"] for name, entry in layers.items() if entry["expects"]},
     )
-
-
-def _pack(arrays: Mapping[str, Array]) -> bytes:
-    return safetensors.save({name: np.asarray(x, order="C") for name, x in arrays.items()})
 
 
 def _unpack(

@@ -11,12 +11,14 @@ from samediff.config import Config, NonNegative, one_of, registry
 from samediff.errors import ConfigError, ShapeError, choices
 from samediff.nn.inputs import InputType, unify, with_sizes
 from samediff.nn.layers.base import Builtin, Layer
+from samediff.nn.layers.stored import StoredLayer
 from samediff.nn.order import topological_order
-from samediff.nn.params import Param, WeightInit
+from samediff.nn.params import Param, WeightInit, check_params
 from samediff.train.regularization import NO_DECAY, Decay, Rule, WeightDecay
 from samediff.train.updaters import Adam, AnUpdater
 
 DTYPE = one_of("a floating-point type", ("float32", "float64"))
+OWN_SETTINGS = ("updater", "weight_init", "l1", "l2", "weight_decay")
 
 
 @registry("network")("defaults")
@@ -32,7 +34,7 @@ class Defaults(Config):
 
     def for_layer(self, layer: Layer) -> "Defaults":
         """These settings with the layer's own in their place."""
-        own = {name: getattr(layer, name, None) for name in vars(self)}
+        own = {name: getattr(layer, name, None) for name in OWN_SETTINGS}
         return Defaults(**vars(self) | {k: v for k, v in own.items() if v is not None})
 
 
@@ -125,7 +127,7 @@ class Architecture:
                     given = (_meet(given[0], self.expected[name]),)
                 taken = tuple(map(layer.accept, given)) if isinstance(layer, Builtin) else given
                 types[name] = layer.output_type(*taken)
-                params = layer.param_specs(*taken)
+                params = check_params(layer.param_specs(*taken))
                 settings = self.defaults.for_layer(layer)
             nodes[name] = Node(name, layer, sources, given, taken, types[name], params, settings)
         return nodes
@@ -205,9 +207,14 @@ class Architecture:
         return self.order or tuple(order)
 
 
+def type_name(layer: Layer) -> str:
+    """The name of the layer's class, which a stored layer remembers."""
+    return layer.class_name if isinstance(layer, StoredLayer) else type(layer).__name__
+
+
 def _title(name: str, layer: Layer) -> str:
     label = f", {layer.name!r}" if layer.name not in (None, name) else ""
-    return f"Layer {name!r} ({type(layer).__name__}{label})"
+    return f"Layer {name!r} ({type_name(layer)}{label})"
 
 
 def _takes(layer: Layer, count: int) -> bool:

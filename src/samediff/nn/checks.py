@@ -22,7 +22,7 @@ from samediff.nn.inputs import (
 )
 from samediff.nn.labels import INDEX, check_labels, check_mask
 from samediff.nn.layers.base import Builtin
-from samediff.nn.layers.output import Scored
+from samediff.nn.layers.custom import LayerWithLoss
 
 
 @dataclass(slots=True)
@@ -80,10 +80,10 @@ class Checker:
         checked, outputs = self.features(data), self._architecture.outputs
         nodes = [checked.nodes[name] for name in outputs]
         for node in nodes:
-            if not isinstance(node.layer, Scored):
+            if not isinstance(node.layer, LayerWithLoss):
                 raise ConfigError(
                     f"{node.title} is an output of the network but has no loss, so labels cannot "
-                    "be scored. End the network with nn.Output or nn.RnnOutput."
+                    "be scored. End the network with nn.Output, nn.RnnOutput or an nn.LayerWithLoss."
                 )
         if data.labels is None:
             raise DataError("The DataSet has no labels. Write DataSet(features, labels).")

@@ -1,18 +1,20 @@
 """Running an architecture: its outputs and its loss, as pure functions of the parameters."""
 
-from collections.abc import Mapping
-from functools import partial
+import operator
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
 from samediff import ops
 from samediff.errors import ShapeError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.inputs import InputType, SequenceInput, fits, to_inner, to_user
 from samediff.nn.layers.base import Builtin, Context, Params, known_channels
-from samediff.nn.layers.output import Scored
-from samediff.ops.table import Tensor
+from samediff.nn.layers.custom import LayerWithLoss
+from samediff.ops.table import Tensor, is_symbolic
 
 
 class Batch(NamedTuple):
@@ -32,19 +34,17 @@ _FULL_PRECISION = partial(jax.default_matmul_precision, "highest")
 def outputs(architecture: Architecture, values: Params, batch: Batch) -> list[Tensor]:
     """The network's outputs in inference, in the user's layout."""
     with _FULL_PRECISION():
-        run, nodes = _Pass(architecture, values, batch, None), architecture.nodes
+        run, nodes = Pass(architecture, values, batch, None), architecture.nodes
     return [to_user(run.results[name], nodes[name].output_type) for name in architecture.outputs]
 
 
 def loss(
     architecture: Architecture, values: Params, batch: Batch, key: Tensor
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """The loss, summed over outputs and steps and averaged over examples; and the next state."""
-    labelled = zip(architecture.outputs, batch.labels, batch.labels_masks, strict=True)
+    """The loss and the next state."""
     with _FULL_PRECISION():
-        run = _Pass(architecture, values, batch, key)
-        total = sum(run.loss(architecture.nodes[name], *labels) for name, *labels in labelled)
-    return total / batch.features[0].shape[0], run.changes
+        run = Pass(architecture, values, batch, key)
+        return run.total_loss(batch.labels, batch.labels_masks), run.changes
 
 
 def output_masks(architecture: Architecture, masks: tuple[Tensor, ...]) -> Mapping[str, Tensor]:
@@ -57,60 +57,90 @@ def output_masks(architecture: Architecture, masks: tuple[Tensor, ...]) -> Mappi
     return found
 
 
-class _Pass:
+class Pass:
     """One pass through the layers. It trains if it has a random key."""
 
     def __init__(
         self, architecture: Architecture, values: Params, batch: Batch, key: Tensor
     ) -> None:
-        self.architecture, self.values, self.key = architecture, values, key
+        self.architecture, self.values, self.key, self.batch = architecture, values, key, batch
         self.masks = output_masks(architecture, batch.features_masks)
         self.changes: dict[str, Tensor] = {}
         self.numbers = {name: number for number, name in enumerate(architecture.nodes)}
         inputs = zip(architecture.inputs.items(), batch.features, strict=True)
         self.results = {name: to_inner(x, kind) for (name, kind), x in inputs}
         for node in architecture.nodes.values():
-            self.results[node.name] = self._forward(node)
+            self.results[node.name], changes = self.forward(node)
+            self.changes |= {node.key(name): value for name, value in changes.items()}
 
-    def loss(self, node: Node, labels: Tensor, mask: Tensor) -> Tensor:
-        assert isinstance(node.layer, Scored)
-        if labels.ndim == len(node.output_type.shape):
-            labels = ops.base.one_hot(labels, depth=node.layer.n_out, dtype=self.architecture.dtype)
+    def total_loss(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
+        """The loss, summed over outputs and steps and averaged over examples."""
+        nodes = (self.architecture.nodes[name] for name in self.architecture.outputs)
+        total = reduce(operator.add, map(self._loss, nodes, labels, masks))
+        return total / self.batch.features[0].shape[0]
+
+    def _loss(self, node: Node, labels: Tensor, mask: Tensor) -> Tensor:
+        kind = node.output_type
+        if labels.ndim == len(kind.shape):
+            dtype = self.architecture.dtype
+            labels = ops.base.one_hot(labels, depth=known_channels(kind), dtype=dtype)
         else:
-            labels = to_inner(labels, node.output_type)
+            labels = to_inner(labels, kind)
         if mask is not None:  # What pads the labels may be NaN, which times 0 is still NaN.
-            labels = ops.base.where(ops.base.expand_dims(mask, axis=-1), labels, 0)
-        params, inputs, ctx = self._arguments(node, {})
-        losses = node.layer.losses(params, inputs[0], labels, ctx=ctx)
+            kept = mask[(..., *[None] * (labels.ndim - mask.ndim))]
+            labels = ops.base.where(kept, labels, 0)
+        losses = self.losses(node, labels)
         return ops.base.sum(losses if mask is None else losses * mask)
 
-    def _forward(self, node: Node) -> Tensor:
+    def losses(self, node: Node, labels: Tensor) -> Tensor:
+        """The loss of each example or step, given channels-last labels."""
+        assert isinstance(node.layer, LayerWithLoss)
+        params, inputs, ctx = self._arguments(node, {})
+        if isinstance(node.layer, Builtin):
+            return node.layer.losses(params, inputs[0], labels, ctx=ctx)
+        losses = node.layer.losses(params, inputs[0], to_user(labels, node.output_type), ctx=ctx)
+        per_step = isinstance(node.output_type, SequenceInput)
+        expected = labels.shape[: 1 + per_step]
+        if losses.ndim != len(expected) or (not is_symbolic(losses) and losses.shape != expected):
+            raise ShapeError(
+                f"{node.title} must give a loss for each {'step' if per_step else 'example'}, but "
+                f"its `losses` gave the shape {losses.shape}. Reduce over the other axes only."
+            )
+        return losses
+
+    def forward(self, node: Node) -> tuple[Tensor, dict[str, Tensor]]:
+        """The layer's output, channels-last, and its next state."""
         changes: dict[str, Tensor] = {}
         params, inputs, ctx = self._arguments(node, changes)
+        y = node.layer.forward(params, *inputs, ctx=ctx)
         if isinstance(node.layer, Builtin):
-            y = node.layer.forward(params, *inputs, ctx=ctx)
-        else:
-            y = node.layer.forward(params, *map(to_user, inputs, node.taken), ctx=ctx)
-            if not fits(y.shape[1:], node.output_type):
-                raise ShapeError(
-                    f"{node.title} declares {node.output_type}, but its `forward` gave the shape "
-                    f"{y.shape}. Make its `output_type` agree with `forward`."
-                )
-            y = to_inner(y, node.output_type)
-        self.changes |= {node.key(name): value for name, value in changes.items()}
-        return y
+            return y, changes
+        if not is_symbolic(y) and not fits(np.shape(y)[1:], node.output_type):
+            raise ShapeError(
+                f"{node.title} declares {node.output_type}, but its `forward` gave the shape "
+                f"{np.shape(y)}. Make its `output_type` agree with `forward`."
+            )
+        return to_inner(y, node.output_type), changes
+
+    def context(
+        self, node: Node, masks: tuple[Tensor, ...], state: Params, changes: dict[str, Tensor]
+    ) -> Context:
+        key = None if self.key is None else ops.random.fold_in(self.key, self.numbers[node.name])
+        return Context(masks, state, key, changes)
 
     def _arguments(
         self, node: Node, changes: dict[str, Tensor]
     ) -> tuple[Params, list[Tensor], Context]:
+        """Built-in layers get their inputs channels-last, and others in the user's layout."""
         arrays = {name: self.values[node.key(name)] for name in node.params}
         params = {name: arrays[name] for name, param in node.params.items() if param.trainable}
         state = {name: array for name, array in arrays.items() if name not in params}
         sources = [self.results[source] for source in node.sources]
         inputs = list(map(_reshape, sources, node.given, node.taken))
+        if not isinstance(node.layer, Builtin):
+            inputs = list(map(to_user, inputs, node.taken))
         masks = tuple(self.masks[source] for source in node.sources)
-        key = None if self.key is None else jax.random.fold_in(self.key, self.numbers[node.name])
-        return params, inputs, Context(masks, state, key, changes)
+        return params, inputs, self.context(node, masks, state, changes)
 
 
 def _reshape(x: Tensor, given: InputType, taken: InputType) -> Tensor:

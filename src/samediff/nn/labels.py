@@ -5,8 +5,8 @@ import numpy as np
 from samediff.arrays import Array
 from samediff.errors import DataError, ShapeError
 from samediff.nn.architecture import Node
-from samediff.nn.inputs import SequenceInput, is_channels_last
-from samediff.nn.layers.output import Scored
+from samediff.nn.inputs import SequenceInput, channels, is_channels_last
+from samediff.nn.layers.custom import LayerWithLoss
 
 INDEX = np.dtype(np.int32)
 
@@ -16,8 +16,8 @@ def check_labels(node: Node, labels: Array, mask: Array | None) -> tuple[Array, 
 
     A mask has an entry for each example or each step. Labels where it is 0 may hold anything.
     """
-    layer, kind = node.layer, node.output_type
-    assert isinstance(layer, Scored)
+    layer, kind, n_out = node.layer, node.output_type, channels(node.output_type)
+    assert isinstance(layer, LayerWithLoss)
     places = (len(labels), kind.steps) if isinstance(kind, SequenceInput) else (len(labels),)
     axis = -1 if is_channels_last(kind) else 1
     if mask is not None:
@@ -29,13 +29,13 @@ def check_labels(node: Node, labels: Array, mask: Array | None) -> tuple[Array, 
     per_place = labels.shape[:-1] if axis == -1 else (len(labels), *labels.shape[2:])
     width = labels.shape[axis] if labels.ndim > 1 and per_place == places else None
 
-    if width == layer.n_out:
+    if width == n_out or labels.shape[1:] == kind.shape:
         if layer.classifies:
             _check_range(node, np.moveaxis(labels, 1, -1) if axis == 1 else labels, mask, None)
         return labels.astype(np.int64) if labels.dtype == INDEX else labels, mask
     if width == 1 and layer.classifies:
         indices = labels.squeeze(axis)
-        _check_range(node, indices, mask, layer.n_out)
+        _check_range(node, indices, mask, n_out)
         return (indices if mask is None else np.where(mask, indices, 0)).astype(INDEX), mask
 
     indices_too = f", or class indices of shape {places}" if layer.classifies else ""

@@ -15,15 +15,18 @@ from samediff.data.dataset import DataSet, datasets
 from samediff.data.standardizer import Standardizer
 from samediff.errors import ConfigError, DataError
 from samediff.files import PathLike
+from samediff.graph import SameDiff
 from samediff.nn import flat, forward, prediction
 from samediff.nn.architecture import Architecture, Defaults
 from samediff.nn.checks import Checked, Checker
 from samediff.nn.inputs import InputType, flat_size
 from samediff.nn.layers.base import Builtin, Layer
-from samediff.nn.snapshot import SEED, Snapshot, untrained
+from samediff.nn.snapshot import Snapshot, untrained
 from samediff.nn.store import ParamTable, Store
 from samediff.nn.summary import summary
+from samediff.nn.to_graph import to_samediff
 from samediff.train import Adam, History, Listener, Updater, WeightDecay, feed, loop
+from samediff.train.step import SEED
 
 _ADAM = Adam()
 _ACTIVATIONS_AT_A_TIME = 1 << 22
@@ -291,6 +294,14 @@ class ComputationGraph:
         twin = type(self).__new__(type(self))
         twin.__setstate__(dataclasses.replace(snapshot, architecture=architecture))
         return twin
+
+    def to_samediff(self, *, features_mask: bool = False, labels_mask: bool = False) -> SameDiff:
+        """A copy as a graph, which goes on training as the network would.
+
+        Inputs, layers and parameters keep their names. If the outputs have losses, it also has
+        "labels" and "loss". The arguments add placeholders for masks, which must then be fed.
+        """
+        return to_samediff(self.__getstate__(), bool(features_mask), bool(labels_mask))
 
     def save(self, path: PathLike) -> None:
         """Write a native `.samediff` file or a DL4J `.zip`. If that fails, `path` is untouched."""

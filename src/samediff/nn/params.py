@@ -1,38 +1,17 @@
 """How a layer declares a parameter, and how its first values are drawn."""
 
 import math
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.config import is_whole, one_of
+from samediff.config import is_whole
 from samediff.errors import ConfigError
+from samediff.initializers import INIT, INITS
 
-_Draw = Callable[[np.random.Generator, tuple[int, ...], float, float], Array]
-
-
-def _normal(variance: Callable[[float, float], float]) -> _Draw:
-    return lambda rng, shape, *fans: rng.normal(0, math.sqrt(variance(*fans)), shape)
-
-
-def _uniform(bound: Callable[[float, float], float]) -> _Draw:
-    return lambda rng, shape, *fans: rng.uniform(-bound(*fans), bound(*fans), shape)
-
-
-# DL4J's `WeightInit` names and distributions, as functions of the fan in and the fan out.
-INITS: dict[str, _Draw] = {
-    "xavier": _normal(lambda i, o: 2 / (i + o)),
-    "xavier_uniform": _uniform(lambda i, o: math.sqrt(6 / (i + o))),
-    "relu": _normal(lambda i, o: 2 / i),
-    "relu_uniform": _uniform(lambda i, o: math.sqrt(6 / i)),
-    "normal": _normal(lambda i, o: 1 / i),
-    "uniform": _uniform(lambda i, o: 1 / math.sqrt(i)),
-}
-_INIT = one_of("the name of a weight initializer", INITS)
-WeightInit = Annotated[str, _INIT]
+WeightInit = Annotated[str, INIT]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +40,42 @@ class Param:
     axes: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.shape, tuple) or not all(is_whole(n, 1) for n in self.shape):
-            raise ConfigError(
-                f"A Param's shape must be a tuple of sizes of at least 1, but got {self.shape}."
-            )
+        if isinstance(self.shape, list):
+            object.__setattr__(self, "shape", tuple(self.shape))
         if self.order not in ("C", "F"):
             raise ConfigError(f'`order` of Param must be "C" or "F", but got {self.order!r}.')
         if isinstance(self.init, str):
-            object.__setattr__(self, "init", _INIT.check(self.init, "`init` of Param"))
+            object.__setattr__(self, "init", INIT.check(self.init, "`init` of Param"))
 
     @property
     def size(self) -> int:
         """The number of values."""
         return math.prod(self.shape)
+
+    @property
+    def computed_shape(self) -> tuple[int, ...]:
+        """The shape that `forward` gets it in."""
+        return self.shape if self.axes is None else tuple(self.shape[n] for n in self.axes)
+
+
+def check_params(params: object) -> dict[str, Param]:
+    """Return what `param_specs` gave, if it is sound."""
+    if not isinstance(params, dict) or not all(
+        isinstance(key, str) and isinstance(param, Param) for key, param in params.items()
+    ):
+        raise ConfigError(f"`param_specs` must return nn.Param by name, but gave {params!r}.")
+    for key, param in params.items():
+        if not isinstance(param.shape, tuple) or not all(is_whole(n, 1) for n in param.shape):
+            raise ConfigError(
+                f"Its parameter {key!r} has the shape {param.shape}, but a shape is a tuple of "
+                "sizes of at least 1. Correct the layer's settings, or state the input's sizes."
+            )
+        if param.axes is not None and sorted(param.axes) != [*range(len(param.shape))]:
+            raise ConfigError(
+                f"Its parameter {key!r} has the shape {param.shape} and axes={param.axes}. "
+                "List each axis once."
+            )
+    return {k: replace(p, shape=tuple(map(int, p.shape))) for k, p in params.items()}
 
 
 def draw(param: Param, weight_init: str, rng: np.random.Generator) -> Array:

@@ -10,14 +10,16 @@ from samediff.data import Standardizer
 from samediff.errors import ConfigError, DataError
 from samediff.evaluation import Evaluation, RegressionEvaluation
 from samediff.nn.architecture import Architecture, Node
-from samediff.nn.inputs import is_channels_last
-from samediff.nn.layers.output import Scored
+from samediff.nn.inputs import channels, is_channels_last
+from samediff.nn.layers.custom import LayerWithLoss
 
 
 def classes(node: Node) -> int | None:
     """How many classes the layer tells apart; None if it does not classify."""
     layer = node.layer
-    return max(layer.n_out, 2) if isinstance(layer, Scored) and layer.classifies else None
+    if not (isinstance(layer, LayerWithLoss) and layer.classifies):
+        return None
+    return max(channels(node.output_type) or 0, 2)
 
 
 def check_class_names(architecture: Architecture, names: Any) -> list[str]:

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samediff.config import Accepts, is_whole
 from samediff.data import Standardizer
 from samediff.nn.architecture import Architecture
 from samediff.nn.flat import Slots, Values
 from samediff.nn.params import draw
-
-SEED = Accepts("a whole number from 0 to 2**64 - 1", lambda v: is_whole(v, 0) and v < 2**64, int)
-COUNTER = Accepts("a whole number from 0 to 2**31 - 1", lambda v: is_whole(v, 0) and v < 2**31, int)
+from samediff.train.step import COUNTER, SEED, seed_or_random
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +35,7 @@ class Snapshot:
 
 def untrained(architecture: Architecture, seed: int | None) -> Snapshot:
     """Draw the first parameters. With no `seed`, draw that too."""
-    seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
-    rng = np.random.default_rng(seed := SEED.check(seed, "`seed`"))
+    rng = np.random.default_rng(seed := seed_or_random(seed))
     values = {
         node.key(name): draw(param, node.settings.weight_init, rng).astype(architecture.dtype)
         for node in architecture.nodes.values()

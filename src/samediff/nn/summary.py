@@ -1,6 +1,6 @@
 """The table that describes a network."""
 
-from samediff.nn.architecture import Architecture, Node
+from samediff.nn.architecture import Architecture, Node, type_name
 from samediff.nn.inputs import shape_text
 
 
@@ -29,7 +29,7 @@ def _row(node: Node) -> tuple[str, str, str, str, str, str]:
     details = ", ".join(str(choice) for choice in choices if choice not in (None, "identity"))
     return (
         node.name + (f" ({layer.name})" if layer.name not in (None, node.name) else ""),
-        type(layer).__name__ + (f" ({details})" if details else ""),
+        type_name(layer) + (f" ({details})" if details else ""),
         ", ".join(node.sources) + ("" if node.given == node.taken else " (flattened)"),
         shape_text(node.output_type),
         ", ".join(f"{name} {'x'.join(map(str, p.shape))}" for name, p in node.params.items()),

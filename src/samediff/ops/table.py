@@ -13,7 +13,7 @@ import numpy as np
 
 from samediff import kernels
 from samediff.arrays import as_array, is_array
-from samediff.errors import ConfigError, SameDiffError, ShapeError
+from samediff.errors import ConfigError, DataError, SameDiffError, ShapeError
 
 Tensor: TypeAlias = Any
 """What ops take and give: an array of any library, a JAX tracer or a `Symbolic`."""
@@ -73,15 +73,20 @@ def op(
         def call(*args: Any, **kwargs: Any) -> Tensor:
             bound = entry.signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            attributes = {key: plain(value, key, name) for key, value in bound.kwargs.items()}
-            for item in leaves((*bound.args, *attributes.values())):
-                if is_symbolic(item):
-                    return item.__samediff_op__(entry, bound.args, attributes)
-            return _compute(entry, bound.args, attributes)
+            return apply(entry, bound.args, bound.kwargs)
 
         return call
 
     return define
+
+
+def apply(entry: Op, inputs: tuple[Tensor, ...], attributes: Mapping[str, Any]) -> Tensor:
+    """Compute an op, or add it to the graph of any variable that it is given."""
+    attributes = {key: plain(value, key, entry.name) for key, value in attributes.items()}
+    for item in leaves((*inputs, *attributes.values())):
+        if is_symbolic(item):
+            return item.__samediff_op__(entry, inputs, attributes)
+    return _compute(entry, inputs, attributes)
 
 
 def is_symbolic(value: object) -> bool:
@@ -92,6 +97,17 @@ def is_symbolic(value: object) -> bool:
 def is_number(value: object) -> bool:
     """Whether `value` is a number of Python's, which takes the type of the array that it meets."""
     return type(value) in (bool, int, float, complex)
+
+
+def weak(number: complex) -> jax.Array:
+    """A number of Python's as a JAX scalar that still takes the type of the array it meets."""
+    try:
+        return jnp.asarray(number)
+    except OverflowError:
+        raise DataError(
+            f"The number {number} is too large for the integers in use. Pass it as a float, or as "
+            "an array of a wider type."
+        ) from None
 
 
 def is_float(dtype: Any) -> bool:
@@ -172,9 +188,10 @@ def _tensors(entry: Op, inputs: tuple[Any, ...], leading: type) -> list[Any]:
         if x is None or isinstance(x, jax.Array):
             return x
         if is_number(x):
-            return jnp.asarray(x)
+            return weak(x)
         array = as_array(x, f"an input of {entry.name}", complex_too=True)
         follows = is_float(array.dtype) and not isinstance(x, leading)
-        return jnp.asarray(array, dtype if follows else None)
+        # JAX remembers how it converted an array, even once x64 has changed. A view is new to it.
+        return jnp.asarray(array.view(), dtype if follows else None)
 
     return [convert(x) for x in inputs]

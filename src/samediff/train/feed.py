@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from samediff.arrays import Array, is_array
-from samediff.config import Accepts, whole
+from samediff.config import FLAG, whole
 from samediff.data.dataset import DataSet, datasets
 from samediff.errors import ConfigError, DataError
 
 DEFAULT_BATCH_SIZE = 32
 
 _COUNT = whole(1)
-_FLAG = Accepts("True or False", lambda v: isinstance(v, bool))
 
 Take = Callable[[Array | slice], Any]
 """Copies some examples of a checked `DataSet` into the batch that the loss function takes.
@@ -80,7 +79,7 @@ def plan(
         return Feed(epochs, lambda _: (batch,), 1, counts_epochs=False)
 
     size = _COUNT.check(batch_size, "`batch_size`")
-    shuffled = shuffle is None or _FLAG.check(shuffle, "`shuffle`")
+    shuffled = shuffle is None or FLAG.check(shuffle, "`shuffle`")
     starts = range(0, examples, size)
 
     def minibatches(epoch: int) -> Iterator[Any]:

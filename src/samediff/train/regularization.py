@@ -1,14 +1,14 @@
 """L1, L2 and weight decay, and where each enters a training step."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from samediff import ops
 from samediff.config import Accepts, Config, NonNegative, number, registry
-from samediff.train.updaters import Slots, Updater
+from samediff.train.updaters import UPDATER, Slots, Updater
 
 
 @registry("regularization")("weight_decay")
@@ -25,14 +25,12 @@ class WeightDecay(Config):
 
 
 _COEFFICIENT = number("of at least 0", lambda v: v >= 0)
-Decay = Annotated[
-    float | WeightDecay,
-    Accepts(
-        f"{_COEFFICIENT.expected} or a train.WeightDecay",
-        lambda v: isinstance(v, WeightDecay) or _COEFFICIENT.test(v),
-        lambda v: v if isinstance(v, WeightDecay) else WeightDecay(v),
-    ),
-]
+_DECAY = Accepts(
+    f"{_COEFFICIENT.expected} or a train.WeightDecay",
+    lambda v: isinstance(v, WeightDecay) or _COEFFICIENT.test(v),
+    lambda v: v if isinstance(v, WeightDecay) else WeightDecay(v),
+)
+Decay = Annotated[float | WeightDecay, _DECAY]
 NO_DECAY = WeightDecay(0.0)
 
 
@@ -45,7 +43,12 @@ class Rule:
     l2: float = 0.0
     decay: WeightDecay = NO_DECAY
 
-    def penalty(self, param: Array) -> Array | float:
+    @property
+    def penalizes(self) -> bool:
+        """Whether the array adds to the score."""
+        return bool(self.l1 or self.l2 or self.decay.coefficient)
+
+    def penalty(self, param: Any) -> Array | float:
         """What the array adds to the score."""
         total: Array | float = 0.0
         if self.l1:
@@ -64,3 +67,14 @@ class Rule:
         if shrink := self.decay.coefficient * (self.updater.lr if self.decay.apply_lr else 1):
             change += shrink * param
         return param - change, slots
+
+
+def rule_fields(updater: Any, l1: Any, l2: Any, weight_decay: Any) -> dict[str, Any]:
+    """The fields of `Rule` for those of a user's settings that are not None."""
+    given = [
+        ("updater", "updater", UPDATER, updater),
+        ("l1", "l1", _COEFFICIENT, l1),
+        ("l2", "l2", _COEFFICIENT, l2),
+        ("decay", "weight_decay", _DECAY, weight_decay),
+    ]
+    return {field: test.check(x, f"`{name}`") for field, name, test, x in given if x is not None}

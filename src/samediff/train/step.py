@@ -1,13 +1,16 @@
 """The training step as a pure function: forward, backward, regularization and update."""
 
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from samediff.config import Accepts, is_whole
 from samediff.train.regularization import Rule
 from samediff.train.updaters import Slots
 
@@ -20,6 +23,13 @@ The changes are new values for the arrays that no gradient trains, such as runni
 """
 
 SCORES_KEPT = 256
+SEED = Accepts("a whole number from 0 to 2**64 - 1", lambda v: is_whole(v, 0) and v < 2**64, int)
+COUNTER = Accepts("a whole number from 0 to 2**31 - 1", lambda v: is_whole(v, 0) and v < 2**31, int)
+
+
+def seed_or_random(seed: int | None) -> int:
+    """`seed`, checked; or for None, one that is drawn."""
+    return secrets.randbits(31) if seed is None else int(SEED.check(seed, "`seed`"))
 
 
 class State(NamedTuple):
@@ -65,9 +75,9 @@ class Objective:
         values, slots = state.values | changes, {}
         count = (state.iteration + 1).astype(score.dtype)
         for name, rule in self.rules.items():
-            values[name], slots[name] = rule.apply(
-                trained[name], grads[name], state.slots[name], count
-            )
+            new = rule.apply(trained[name], grads[name], state.slots[name], count)
+            # In a graph, an array may be narrower than the score.
+            values[name], slots[name] = jax.tree.map(methodcaller("astype", grads[name].dtype), new)
 
         ok = ~state.failed & self._is_safe(score, grads, changes)
         values, slots = jax.tree.map(

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from samediff import kernels
@@ -38,14 +39,17 @@ class Trainer:
         dtype: str,
         iteration: int,
         epoch: int,
+        x64: bool = False,
+        compiled: bool = True,
     ) -> None:
+        """`dtype` is the score's. A loss that must look at its data cannot be `compiled`."""
         kernels.start()
         self.epoch = epoch
         self.lock = threading.RLock()
         self._training = threading.Lock()
         self._guard = InterruptGuard()
-        self._x64 = dtype == "float64"
-        self._bundles = worth_bundling([*values.values()])
+        self._x64, self._compiled = x64 or dtype == "float64", compiled
+        self._bundles = compiled and worth_bundling([*values.values()])
         self._waiting: Bundle | None = None
         scores = np.zeros(SCORES_KEPT, dtype)
         self._state = State(*self._put((values, slots, np.int32(iteration), np.False_, scores)))
@@ -59,6 +63,8 @@ class Trainer:
 
     @cached_property
     def _step(self) -> Callable[..., State]:
+        if not self._compiled:
+            return jax.disable_jit()(self.objective.step)
         if not self._bundles:
             return jax.jit(self.objective.step, donate_argnums=0)
         return jax.jit(self.objective.steps, donate_argnums=0, compiler_options=compiler_options())
@@ -128,6 +134,10 @@ class Trainer:
     def iteration(self) -> int:
         """The number of steps that have succeeded."""
         return int(self.read(lambda state: state.iteration))
+
+    def next_key(self) -> Array:
+        """The data of the random key that the next step will get."""
+        return np.asarray(jax.random.key_data(self.objective.key(jnp.int32(self.iteration))))
 
     def assign(self, values: HostValues | None = None, slots: HostSlots | None = None) -> None:
         """Replace some arrays or updater states."""

@@ -32,9 +32,8 @@ class Updater(Config, ABC):
         """Return the amount to subtract and the next state; `step` starts at 1."""
 
 
-AnUpdater = Annotated[
-    Updater, Accepts("an updater, such as train.Adam(1e-3)", lambda v: isinstance(v, Updater))
-]
+UPDATER = Accepts("an updater, such as train.Adam(1e-3)", lambda v: isinstance(v, Updater))
+AnUpdater = Annotated[Updater, UPDATER]
 
 
 @updater("sgd")

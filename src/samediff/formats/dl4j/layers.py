@@ -106,6 +106,8 @@ ROWS: dict[type[nn.Layer], Row] = {
         "DropoutLayer",
         (_NAME, _UNUSED, _NO_UPDATER, field("keep", "idropout", s.read_keep, s.write_keep)),
     ),
+    nn.Shift: Row("ShiftVertex", (field("amount", "shiftFactor"),)),
+    nn.Scale: Row("ScaleVertex", (field("factor", "scaleFactor"),)),
     nn.Merge: Row("MergeVertex", ()),
     nn.ElementWise: Row(
         "ElementWiseVertex", (enum("mode", "op", {op: op.lower() for op in _ELEMENT_WISE_OPS}),)

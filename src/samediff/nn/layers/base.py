@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-import jax
-
+from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Config, NonNegative, registry
 from samediff.errors import ConfigError, ShapeError
@@ -30,7 +29,6 @@ class Context:
     """What `forward` may need beside its parameters and inputs.
 
     Attributes:
-        training: Whether this pass is for training.
         masks: For each input, None or `(batch, steps)` with 0 for padding.
         state: The layer's parameters that are not trainable.
     """
@@ -38,7 +36,6 @@ class Context:
     def __init__(
         self, masks: tuple[Tensor, ...], state: Params, key: Tensor, changes: dict[str, Tensor]
     ) -> None:
-        self.training = key is not None
         self.masks = masks
         self.state = state
         self._key = key
@@ -46,19 +43,24 @@ class Context:
         self._changes = changes
 
     @property
+    def training(self) -> bool:
+        """Whether this pass is for training."""
+        return self._key is not None
+
+    @property
     def mask(self) -> Tensor:
         """The mask of the first input, or None."""
         return self.masks[0]
 
     def key(self) -> Tensor:
-        """Return a new JAX random key. There are keys only while training."""
+        """Return a key for one random op. There are keys only while training."""
         if not self.training:
             raise ConfigError(
                 "ctx.key() was called outside training, where outputs must repeat. "
                 "Put the draw under `if ctx.training:`."
             )
         self._draws += 1
-        return jax.random.fold_in(self._key, self._draws)
+        return ops.random.fold_in(self._key, self._draws)
 
     def update(self, **state: Tensor) -> None:
         """Give entries of `state` their next values. Only a step of `fit` keeps them."""

@@ -81,7 +81,7 @@ def drop(dropout: Dropout | None, x: Tensor, ctx: Context) -> Tensor:
     """Apply `dropout`, if there is any and this is training."""
     if dropout is None or dropout.keep in (None, 1) or not ctx.training:
         return x
-    return ops.nn.dropout(x, ctx.key(), keep=dropout.keep)
+    return ops.nn.dropout(x, ctx.key(), keep=dropout.keep, training=True)
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ from samediff.errors import ConfigError
 from samediff.nn.inputs import InputType, SequenceInput, VectorInput
 from samediff.nn.layers.base import ActivationName, Context, Params, expect, layer
 from samediff.nn.layers.core import Affine, activate
+from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.losses import LOSSES
 from samediff.ops.table import Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scored(Affine):
+class Scored(Affine, LayerWithLoss):
     """What `Output` and `RnnOutput` share."""
 
     activation: ActivationName | None = None

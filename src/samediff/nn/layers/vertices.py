@@ -1,4 +1,4 @@
-"""Layers that join several inputs."""
+"""DL4J's vertices: layers without parameters that join, shift or scale their inputs."""
 
 import operator
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Annotated
 
 from samediff import ops
-from samediff.config import one_of
+from samediff.config import number, one_of
 from samediff.errors import ShapeError
 from samediff.nn.inputs import InputType, channels, unify, with_channels
 from samediff.nn.layers.base import Builtin, Context, Params, layer
@@ -20,6 +20,8 @@ _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "average": operator.add,
     "max": ops.math.maximum,
 }
+
+_Finite = Annotated[float, number("that is finite", lambda v: True)]
 
 
 def _common(inputs: list[InputType], problem: str) -> InputType:
@@ -66,3 +68,25 @@ class ElementWise(Builtin):
     def forward(self, params: Params, *inputs: Tensor, ctx: Context) -> Tensor:
         result = reduce(_COMBINE[self.mode], inputs)
         return result / len(inputs) if self.mode == "average" else result
+
+
+@layer("shift")
+@dataclass(frozen=True)
+class Shift(Builtin):
+    """Add `amount` to every value."""
+
+    amount: _Finite
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return x + self.amount
+
+
+@layer("scale")
+@dataclass(frozen=True)
+class Scale(Builtin):
+    """Multiply every value by `factor`."""
+
+    factor: _Finite
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return x * self.factor

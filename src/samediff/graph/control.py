@@ -1,0 +1,176 @@
+"""Adding branches, loops and functions. Their Python functions run once, to build the bodies.
+
+State and results may be tuples, lists and dictionaries of values, nested at will.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from samediff.config import whole
+from samediff.errors import ConfigError, ShapeError
+from samediff.graph.builder import Graph, Type
+from samediff.graph.model import Body, Node, Value, check_alike, common, compatible, enclosing
+
+Function = Callable[..., Any]
+
+
+def cond(graph: Graph, if_true: Function, if_false: Function, condition: Any) -> Any:
+    test = _condition(graph.as_value(condition), "cond")
+    true, layout = _trace(graph, [], lambda _: if_true())
+    false, other = _trace(graph, [], lambda _: if_false(), true.results)
+    _check_layout(layout, other, "The second branch of cond must return what the first does")
+    for a, b in zip(true.results, false.results, strict=True):
+        check_alike(a, b, "Both branches of cond must give the same dtype and shape")
+    pairs = zip(true.results, false.results, strict=True)
+    types = [(a.dtype, common(a.shape, b.shape)) for a, b in pairs]
+    return layout.unflatten(_add(graph, Node("cond", (test,), {}, (true, false)), types))
+
+
+def while_loop(
+    graph: Graph, condition: Function, body: Function, state: Any, max_turns: int | None
+) -> Any:
+    if max_turns is not None:
+        max_turns = whole(1).check(max_turns, "`max_turns` of while_loop")
+    start, layout = _flatten(graph, state)
+
+    def applied(function: Function) -> Function:
+        spread = isinstance(state, tuple | list)
+        return lambda xs: (
+            function(*layout.unflatten(xs)) if spread else function(layout.unflatten(xs))
+        )
+
+    test, _ = _trace(graph, _types(start), applied(condition))
+    if len(test.results) != 1:
+        raise ConfigError(
+            f"The condition of while_loop must return one boolean, but gave {len(test.results)} "
+            "values. Join them with & or |."
+        )
+    _condition(test.results[0], "while_loop")
+    turn, returned = _trace(graph, _types(start), applied(body), start)
+    _check_state(start, layout, turn.results, returned, "while_loop")
+    attributes = {"max_turns": max_turns, "stream": graph.new_stream()}
+    node = Node("while_loop", start, attributes, (test, turn))
+    return layout.unflatten(_add(graph, node, _types(start)))
+
+
+def scan(graph: Graph, body: Function, state: Any, sequences: Any, reverse: bool) -> Any:
+    (start, layout), (xs, xs_layout) = _flatten(graph, state), _flatten(graph, sequences)
+    lengths = {x.shape[0] for x in xs if x.shape} - {None}
+    if not xs or len(lengths) > 1 or any(x.shape == () for x in xs):
+        raise ShapeError(
+            f"scan walks along the first axis of sequences of one length, but got {list(xs)}. "
+            "Put the steps first, with `permute`."
+        )
+    carried = len(start)
+
+    def turn(values: Sequence[Value]) -> Any:
+        result = body(layout.unflatten(values[:carried]), xs_layout.unflatten(values[carried:]))
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise ConfigError(
+                "The body of scan must return a pair, (next state, output), but gave a "
+                f"{type(result).__name__}. Use None for the one that you do not need."
+            )
+        return result
+
+    items: list[Type] = [(x.dtype, x.shape and x.shape[1:]) for x in xs]
+    inner, both = _trace(graph, [*_types(start), *items], turn, start)
+    returned, outputs = both.children()
+    _check_state(start, layout, inner.results[: returned.num_leaves], returned, "scan")
+    length = next(iter(lengths), None)
+    stacked: list[Type] = [
+        (y.dtype, None if y.shape is None else (length, *y.shape)) for y in inner.results[carried:]
+    ]
+    attributes = {"carried": carried, "reverse": bool(reverse), "stream": graph.new_stream()}
+    node = Node("scan", (*start, *xs), attributes, (inner,))
+    results = _add(graph, node, [*_types(start), *stacked])
+    return layout.unflatten(results[:carried]), outputs.unflatten(results[carried:])
+
+
+class SubGraph:
+    """A function whose body is built once for each type of arguments, and shared by its calls."""
+
+    def __init__(self, graph: Graph, function: Function) -> None:
+        self._graph, self._function = graph, function
+        self._built: dict[Any, tuple[Body, Any]] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        graph = self._graph
+        values, layout = _flatten(graph, (args, kwargs))
+
+        def apply(params: Sequence[Value]) -> Any:
+            args, kwargs = layout.unflatten(params)
+            return self._function(*args, **kwargs)
+
+        signature = layout, *_types(values)
+        body, returned = self._built.get(signature, (None, None))
+        if body not in graph.bodies or not self._in_reach(body):
+            body, returned = self._built[signature] = _trace(graph, _types(values), apply)
+        assert body is not None
+        node = Node("call", values, {"stream": graph.new_stream()}, (body,))
+        return returned.unflatten(_add(graph, node, _types(body.results)))
+
+    def _in_reach(self, body: Body | None) -> bool:
+        scopes = list(enclosing(self._graph.scope))
+        return body is not None and body.parent in scopes
+
+
+def _add(graph: Graph, node: Node, types: Sequence[Type]) -> tuple[Value, ...]:
+    if not types:
+        raise ConfigError(f"The {node.op} has no results. Return a variable from its function.")
+    return graph.add_node(node, types)
+
+
+def _trace(
+    graph: Graph, types: Sequence[Type], function: Function, like: Sequence[Value] = ()
+) -> tuple[Body, Any]:
+    """Build a body. Returns it with the layout of its results."""
+    layouts = []
+
+    def build(params: Sequence[Value]) -> Sequence[Value]:
+        results, layout = _flatten(graph, function(params), like)
+        layouts.append(layout)
+        return results
+
+    return graph.add_body(types, build), layouts[0]
+
+
+def _flatten(graph: Graph, tree: Any, like: Sequence[Value] = ()) -> tuple[tuple[Value, ...], Any]:
+    """Floats that are not yet values take the width of their counterpart in `like`."""
+    items, layout = jax.tree.flatten(tree)
+    widths = {place: value.dtype for place, value in enumerate(like) if value.dtype.kind == "f"}
+    return tuple(graph.as_value(x, widths.get(place)) for place, x in enumerate(items)), layout
+
+
+def _types(values: Sequence[Value]) -> list[Type]:
+    return [(value.dtype, value.shape) for value in values]
+
+
+def _condition(value: Value, owner: str) -> Value:
+    if value.dtype != bool or not compatible(value.shape, (1,) * len(value.shape or ())):
+        raise ShapeError(
+            f"The condition of {owner} must be one boolean, but got {value!r}. Compare it and "
+            "reduce it with .any() or .all(); to choose element by element, use ops.base.where."
+        )
+    return value
+
+
+def _check_layout(expected: Any, got: Any, rule: str) -> None:
+    def picture(layout: Any) -> str:
+        return repr(layout.unflatten([...] * layout.num_leaves)).replace("Ellipsis", "x")
+
+    if picture(expected).translate(_AS_TUPLES) != picture(got).translate(_AS_TUPLES):
+        raise ConfigError(f"{rule}: expected {picture(expected)}, but got {picture(got)}.")
+
+
+_AS_TUPLES = str.maketrans("[]", "()", ", ")
+
+
+def _check_state(
+    start: Sequence[Value], layout: Any, results: Sequence[Value], returned: Any, owner: str
+) -> None:
+    if not (len(start) == len(results) == 1):
+        _check_layout(layout, returned, f"The body of {owner} must return its next state")
+    for before, after in zip(start, results, strict=True):
+        check_alike(before, after, f"The state of {owner} must keep its dtype and shape")

@@ -1,0 +1,144 @@
+"""A network as a `SameDiff` graph: its own forward pass, run on variables."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from samediff import ops
+from samediff.errors import UnsupportedError
+from samediff.graph import SameDiff, SDVariable
+from samediff.graph.datasets import Wiring
+from samediff.graph.training import Progress
+from samediff.nn.architecture import Node
+from samediff.nn.forward import Batch, Pass
+from samediff.nn.inputs import SequenceInput, to_user
+from samediff.nn.layers.base import Context, Params
+from samediff.nn.layers.custom import LayerWithLoss
+from samediff.nn.snapshot import Snapshot
+from samediff.nn.tracing import mask_placeholder, placeholder
+from samediff.ops.table import MISFITS, Tensor
+
+
+def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> SameDiff:
+    architecture = snapshot.architecture
+    sd = SameDiff(seed=snapshot.seed, dtype=architecture.dtype)
+    sd._graph.streams = len(architecture.nodes)  # Each layer draws from the stream of its number.
+    sd._graph.sizes_as_variables = True
+    features = tuple(placeholder(sd, name, kind) for name, kind in architecture.inputs.items())
+    taken = {*architecture.inputs, *architecture.nodes}
+
+    def free(name: str) -> str:
+        """`name`, unless the user has given it to an input or a layer."""
+        return free(f"{name}_") if name in taken or name in sd else name
+
+    stored = {
+        key: (sd.var if param.trainable else sd.constant)(free(key), snapshot.values[key])
+        for key, param in architecture.params.items()
+    }
+    masks = tuple(
+        mask_placeholder(sd, free(f"{name}_mask"), kind)
+        if features_mask and isinstance(kind, SequenceInput)
+        else None
+        for name, kind in architecture.inputs.items()
+    )
+    if features_mask and all(mask is None for mask in masks):
+        raise UnsupportedError("`features_mask` needs an input of sequences. Leave it out.")
+    run = _GraphPass(sd, snapshot, stored, Batch(features, masks))
+    for name, node in architecture.nodes.items():
+        with sd.name_scope(name):
+            result = ops.base.identity(to_user(run.results[name], node.output_type))
+        result.rename(name)
+    for key, new in run.changes.items():
+        stored[key].update_in_fit(new)
+
+    outputs = [architecture.nodes[name] for name in architecture.outputs]
+    labels, labels_masks = [], []
+    if all(isinstance(node.layer, LayerWithLoss) for node in outputs):
+        for node in outputs:
+            name = free("labels" if len(outputs) == 1 else f"{node.name}_labels")
+            labels.append(placeholder(sd, name, node.output_type))
+            if labels_mask:
+                labels_masks.append(mask_placeholder(sd, free(f"{name}_mask"), node.output_type))
+        with sd.name_scope(name := free("loss")):
+            total = run.total_loss(labels, labels_masks or [None] * len(labels))
+        total.rename(name).mark_as_loss()
+    elif labels_mask:
+        raise UnsupportedError("`labels_mask` needs outputs that have a loss. Leave it out.")
+    sd._graph.sizes_as_variables = False
+
+    parts: dict[str, Any] = {"features": features, "labels": labels, "labels_mask": labels_masks}
+    parts["features_mask"] = masks if features_mask else ()
+    sd._wiring = Wiring({k: [x if x is None else x._value for x in v] for k, v in parts.items()})
+    _carry_training(sd, snapshot, stored)
+    return sd
+
+
+def _carry_training(sd: SameDiff, snapshot: Snapshot, stored: Mapping[str, SDVariable]) -> None:
+    training, architecture = sd._training, snapshot.architecture
+    training.change(updater=architecture.defaults.updater)
+    training.rules = {stored[key]._value: rule for key, rule in architecture.rules.items()}
+    slots = {stored[key]._value: state for key, state in snapshot.slots.items()}
+    training.restore(Progress(snapshot.iteration, snapshot.epoch, slots))
+
+
+class _ModeMattersError(BaseException):
+    """A layer asked whether it is training. No handler of the layer's own should catch this."""
+
+
+class _Undecided(Context):
+    @property
+    def training(self) -> bool:
+        raise _ModeMattersError
+
+
+class _GraphPass(Pass):
+    """Adds each layer's ops. A layer that trains differently becomes a branch on `sd.training`."""
+
+    def __init__(
+        self, sd: SameDiff, snapshot: Snapshot, stored: Mapping[str, SDVariable], batch: Batch
+    ) -> None:
+        self.sd, self.undecided = sd, False
+        self.layer_key: SDVariable | None = None
+        values = dict(stored)
+        for key, param in snapshot.architecture.params.items():
+            if param.axes:
+                with sd.name_scope(key):
+                    values[key] = stored[key].permute(param.axes)
+        super().__init__(snapshot.architecture, values, batch, None)
+
+    def forward(self, node: Node) -> tuple[Tensor, dict[str, Tensor]]:
+        def with_all_state() -> tuple[Tensor, dict[str, Tensor]]:
+            y, changes = Pass.forward(self, node)
+            state = (name for name, param in node.params.items() if not param.trainable)
+            return y, {name: changes.get(name, self.values[node.key(name)]) for name in state}
+
+        with self.sd.name_scope(node.name):
+            y, changes = self._in_both_modes(node, with_all_state)
+        return y, {name: x for name, x in changes.items() if x is not self.values[node.key(name)]}
+
+    def losses(self, node: Node, labels: Tensor) -> Tensor:
+        return self._in_both_modes(node, lambda: Pass.losses(self, node, labels))
+
+    def context(
+        self, node: Node, masks: tuple[Tensor, ...], state: Params, changes: dict[str, Tensor]
+    ) -> Context:
+        return (_Undecided if self.undecided else Context)(masks, state, self.layer_key, changes)
+
+    def _in_both_modes(self, node: Node, build: Callable[[], Any]) -> Any:
+        def in_mode(training: bool) -> Any:
+            number = self.numbers[node.name]
+            self.layer_key = self.sd._variable(self.sd._graph.key(number)) if training else None
+            return build()
+
+        try:
+            try:
+                self.undecided = True
+                with self.sd._graph.all_or_nothing():
+                    return in_mode(False)
+            except _ModeMattersError:
+                self.undecided = False
+                return self.sd.cond(self.sd.training, lambda: in_mode(True), lambda: in_mode(False))
+        except (*MISFITS, AttributeError) as error:
+            raise UnsupportedError(
+                f"{node.title} cannot become part of a graph ({type(error).__name__}: {error}). "
+                "Write it with samediff.ops and operators alone."
+            ) from error
