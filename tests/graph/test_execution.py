@@ -96,7 +96,7 @@ def test_ten_thousand_ops_run_and_save(tmp_path):
     sd.save(tmp_path / "long.samediff")
     y = samediff.load(tmp_path / "long.samediff").output({"x": [[0, 1]]}, "y")["y"]
     growth = 1.0001**5000
-    assert_allclose(y, [[0, growth]] + np.float64(0.5 * (growth - 1) / 0.0001), rtol=1e-9)
+    assert_allclose(y, np.array([[0, growth]]) + 0.5 * (growth - 1) / 0.0001, rtol=1e-9)
 
 
 def test_the_work_of_building_saving_and_loading_is_linear(tmp_path):

@@ -1,12 +1,12 @@
 """What holds for every layer. tests/jvm compares the same networks with DL4J."""
 
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
 from samediff import DataSet, MultiLayerNetwork, nn, train
+from samediff.nn.layers.base import Builtin
 from tests.networks import NETWORKS, data_for, perturbed
 
 VARIED = ["updater_blocks", "cnn", "residual_channels_last", "tagger", "sequences_max", "xent"]
@@ -15,7 +15,7 @@ VARIED = ["updater_blocks", "cnn", "residual_channels_last", "tagger", "sequence
 def test_the_shared_networks_have_every_layer():
     used = {type(x) for build in NETWORKS.values() for x in build("float32").layers.values()}
     exported = (getattr(nn, name) for name in nn.__all__)
-    assert used == {x for x in exported if isinstance(x, type) and nn.Layer in x.__mro__[1:]}
+    assert used == {x for x in exported if isinstance(x, type) and issubclass(x, Builtin)}
 
 
 @pytest.mark.parametrize(

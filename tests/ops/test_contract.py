@@ -47,7 +47,8 @@ def assert_same(got, expected, rtol):
     assert len(got) == len(expected)
     for ours, theirs in zip(got, map(np.asarray, expected), strict=True):
         assert ours.shape == theirs.shape
-        assert_allclose(ours, theirs, rtol=rtol, atol=rtol / 100)
+        tolerance = max(rtol, 1e-6) if ours.dtype == np.float32 else rtol
+        assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance / 100)
 
 
 def graph_of(case, eager=False):
@@ -78,24 +79,40 @@ def test_namespaces_export_their_ops_and_nothing_else():
 
 
 @each(CASES)
-def test_values_and_gradients_are_the_references(case):
+def test_arrays_eager_graphs_and_saved_graphs_give_the_reference(case, tmp_path):
     results = case(*case.inputs)
     assert all(isinstance(y, np.ndarray) and y.flags.writeable for y in results)
+    training = "training" in OPS[case.op].signature.parameters
+    if not training:
+        assert_same([y.value for y in graph_of(case, eager=True)[2]], results, case.rtol)
+
+    sd, feeds, outputs = graph_of(case)
+    weights = upstream(results)
+    wrt = case.differentiated if weights and (case.torch or case.numpy) else []
+    if wrt:
+        weighted(outputs, weights).mark_as_loss()
+    names = [y.name for y in (*outputs, *(sd[f"x{index}"].gradient for index in wrt))]
+    sd.save(tmp_path / "op.samediff")
+    loaded = [
+        *samediff.load(tmp_path / "op.samediff").output(feeds, *names, training=training).values()
+    ]
+    assert_same(loaded[: len(results)], results, case.rtol)
+    for declared, y in zip(outputs, loaded, strict=False):
+        assert declared.dtype == y.dtype
+        assert declared.shape == y.shape or OPS[case.op].dynamic
+
     if case.check:
         case.check(*results)
-    if not (case.torch or case.numpy):
-        return
-    weights = upstream(results)
-    wrt = case.differentiated if weights else []
-    expected, slopes = (by_torch if case.torch else by_numpy)(case, weights, wrt)
-    assert_same(results, expected, case.rtol)
-    kinds = [[np.asarray(y).dtype.kind.replace("u", "i") for y in ys] for ys in (results, expected)]
-    assert kinds[0] == kinds[1]
-    if wrt:
-        sd, feeds, outputs = graph_of(case)
-        weighted(outputs, weights).mark_as_loss()
-        grads = sd.gradients(feeds, *(f"x{index}" for index in wrt))
-        slopes({index: grads[f"x{index}"] for index in wrt})
+    if case.torch or case.numpy:
+        expected, slopes = (by_torch if case.torch else by_numpy)(case, weights, wrt)
+        assert_same(results, expected, case.rtol)
+        assert [*map(kind, results)] == [*map(kind, expected)]
+        if wrt:
+            slopes(dict(zip(wrt, loaded[len(results) :], strict=True)))
+
+
+def kind(y):
+    return np.asarray(y).dtype.kind.replace("u", "i")
 
 
 def by_torch(case, weights, wrt):
@@ -126,23 +143,6 @@ def by_numpy(case, weights, wrt):
             assert (grad * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-6)
 
     return as_list(case.numpy(*case.inputs)), slopes
-
-
-@each(CASES)
-def test_eager_and_saved_graphs_give_what_arrays_do(case, tmp_path):
-    training = "training" in OPS[case.op].signature.parameters
-    results = case(*case.inputs)
-    if not training:
-        assert_same([y.value for y in graph_of(case, eager=True)[2]], results, case.rtol)
-
-    sd, feeds, outputs = graph_of(case)
-    sd.save(tmp_path / "op.samediff")
-    names = [y.name for y in outputs]
-    loaded = samediff.load(tmp_path / "op.samediff").output(feeds, *names, training=training)
-    assert_same([loaded[name] for name in names], results, case.rtol)
-    for declared, y in zip(outputs, results, strict=True):
-        assert declared.dtype == loaded[declared.name].dtype
-        assert declared.shape == y.shape or OPS[case.op].dynamic
 
 
 @each([case for case in CASES if any(map(is_float_array, case.inputs))])

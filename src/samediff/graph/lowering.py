@@ -10,7 +10,7 @@ import numpy as np
 from samediff.graph import control_steps, gradients
 from samediff.graph.model import Body, Node, Value, order, substitute
 from samediff.graph.routine import Env, Frame, Routine, Step
-from samediff.ops.table import OPS, Tensor, plain
+from samediff.ops.table import OPS, Tensor, evaluate, plain
 
 OWN_OPS = {"gradient", "key", "training", *control_steps.STEPS}
 
@@ -76,7 +76,7 @@ def _table_step(node: Node) -> Step:
             key: plain(substitute(setting, env.__getitem__), key, node.op)
             for key, setting in node.attributes.items()
         }
-        results = entry.compute(*tensors, **attributes)
+        results = evaluate(entry, tensors, attributes)
         return results if isinstance(results, tuple | list) else [results]
 
     return Step(

@@ -20,7 +20,7 @@ from samediff.errors import ConfigError, SameDiffError
 from samediff.graph.model import Node, Shape, Value, common, order, substitute, values_in
 from samediff.graph.plan import engine
 from samediff.ops.checks import collecting
-from samediff.ops.table import MISFITS, OPS, Op, blaming, leaves, plain
+from samediff.ops.table import MISFITS, OPS, Attributes, Op, blaming, leaves, plain
 
 _SIZES = (960, 1920, 1)  # Many numbers divide the first two. The last shows up slices like x[:5].
 _SMALL_SIZES = (2, 3)  # For the ops that have to be run.
@@ -94,7 +94,7 @@ class _Probe:
     def search(self) -> list[Inferred]:
         """The results of the first sizes that suit the op, and of their near variants."""
         for guess in (self.size, 1, 0):
-            attributes = _Attributes(self._attributes(guess))
+            attributes = Attributes(self._attributes(guess))
             for sizes in itertools.islice(self._choices(attributes.values), _MOST_TRIES):
                 if result := self._try(sizes, attributes):
                     found = [result, *self._near(sizes, attributes)]
@@ -105,7 +105,7 @@ class _Probe:
                 break
         return []
 
-    def _near(self, sizes: Sequence[int], attributes: "_Attributes") -> Iterator[Inferred]:
+    def _near(self, sizes: Sequence[int], attributes: Attributes) -> Iterator[Inferred]:
         """A size that had to be found may not be the only one that suits."""
         for found in {*sizes} - {self.size}:
             for other in {max(found - 1, 1), found + 1, 2 * found} - {found}:
@@ -134,7 +134,7 @@ class _Probe:
             choices = itertools.product([size, *pool[:count]], repeat=holes)
             yield from (sizes for sizes in choices if pool[count - 1] in sizes)
 
-    def _try(self, sizes: Sequence[int], attributes: "_Attributes") -> Inferred | None:
+    def _try(self, sizes: Sequence[int], attributes: Attributes) -> Inferred | None:
         fill = dict(zip(self.holes, sizes, strict=True))
 
         def spec(x: Any) -> Any:
@@ -215,21 +215,8 @@ def _sizes_unknown(result: Inferred) -> Inferred:
     return Inferred(types, result.several)
 
 
-class _Attributes:
-    """Attributes as a cache key, in which 1, 1.0 and True differ."""
-
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        self.values, self._text = values, repr(values)
-
-    def __hash__(self) -> int:
-        return hash(self._text)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Attributes) and self._text == other._text
-
-
 @functools.lru_cache(maxsize=4096)
-def _evaluate(entry: Op, specs: tuple[Any, ...], attributes: _Attributes) -> Inferred | Exception:
+def _evaluate(entry: Op, specs: tuple[Any, ...], attributes: Attributes) -> Inferred | Exception:
     """A spec is a shape and a dtype, the type of a Python number, or None."""
 
     def run() -> Any:

@@ -83,7 +83,7 @@ class Checker:
             if not isinstance(node.layer, LayerWithLoss):
                 raise ConfigError(
                     f"{node.title} is an output of the network but has no loss, so labels cannot "
-                    "be scored. End the network with nn.Output, nn.RnnOutput or an nn.LayerWithLoss."
+                    "be scored. End it with nn.Output, nn.RnnOutput or an nn.LayerWithLoss."
                 )
         if data.labels is None:
             raise DataError("The DataSet has no labels. Write DataSet(features, labels).")

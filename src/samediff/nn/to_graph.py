@@ -14,7 +14,7 @@ from samediff.nn.inputs import SequenceInput, to_user
 from samediff.nn.layers.base import Context, Params
 from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.snapshot import Snapshot
-from samediff.nn.tracing import mask_placeholder, placeholder
+from samediff.nn.tracing import mask_placeholder, placeholder, untraceable
 from samediff.ops.table import MISFITS, Tensor
 
 
@@ -59,7 +59,9 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
             if labels_mask:
                 labels_masks.append(mask_placeholder(sd, free(f"{name}_mask"), node.output_type))
         with sd.name_scope(name := free("loss")):
-            total = run.total_loss(labels, labels_masks or [None] * len(labels))
+            pairs = zip(labels_masks, labels, strict=False)
+            kept = [mask if mask.ndim else mask.reshape(y.length(0)) for mask, y in pairs]
+            total = run.total_loss(labels, kept or [None] * len(labels))
         total.rename(name).mark_as_loss()
     elif labels_mask:
         raise UnsupportedError("`labels_mask` needs outputs that have a loss. Leave it out.")
@@ -138,7 +140,4 @@ class _GraphPass(Pass):
                 self.undecided = False
                 return self.sd.cond(self.sd.training, lambda: in_mode(True), lambda: in_mode(False))
         except (*MISFITS, AttributeError) as error:
-            raise UnsupportedError(
-                f"{node.title} cannot become part of a graph ({type(error).__name__}: {error}). "
-                "Write it with samediff.ops and operators alone."
-            ) from error
+            raise UnsupportedError(untraceable(node, "become part of a graph", error)) from error

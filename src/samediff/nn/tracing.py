@@ -30,10 +30,7 @@ def stored(node: Node, dtype: str) -> StoredLayer | None:
     tracer = _Tracer(node, dtype)
     failures = [error for training in (False, True) if (error := tracer.trace(training))]
     if failures:
-        problem = (
-            f"{node.title} cannot be stored as ops ({type(failures[0]).__name__}: {failures[0]}). "
-            "Write it with samediff.ops and operators alone."
-        )
+        problem = untraceable(node, "be stored as ops", failures[0])
         if settings is None:
             raise UnsupportedError(problem + unsaved) from failures[0]
         warnings.warn(f"{problem} Until then, loading the file needs its class.", stacklevel=1)
@@ -52,12 +49,18 @@ def stored(node: Node, dtype: str) -> StoredLayer | None:
     return StoredLayer(**fields)
 
 
+def untraceable(node: Node, purpose: str, error: Exception) -> str:
+    cause = f"{type(error).__name__}: {error}".splitlines()[0]
+    return f"{node.title} cannot {purpose} ({cause}). Write it in samediff.ops and operators alone."
+
+
 def placeholder(sd: SameDiff, name: str, kind: InputType) -> SDVariable:
     return sd.placeholder(name, (None, *kind.shape))
 
 
 def mask_placeholder(sd: SameDiff, name: str, kind: InputType) -> SDVariable:
-    return sd.placeholder(name, (None, kind.steps) if isinstance(kind, SequenceInput) else (None,))
+    """A mask of examples may be a vector or, as in DL4J, a column."""
+    return sd.placeholder(name, (None, kind.steps) if isinstance(kind, SequenceInput) else None)
 
 
 class _Tracer:

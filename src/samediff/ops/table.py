@@ -10,10 +10,12 @@ from typing import Any, ParamSpec, Protocol, TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import Tracer
 
 from samediff import kernels
 from samediff.arrays import as_array, is_array
 from samediff.errors import ConfigError, DataError, SameDiffError, ShapeError
+from samediff.ops.checks import collecting, require
 
 Tensor: TypeAlias = Any
 """What ops take and give: an array of any library, a JAX tracer or a `Symbolic`."""
@@ -132,7 +134,7 @@ def plain(value: Any, key: str, name: str) -> Any:
         return tuple(plain(item, key, name) for item in value)
     if isinstance(value, np.dtype | type):
         return np.dtype(value).name
-    if isinstance(value, jax.core.Tracer):
+    if isinstance(value, Tracer):
         if (value := value.to_concrete_value()) is None:
             raise ConfigError(
                 f"`{key}` of {name} must be known before compiling, but it depends on the data. "
@@ -167,16 +169,46 @@ def blaming(title: str, inputs: Sequence[Any]) -> Iterator[None]:
         raise ShapeError(f"{title} cannot take {came or 'these settings'}: {error}") from cause
 
 
+class Attributes:
+    """Attributes as the key of a cache, in which 1, 1.0 and True differ."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.values, self._text = values, repr(values)
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Attributes) and self._text == other._text
+
+
+def evaluate(entry: Op, tensors: Sequence[Any], attributes: Mapping[str, Any]) -> Tensor:
+    """Compute on JAX values. Outside a trace, compiling the op whole beats compiling its parts."""
+    if entry.dynamic or entry.reads_shapes or any(isinstance(x, Tracer) for x in tensors):
+        return entry.compute(*tensors, **attributes)
+    results, checks = _compiled(entry, Attributes(attributes), tensors)
+    for (_, problem), ok in checks.items():
+        require(ok, problem)
+    return results
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _compiled(entry: Op, attributes: Attributes, tensors: Sequence[Any]) -> tuple[Any, Any]:
+    with collecting() as checks:
+        results = entry.compute(*tensors, **attributes.values)
+    return results, {(number, problem): ok for number, (ok, problem) in enumerate(checks)}
+
+
 def _compute(entry: Op, inputs: tuple[Any, ...], attributes: Mapping[str, Any]) -> Tensor:
     if any(isinstance(x, jax.Array) for x in inputs):
         tensors = _tensors(entry, inputs, jax.Array)
         with blaming(entry.name, tensors):
-            return entry.compute(*tensors, **attributes)
+            return evaluate(entry, tensors, attributes)
     kernels.start()
-    with jax.enable_x64(), jax.ensure_compile_time_eval():
+    with jax.enable_x64(), jax.core.eval_context():  # Arrays give arrays, even under `jit`.
         tensors = _tensors(entry, inputs, np.ndarray)
         with blaming(entry.name, tensors), jax.default_matmul_precision("highest"):
-            return jax.tree.map(np.array, entry.compute(*tensors, **attributes))
+            return jax.tree.map(np.array, evaluate(entry, tensors, attributes))
 
 
 def _tensors(entry: Op, inputs: tuple[Any, ...], leading: type) -> list[Any]:

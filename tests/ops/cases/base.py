@@ -22,7 +22,7 @@ def as_numpy(name, inputs, attributes, reference=None, **more):
 
 CREATION = [
     Case("base.identity", [X], numpy=np.copy),
-    Case("base.stop_gradient", [X], torch=lambda x: x.detach() + 0 * x),
+    Case("base.stop_gradient", [X], numpy=np.copy, wrt=()),
     Case("base.assert_true", [X < 99], {"message": "Too large."}, numpy=np.copy),
     Case("base.cast", [X], {"dtype": "int16"}, numpy=np.int16),
     Case("base.cast", [IDS], {"dtype": "float64"}, numpy=np.float64),

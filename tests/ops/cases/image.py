@@ -19,7 +19,7 @@ FLOATS = IMAGES.astype("float32")
 
 
 def java_ints(*values):
-    return {"shape": [len(values)], "type": "INT", "data": [int(v) for v in values]}
+    return np.array(values, np.int32)
 
 
 def interpolate(size, mode, **settings):
