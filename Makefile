@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test setup lint benchmark
+.PHONY: demo test test-thorough setup lint benchmark
 
 demo: .venv/package .venv/group-demo
 	$(BIN)/python examples/lenet_mnist.py
 
 test: .venv/package .venv/group-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m "not thorough"
+
+test-thorough: .venv/package .venv/group-test
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m thorough
 
 setup: .venv/package .venv/group-test .venv/group-peers .venv/group-lint
 

@@ -1,5 +1,7 @@
 """samediff as a contender. Like every contender, each function returns one that trains an epoch."""
 
+import numpy as np
+
 from samediff import DataSet
 
 
@@ -14,4 +16,14 @@ def fit_each_batch(workload, x, y):
     return lambda: [net.fit(batch, progress=False).scores[0] for batch in batches]
 
 
-CONTENDERS = {"samediff": fit_arrays, "samediff, a `fit` call for each batch": fit_each_batch}
+def fit_graph(workload, x, y):
+    sd, classes = workload.network().to_samediff(), workload.layers[workload.output][0].n_out
+    data = DataSet(x, np.moveaxis(np.eye(classes, dtype=x.dtype)[y], -1, 1).copy())
+    return lambda: sd.fit(data, batch_size=workload.batch, shuffle=False, progress=False).scores
+
+
+CONTENDERS = {
+    "samediff": fit_arrays,
+    "samediff, as a graph": fit_graph,
+    "samediff, a `fit` call for each batch": fit_each_batch,
+}

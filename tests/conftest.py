@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,13 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
 settings.load_profile("seeded")
+
+# The tests' arrays are tiny, so optimizing the machine code would take most of their time.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Spare each collection the objects of JAX's and PyTorch's modules.
 
 
 def _fail_if_skipped(report):

@@ -1,6 +1,7 @@
 """Small networks that cover every layer and setting between them, with data for each."""
 
 import numpy as np
+import pytest
 
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn, train
 from samediff.ops.nn import ACTIVATIONS
@@ -132,6 +133,22 @@ NETWORKS = {
     "binary": scored(1, loss="xent"),
     "softmax_mse": scored(3, activation="softmax", loss="mse"),
 }
+
+
+QUICK = (
+    "updater_blocks",
+    "cnn",
+    "residual_channels_last",
+    "tagger",
+    "sequences_max",
+    "max",
+    "xent",
+)
+
+
+def case(name, *others):
+    """Parameters for a slow test. `make test` runs it on the networks in `QUICK` only."""
+    return pytest.param(name, *others, marks=() if name in QUICK else pytest.mark.thorough)
 
 
 def perturbed(name, dtype="float64"):

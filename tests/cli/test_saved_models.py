@@ -154,3 +154,14 @@ def test_a_graph_with_several_inputs_converts_but_does_not_predict(run, write, t
     ).save(model := tmp_path / "graph.samediff")
     run("convert", model, tmp_path / "graph.zip")
     assert "one input and one output" in run("predict", model, write(X), status=1).err
+
+
+def test_a_graph_is_inspected_and_converted_but_not_run(run, tmp_path):
+    sd, path = samediff.SameDiff(), tmp_path / "graph.samediff"
+    (sd.placeholder("[bold]x", (None, 2)) @ sd.var("w", W, dtype="float32")).rename("y")
+    sd.save(path)
+    assert "base.matmul([bold]x, w)" in run("inspect", path).out
+    *_, last = json.loads(run("inspect", path, "--json").out)["variables"]
+    assert (last["name"], last["shape"], last["inputs"]) == ("y", [None, 3], ["[bold]x", "w"])
+    assert "the same" in run("convert", path, tmp_path / "copy.samediff").out
+    assert "SameDiff graph" in run("predict", path, path, status=1).err

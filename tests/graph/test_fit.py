@@ -118,7 +118,7 @@ def test_a_nan_or_a_failed_check_stops_training_and_debug_mode_names_the_op():
         sd.fit(batches, features="ids", updater=train.Sgd(1))
     assert_array_equal(sd["table"].value[:, 0], [0, 1, 0])
     sd.debug = True
-    with pytest.raises(DataError, match=r"'rows'.*outside axis 0, of size 3"):
+    with pytest.raises(DataError, match=r"'rows'.*index 3 is outside axis 0, of size 3"):
         sd.fit(batches)
 
 

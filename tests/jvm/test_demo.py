@@ -1,5 +1,6 @@
 """The main job: `make demo`, and its zip in real DL4J."""
 
+import os
 import re
 import subprocess
 import sys
@@ -17,7 +18,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "lenet_mnist.py"
 def demo(tmp_path_factory):
     pytest.importorskip("mlxtend")
     folder = tmp_path_factory.mktemp("demo")
-    return subprocess.check_output([sys.executable, EXAMPLE], cwd=folder, text=True), folder
+    env = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    return subprocess.check_output(
+        [sys.executable, EXAMPLE], cwd=folder, env=env, text=True
+    ), folder
 
 
 def test_the_demo_reads_held_out_digits(demo):

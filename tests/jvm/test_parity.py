@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import samediff
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, UnsupportedError, nn
 from samediff.data import Standardizer
-from tests.networks import NETWORKS, data_for, perturbed
+from tests.networks import NETWORKS, case, data_for, perturbed
 
 TOLERANCE = {"float32": {"rtol": 1e-4, "atol": 1e-5}, "float64": {"rtol": 1e-9, "atol": 1e-9}}
 MASKED = [name for name in NETWORKS if name.startswith(("tagger", "sequences", "xent", "residual"))]
@@ -34,9 +34,9 @@ def assert_same_as_dl4j(dl4j, net, path, data):
 
 @pytest.mark.parametrize(
     ("name", "dtype", "masked"),
-    [(name, "float64", False) for name in NETWORKS]
-    + [(name, "float64", True) for name in MASKED]
-    + [(name, "float32", False) for name in ("residual", "tagger")],
+    [case(name, "float64", False) for name in NETWORKS]
+    + [case(name, "float64", True) for name in MASKED]
+    + [case(name, "float32", False) for name in ("residual", "tagger")],
 )
 def test_dl4j_runs_and_goes_on_training_what_we_write(dl4j, tmp_path, name, dtype, masked):
     net = perturbed(name, dtype)

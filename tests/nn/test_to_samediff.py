@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn, train
 from samediff.data.dataset import each
-from tests.networks import NETWORKS, data_for, perturbed
+from tests.networks import NETWORKS, case, data_for, perturbed
 
 MASKED = ["tagger", "sequences_max"]
 PLAIN = ["activations", "cnn", "residual"]
@@ -20,7 +20,7 @@ def assert_same_training(net, sd, data):
     assert sd.iteration == net.iteration
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", [case(name) for name in NETWORKS])
 def test_every_network_gives_the_same_outputs_and_score(name):
     net = perturbed(name)
     sd, data = net.to_samediff(), data_for(net)
@@ -30,7 +30,7 @@ def test_every_network_gives_the_same_outputs_and_score(name):
     assert sd.score(data) == pytest.approx(net.score(data), rel=1e-9)
 
 
-@pytest.mark.parametrize("name", PLAIN + MASKED)
+@pytest.mark.parametrize("name", [case(name) for name in PLAIN + MASKED])
 def test_training_goes_on_as_the_networks_would(name):
     net, masked = perturbed(name), name in MASKED
     data = data_for(net, masked=masked)

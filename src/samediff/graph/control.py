@@ -12,6 +12,7 @@ from samediff.config import whole
 from samediff.errors import ConfigError, ShapeError
 from samediff.graph.builder import Graph, Type
 from samediff.graph.model import Body, Node, Value, check_alike, common, compatible, enclosing
+from samediff.ops.table import is_float
 
 Function = Callable[..., Any]
 
@@ -56,7 +57,9 @@ def while_loop(
 
 
 def scan(graph: Graph, body: Function, state: Any, sequences: Any, reverse: bool) -> Any:
-    (start, layout), (xs, xs_layout) = _flatten(graph, state), _flatten(graph, sequences)
+    values, given = _flatten(graph, (state, sequences))
+    layout, xs_layout = given.children()
+    start, xs = values[: layout.num_leaves], values[layout.num_leaves :]
     lengths = {x.shape[0] for x in xs if x.shape} - {None}
     if not xs or len(lengths) > 1 or any(x.shape == () for x in xs):
         raise ShapeError(
@@ -104,16 +107,12 @@ class SubGraph:
             return self._function(*args, **kwargs)
 
         signature = layout, *_types(values)
-        body, returned = self._built.get(signature, (None, None))
-        if body not in graph.bodies or not self._in_reach(body):
-            body, returned = self._built[signature] = _trace(graph, _types(values), apply)
-        assert body is not None
+        known = self._built.get(signature)
+        if not (known and known[0] in graph.bodies and known[0].parent in enclosing(graph.scope)):
+            known = self._built[signature] = _trace(graph, _types(values), apply)
+        body, returned = known
         node = Node("call", values, {"stream": graph.new_stream()}, (body,))
         return returned.unflatten(_add(graph, node, _types(body.results)))
-
-    def _in_reach(self, body: Body | None) -> bool:
-        scopes = list(enclosing(self._graph.scope))
-        return body is not None and body.parent in scopes
 
 
 def _add(graph: Graph, node: Node, types: Sequence[Type]) -> tuple[Value, ...]:
@@ -137,10 +136,13 @@ def _trace(
 
 
 def _flatten(graph: Graph, tree: Any, like: Sequence[Value] = ()) -> tuple[tuple[Value, ...], Any]:
-    """Floats that are not yet values take the width of their counterpart in `like`."""
+    """Floats that are not yet values take the width of their counterpart in `like`, or else that
+    of the first float value beside them."""
     items, layout = jax.tree.flatten(tree)
-    widths = {place: value.dtype for place, value in enumerate(like) if value.dtype.kind == "f"}
-    return tuple(graph.as_value(x, widths.get(place)) for place, x in enumerate(items)), layout
+    widths = {place: value.dtype for place, value in enumerate(like) if is_float(value.dtype)}
+    beside = (x.dtype for x in items if isinstance(x, Value) and is_float(x.dtype))
+    usual = next(beside, graph.floats)
+    return tuple(graph.as_value(x, widths.get(n, usual)) for n, x in enumerate(items)), layout
 
 
 def _types(values: Sequence[Value]) -> list[Type]:

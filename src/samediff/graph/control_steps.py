@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from samediff.errors import DataError
 from samediff.graph.model import Body, Node, unique
-from samediff.graph.routine import Env, Frame, Problem, Routine, Step
+from samediff.graph.routine import Env, Frame, Problem, Routine, Step, is_clear
 from samediff.ops.table import Tensor
 
 _Tensors = list[Tensor]
@@ -26,7 +26,6 @@ def step(node: Node, routines: Sequence[Routine]) -> Step:
         pairs = zip(node.bodies, routines, strict=True)
         bodies = [partial(_enter, node, body, routine, env, frame) for body, routine in pairs]
         inputs = [env[value] for value in node.inputs]
-        frame.fault = jnp.asarray(frame.fault, jnp.int32)
         return STEPS[node.op](node, inputs, frame, *bodies)
 
     return Step(
@@ -77,7 +76,7 @@ def _while(node: Node, inputs: _Tensors, frame: Frame, test: _Enter, body: _Ente
 
     def tested(state: _Tensors, fault: Tensor, turn: Tensor) -> tuple[Tensor, ...]:
         (more,), fault = test(state, fault, turn)
-        return jnp.reshape(more, ()) & (fault == 0), state, fault, turn
+        return jnp.reshape(more, ()) & is_clear(fault), state, fault, turn
 
     def advance(carry: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         _, state, fault, turn = carry

@@ -42,7 +42,7 @@ class Wiring:
 
     def feeds(self, data: DataSet, parts: Sequence[str] = PARTS) -> dict[Value, Array]:
         """The arrays of `data` by placeholder."""
-        feeds = {}
+        feeds: dict[Value, Array] = {}
         for part in parts:
             arrays, values = each(getattr(data, part)), self.parts.get(part, ())
             if len(arrays) != len(values) or any(

@@ -9,7 +9,7 @@ from jax import Array
 
 from samediff import ops
 from samediff.errors import ConfigError, ShapeError
-from samediff.ops.checks import require
+from samediff.ops.checks import CAME, require
 from samediff.ops.table import Tensor, is_symbolic, op
 
 Index = tuple[Any, ...]
@@ -82,7 +82,7 @@ def _decode(x: Array, index: Index, arrays: tuple[Array, ...]) -> tuple[Any, ...
         if isinstance(item, int) and not -size <= item < size:
             raise ShapeError(f"The index {item} {problem}")
         if isinstance(item, Array) and masked is None:
-            require((item >= -size) & (item < size), f"An index {problem}")
+            require((item >= -size) & (item < size), f"The index {CAME} {problem}", item)
         axis += 1
     return tuple(item for item, _ in items)
 

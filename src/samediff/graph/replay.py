@@ -31,7 +31,7 @@ def replay(
         if attributes.get("dtype") == graph.floats.name:
             attributes["dtype"] = floats
         if node.op == "training":  # It stands where the function left `training` at None.
-            results = True
+            results: Tensor = True
         elif node.op in OPS:
             results = apply(OPS[node.op], substitute(node.inputs, tensor), attributes)
         else:

@@ -12,7 +12,7 @@ import numpy as np
 
 from samediff.errors import DataError, NumericalError, SameDiffError, ShapeError
 from samediff.graph.model import Node, Value, unique
-from samediff.ops.checks import collecting
+from samediff.ops.checks import collecting, filled
 from samediff.ops.table import Tensor, blaming
 
 Env = dict[Value, Tensor]
@@ -25,22 +25,22 @@ class Problem(NamedTuple):
     node: Node
     text: str
 
-    def exception(self) -> SameDiffError:
-        return self.error(f"{self.node.title}: {self.text}")
+    def exception(self, came: float) -> SameDiffError:
+        return self.error(f"{self.node.title}: {filled(self.text, came)}")
 
 
 @dataclass
 class Frame:
     """What steps share beside their values.
 
-    Compiled code cannot raise. So each check has a number, `fault` holds that of the first to fail
-    or else 0, and the host looks at it when the run ends.
+    Compiled code cannot raise. So each check has a number. `fault` holds that of the first to fail,
+    or else 0, with the value that it failed on, and the host looks at it when the run ends.
     """
 
     key: Tensor
     training: bool
     problems: dict[Problem, int]
-    fault: Tensor = 0
+    fault: Tensor = field(default_factory=lambda: np.zeros(2))
     debug: bool = False
     differentiating: bool = False
     nudges: Mapping[Value, Tensor] = field(default_factory=dict)
@@ -50,14 +50,19 @@ class Frame:
         """A frame for code that JAX traces on its own, whose `fault` the caller must carry out."""
         return dataclasses.replace(self, **changes)
 
-    def check(self, ok: Tensor, problem: Problem) -> None:
+    def check(self, ok: Tensor, problem: Problem, came: Tensor = 0) -> None:
         number = self.problems.setdefault(problem, len(self.problems) + 1)
-        self.fault = jnp.where((self.fault == 0) & ~ok, np.int32(number), self.fault)
+        fault = jax.lax.stop_gradient(jnp.array([number, came], np.float64))
+        self.fault = jnp.where(is_clear(self.fault) & ~ok, fault, self.fault)
+
+
+def is_clear(fault: Tensor) -> Tensor:
+    return fault[0] == 0
 
 
 def raise_fault(fault: Tensor, problems: Mapping[Problem, int]) -> None:
-    if problems and (number := int(fault)):
-        raise list(problems)[number - 1].exception()
+    if problems and not is_clear(fault := np.asarray(fault)):
+        raise list(problems)[int(fault[0]) - 1].exception(fault[1])
 
 
 @dataclass(eq=False)
@@ -121,8 +126,8 @@ class Routine:
                     f"It gave {len(results)} results, and {len(step.outputs)} when the graph was "
                     "built. State the sizes that their number depends on."
                 )
-        for ok, text in checks:
-            frame.check(ok, Problem(DataError, step.node, text))
+        for ok, text, came in checks:
+            frame.check(ok, Problem(DataError, step.node, text), came)
         return results
 
 

@@ -20,7 +20,7 @@ from samediff.errors import ConfigError, SameDiffError
 from samediff.graph.model import Node, Shape, Value, common, order, substitute, values_in
 from samediff.graph.plan import engine
 from samediff.ops.checks import collecting
-from samediff.ops.table import MISFITS, OPS, Attributes, Op, blaming, leaves, plain
+from samediff.ops.table import MISFITS, OPS, Attributes, Op, blaming, leaves, plain, shell
 
 _SIZES = (960, 1920, 1)  # Many numbers divide the first two. The last shows up slices like x[:5].
 _SMALL_SIZES = (2, 3)  # For the ops that have to be run.
@@ -166,10 +166,10 @@ class _Probe:
             filler = np.array(0.5 if value.is_inexact else guess).astype(value.dtype)
             return np.full([1 if n is None else n for n in value.shape or ()], filler)
 
-        def shell(value: Value) -> Any:
+        def outline(value: Value) -> Any:
             self.stood_in |= None in (value.shape or ())
             shape = [self.size if n is None else n for n in value.shape or ()]
-            return jax.ShapeDtypeStruct(shape, value.dtype)
+            return shell(shape, value.dtype)
 
         def resolved(node: Node) -> dict[str, Any]:
             return {
@@ -180,7 +180,7 @@ class _Probe:
             entry, inputs = OPS[node.op], values_in(node.inputs)
             ready = (x.shape is not None if entry.reads_shapes else is_fixed(x) for x in inputs)
             if all(ready) and all(map(is_fixed, node.known)):
-                tensors = substitute(node.inputs, shell if entry.reads_shapes else content)
+                tensors = substitute(node.inputs, outline if entry.reads_shapes else content)
                 if not entry.reads_shapes:
                     with engine():
                         tensors = [x if x is None else jnp.asarray(x) for x in tensors]

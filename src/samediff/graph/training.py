@@ -16,7 +16,7 @@ from samediff.graph.builder import Graph
 from samediff.graph.lowering import Lowering
 from samediff.graph.model import Value, order
 from samediff.graph.plan import cut
-from samediff.graph.routine import Frame, Routine
+from samediff.graph.routine import Frame, Routine, is_clear
 from samediff.graph.runner import check_fed
 from samediff.ops.table import Tensor
 from samediff.train.regularization import Rule
@@ -177,6 +177,6 @@ class _Loss:
             )
         total = sum(jnp.sum(loss, dtype=self.dtype) for loss in results[: self._count])
         if frame.problems:  # A check that fails stops training as a NaN does.
-            total += jnp.where(frame.fault == 0, 0, jnp.nan)
+            total += jnp.where(is_clear(frame.fault), 0, jnp.nan)
         changes = zip(self._updated, results[self._count :], strict=True)
         return total, {self.keys[value]: jnp.asarray(new) for value, new in changes}

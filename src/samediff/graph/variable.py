@@ -84,7 +84,7 @@ class SDVariable:
     @property
     def op(self) -> str | None:
         """The name of the op that computes it."""
-        return self._value.node and self._value.node.op
+        return self._value.node.op if self._value.node else None
 
     @property
     def inputs(self) -> tuple["SDVariable", ...]:
@@ -353,7 +353,9 @@ class SDVariable:
 
 def _spread(items: Any) -> Any:
     """Sizes given one by one, or as one sequence."""
-    whole = len(items) == 1 and (isinstance(items[0], tuple | list) or getattr(items[0], "ndim", 0))
+    whole = len(items) == 1 and (
+        isinstance(items[0], tuple | list) or getattr(items[0], "ndim", None)
+    )
     return items[0] if whole else items
 
 

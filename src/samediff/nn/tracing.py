@@ -28,7 +28,7 @@ def stored(node: Node, dtype: str) -> StoredLayer | None:
     except UnsupportedError as error:
         settings, unsaved = None, f" {error}"
     tracer = _Tracer(node, dtype)
-    failures = [error for training in (False, True) if (error := tracer.trace(training))]
+    failures = [*filter(None, map(tracer.trace, (False, True)))]
     if failures:
         problem = untraceable(node, "be stored as ops", failures[0])
         if settings is None:

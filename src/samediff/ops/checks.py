@@ -3,29 +3,47 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from samediff.errors import DataError
 
-Checks = list[tuple[Any, str]]
+CAME = "<the value>"
+"""In the text of a problem, this stands for the first value that fails."""
+
+
+class Check(NamedTuple):
+    ok: Any
+    problem: str
+    came: Any
+
+
+Checks = list[Check]
 
 _COLLECTED: ContextVar[Checks | None] = ContextVar("checks", default=None)
 
 
-def require(ok: Any, problem: str) -> None:
-    """Fail with the sentence `problem` unless all of `ok` is true.
+def require(ok: Any, problem: str, values: Any = None) -> None:
+    """Fail with the sentence `problem` unless all of `ok` is true. `values` has its shape.
 
     Call it in the op itself, never inside a JAX loop or branch. On arrays it raises at once, and in
     a graph when the run ends. In a network's compiled step it does nothing.
     """
-    ok = jnp.all(ok)
+    came = 0 if values is None or not values.size else values.ravel()[jnp.argmin(ok)]
+    report(Check(jnp.all(ok), problem, came))
+
+
+def report(check: Check) -> None:
     if (checks := _COLLECTED.get()) is not None:
-        checks.append((ok, problem))
-    elif not isinstance(ok, jax.core.Tracer) and not ok:
-        raise DataError(problem)
+        checks.append(check)
+    elif not isinstance(check.ok, jax.core.Tracer) and not check.ok:
+        raise DataError(filled(check.problem, check.came))
+
+
+def filled(problem: str, came: Any) -> str:
+    return problem.replace(CAME, f"{float(came):.16g}")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from samediff.errors import ShapeError
-from samediff.ops.checks import require
+from samediff.ops.checks import CAME, require
 
 
 def live_steps(lengths: Array | None, shape: tuple[int, ...], place: str) -> Array:
@@ -17,6 +17,7 @@ def live_steps(lengths: Array | None, shape: tuple[int, ...], place: str) -> Arr
     steps = lengths.astype(int)
     require(
         (steps == lengths) & (steps >= 0) & (steps <= time),
-        f"{place} must hold whole numbers from 0 to {time}, the padded length, but holds others.",
+        f"{place} must hold whole numbers from 0 to {time}, the padded length, but holds {CAME}.",
+        lengths,
     )
     return jnp.arange(time) < steps[:, None]

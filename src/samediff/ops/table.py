@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ParamSpec, Protocol, TypeAlias
+from typing import Any, ParamSpec, Protocol, TypeAlias, cast
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from jax.core import Tracer
 from samediff import kernels
 from samediff.arrays import as_array, is_array
 from samediff.errors import ConfigError, DataError, SameDiffError, ShapeError
-from samediff.ops.checks import collecting, require
+from samediff.ops.checks import Check, collecting, report
 
 Tensor: TypeAlias = Any
 """What ops take and give: an array of any library, a JAX tracer or a `Symbolic`."""
@@ -135,7 +135,7 @@ def plain(value: Any, key: str, name: str) -> Any:
     if isinstance(value, np.dtype | type):
         return np.dtype(value).name
     if isinstance(value, Tracer):
-        if (value := value.to_concrete_value()) is None:
+        if (value := cast(Any, value).to_concrete_value()) is None:
             raise ConfigError(
                 f"`{key}` of {name} must be known before compiling, but it depends on the data. "
                 "Compute it from numbers and shapes."
@@ -147,6 +147,11 @@ def plain(value: Any, key: str, name: str) -> Any:
     raise ConfigError(
         f"`{key}` of {name} must be made of numbers, text and None, but got {value!r}."
     )
+
+
+def shell(shape: Sequence[int], dtype: Any) -> Any:
+    """What stands for an array in `jax.eval_shape`."""
+    return cast(Any, jax.ShapeDtypeStruct)(tuple(shape), dtype)
 
 
 def describe(dtype: Any, shape: Sequence[int | None] | None) -> str:
@@ -187,8 +192,8 @@ def evaluate(entry: Op, tensors: Sequence[Any], attributes: Mapping[str, Any]) -
     if entry.dynamic or entry.reads_shapes or any(isinstance(x, Tracer) for x in tensors):
         return entry.compute(*tensors, **attributes)
     results, checks = _compiled(entry, Attributes(attributes), tensors)
-    for (_, problem), ok in checks.items():
-        require(ok, problem)
+    for (_, problem), (ok, came) in checks.items():
+        report(Check(ok, problem, came))
     return results
 
 
@@ -196,7 +201,7 @@ def evaluate(entry: Op, tensors: Sequence[Any], attributes: Mapping[str, Any]) -
 def _compiled(entry: Op, attributes: Attributes, tensors: Sequence[Any]) -> tuple[Any, Any]:
     with collecting() as checks:
         results = entry.compute(*tensors, **attributes.values)
-    return results, {(number, problem): ok for number, (ok, problem) in enumerate(checks)}
+    return results, {(n, check.problem): (check.ok, check.came) for n, check in enumerate(checks)}
 
 
 def _compute(entry: Op, inputs: tuple[Any, ...], attributes: Mapping[str, Any]) -> Tensor:

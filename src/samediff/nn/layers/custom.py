@@ -11,7 +11,7 @@ from samediff.config import Accepts
 from samediff.errors import ShapeError
 from samediff.nn.inputs import ImageInput, InputType, SequenceInput, VectorInput, with_shape
 from samediff.nn.layers.base import Context, Layer, Params
-from samediff.ops.table import MISFITS, Tensor
+from samediff.ops.table import MISFITS, Tensor, shell
 
 _PROBES = (960, 1920)
 
@@ -71,9 +71,7 @@ def probed_shape(function: Callable[..., Any], inputs: Sequence[InputType]) -> t
     for size in _PROBES:
         batches = [(size, *(n or size for n in kind.shape)) for kind in inputs]
         try:
-            y = jax.eval_shape(
-                lambda *xs: function(*xs), *(jax.ShapeDtypeStruct(b, "float32") for b in batches)
-            )
+            y = jax.eval_shape(lambda *xs: function(*xs), *(shell(b, "float32") for b in batches))
         except MISFITS as error:
             raise ShapeError(f"Its function cannot take that: {error}") from error
         if getattr(y, "shape", ())[:1] != (size,):

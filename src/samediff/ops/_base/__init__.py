@@ -1,1 +1,0 @@
-"""The ops of `samediff.ops.base`, a file for each family."""

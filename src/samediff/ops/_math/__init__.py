@@ -1,1 +1,0 @@
-"""The ops of `samediff.ops.math`, a file for each family."""
