@@ -72,6 +72,7 @@ def main():
         "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
     )
     parser.add_argument("--rounds", type=int, default=9, help="timed rounds (default: 9)")
+    parser.add_argument("--no-peers", action="store_true", help="time samediff alone")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"there is no workload {', '.join(unknown)}; choose from {[*WORKLOADS]}")
@@ -79,7 +80,7 @@ def main():
         parser.error("--rounds must be at least 1")
 
     kernels.start()  # Its allocator setting is process-wide, so the peers gain from it too.
-    contenders = all_contenders()
+    contenders = ours.CONTENDERS if options.no_peers else all_contenders()
     wanted = ("jax", "torch", "keras")
     versions = sorted(f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted)
     engine = kernels.status().instruction_set or "none"
