@@ -90,7 +90,7 @@ class Oracle:
             labels_masks=_encode(data.labels_mask, like.dtype),
         )
         answer["outputs"] = [_decode(output) for output in answer["outputs"]]
-        for key in {"params", "updater_state"} & answer.keys():
+        for key in {"params", "updater_state", "example_scores"} & answer.keys():
             answer[key] = _decode(answer[key]).ravel()
         return SimpleNamespace(**answer, trained=trained)
 

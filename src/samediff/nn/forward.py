@@ -28,12 +28,12 @@ class Batch(NamedTuple):
 
 
 # GPUs would otherwise multiply float32 with fewer digits than DL4J does.
-_FULL_PRECISION = partial(jax.default_matmul_precision, "highest")
+FULL_PRECISION = partial(jax.default_matmul_precision, "highest")
 
 
 def outputs(architecture: Architecture, values: Params, batch: Batch) -> list[Tensor]:
     """The network's outputs in inference, in the user's layout."""
-    with _FULL_PRECISION():
+    with FULL_PRECISION():
         run, nodes = Pass(architecture, values, batch, None), architecture.nodes
     return [to_user(run.results[name], nodes[name].output_type) for name in architecture.outputs]
 
@@ -42,7 +42,7 @@ def loss(
     architecture: Architecture, values: Params, batch: Batch, key: Tensor
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """The loss and the next state."""
-    with _FULL_PRECISION():
+    with FULL_PRECISION():
         run = Pass(architecture, values, batch, key)
         return run.total_loss(batch.labels, batch.labels_masks), run.changes
 
@@ -75,9 +75,13 @@ class Pass:
 
     def total_loss(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
         """The loss, summed over outputs and steps and averaged over examples."""
-        nodes = (self.architecture.nodes[name] for name in self.architecture.outputs)
-        total = reduce(operator.add, map(self._loss, nodes, labels, masks))
+        total = reduce(operator.add, map(ops.base.sum, self.masked_losses(labels, masks)))
         return total / self.batch.features[0].shape[0]
+
+    def masked_losses(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> list[Tensor]:
+        """For each output, the loss of each example or step."""
+        nodes = (self.architecture.nodes[name] for name in self.architecture.outputs)
+        return list(map(self._loss, nodes, labels, masks))
 
     def _loss(self, node: Node, labels: Tensor, mask: Tensor) -> Tensor:
         kind = node.output_type
@@ -90,7 +94,7 @@ class Pass:
             kept = mask[(..., *[None] * (labels.ndim - mask.ndim))]
             labels = ops.base.where(kept, labels, 0)
         losses = self.losses(node, labels)
-        return ops.base.sum(losses if mask is None else losses * mask)
+        return losses if mask is None else losses * mask
 
     def losses(self, node: Node, labels: Tensor) -> Tensor:
         """The loss of each example or step, given channels-last labels."""

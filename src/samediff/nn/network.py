@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from samediff.arrays import Array, as_array
-from samediff.data.dataset import DataSet, datasets
+from samediff.data.dataset import DataSet, datasets, each
 from samediff.data.standardizer import Standardizer
 from samediff.errors import ConfigError, DataError
 from samediff.files import PathLike
@@ -21,6 +21,7 @@ from samediff.nn.architecture import Architecture, Defaults
 from samediff.nn.checks import Checked, Checker
 from samediff.nn.inputs import InputType, flat_size
 from samediff.nn.layers.base import Builtin, Layer
+from samediff.nn.probes import Probes
 from samediff.nn.snapshot import Snapshot, untrained
 from samediff.nn.store import ParamTable, Store
 from samediff.nn.summary import summary
@@ -127,14 +128,29 @@ class ComputationGraph:
         grads = self._store.trainer.gradient(self._one_batch(data, labels), training=training)
         return flat.flatten_params(self._architecture, self._store.outward(grads))
 
-    def evaluate(self, data: Any, labels: Any = None) -> Any:
+    def score_examples(self, data: Any, labels: Any = None) -> Array:
+        """The loss of each example, summed over outputs and steps, without the penalties."""
+        batch = self._one_batch(data, labels)
+        return np.array(self._store.trainer.call(self._probes.example_losses, batch))
+
+    def input_gradient(self, data: Any, labels: Any = None) -> Any:
+        """The derivative of `score` by the features, in their shape; for several inputs, a list."""
+        source = feed.gather(data, labels)
+        grads = self._store.trainer.call(
+            self._probes.input_gradients, self._one_batch(source, None)
+        )
+        assert isinstance(source, DataSet)
+        pairs = zip(grads, each(source.features), strict=True)
+        return _unwrap([np.array(grad).reshape(x.shape) for grad, x in pairs])
+
+    def evaluate(self, data: Any, labels: Any = None, *, evaluation: Any = None) -> Any:
         """Measure the predictions on anything that `fit` takes.
 
         Returns an `Evaluation` for classes and a `RegressionEvaluation` for values; with several
-        outputs, a list of them.
+        outputs, a list of them. Given an `evaluation`, or such a list, it adds to that instead.
         """
         nodes = [self._architecture.nodes[name] for name in self.outputs]
-        results = [prediction.new_evaluation(node, self.class_names) for node in nodes]
+        results = prediction.evaluations(nodes, evaluation, self.class_names)
         source = feed.gather(data, labels)
         for batch in [source] if isinstance(source, DataSet) else datasets(source):
             checked = self._checker.labelled(batch)
@@ -162,6 +178,12 @@ class ComputationGraph:
         if there are several outputs.
         """
         return _unwrap(self._run(self._checker.features(_unlabelled(features, masks))))
+
+    def feed_forward(self, *features: Any, masks: Any = None) -> dict[str, Array]:
+        """Like `output`, but return what every layer gives, by its name."""
+        batch = self._checker.features(_unlabelled(features, masks)).take(slice(None))
+        results = self._store.trainer.call(self._probes.activations, batch)
+        return dict(zip(self.layers, map(np.array, results), strict=True))
 
     def predict(self, *features: Any, masks: Any = None) -> Any:
         """Go from raw values, through `normalizer`, to classes or to values in their own units.
@@ -329,6 +351,7 @@ class ComputationGraph:
         self._store = Store(snapshot)
         self._checker = Checker(snapshot.architecture)
         self._outputs = jax.jit(partial(forward.outputs, snapshot.architecture))
+        self._probes = Probes(snapshot.architecture)
         self.normalizer = snapshot.normalizer
         self.class_names = snapshot.class_names
         self.feature_names = snapshot.feature_names

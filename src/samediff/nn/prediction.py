@@ -66,9 +66,24 @@ def decide(
     return indices if class_names is None else np.array(class_names)[indices]
 
 
-def new_evaluation(node: Node, class_names: Sequence[str] | None) -> Any:
-    """The kind of evaluation that suits an output layer."""
-    return RegressionEvaluation() if classes(node) is None else Evaluation(class_names)
+def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[str] | None) -> list[Any]:
+    """An evaluation for each output layer: the one that is given, or the kind that suits it."""
+    listed = (
+        given if isinstance(given, list | tuple) else [given] * (len(nodes) if given is None else 1)
+    )
+    if len(listed) != len(nodes) or not all(x is None or _can_add(x) for x in listed):
+        raise ConfigError(
+            f"`evaluation` needs one such as evaluation.Evaluation() for each of the {len(nodes)} "
+            f"outputs, but got {given!r}. In a list, None stands for the usual kind."
+        )
+    usual = (
+        RegressionEvaluation() if classes(n) is None else Evaluation(class_names) for n in nodes
+    )
+    return [new if x is None else x for x, new in zip(listed, usual, strict=True)]
+
+
+def _can_add(evaluation: object) -> bool:
+    return hasattr(evaluation, "add") and not isinstance(evaluation, type | set)
 
 
 def add(evaluation: Any, node: Node, output: Array, labels: Array, mask: Array | None) -> None:

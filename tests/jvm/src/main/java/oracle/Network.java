@@ -40,6 +40,12 @@ final class Network {
                 : ((MultiLayerNetwork) model).score(single(data), false);
     }
 
+    INDArray scoreExamples(MultiDataSet data) {
+        return model instanceof ComputationGraph
+                ? ((ComputationGraph) model).scoreExamples(data, false)
+                : ((MultiLayerNetwork) model).scoreExamples(single(data), false);
+    }
+
     void fit(MultiDataSet data) {
         if (model instanceof ComputationGraph) {
             ((ComputationGraph) model).fit(data);

@@ -87,6 +87,9 @@ public final class Oracle {
 
         var data = new MultiDataSet(
                 features, arrays(request.get("labels")), masks, arrays(request.get("labels_masks")));
+        if (request.get("steps").asInt() == 0) {
+            answer.put("example_scores", json(network.scoreExamples(data.copy())));
+        }
         answer.put("score", network.score(data.copy()));
         List<Double> scores = new ArrayList<>();
         for (int step = 0; step < request.get("steps").asInt(); step++) {
