@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from samediff.errors import (
     ConfigError,
     DataError,
+    FileError,
     FormatError,
     NumericalError,
     SameDiffError,
@@ -25,6 +26,7 @@ __all__ = [
     "ConfigError",
     "DataError",
     "DataSet",
+    "FileError",
     "FormatError",
     "MultiLayerNetwork",
     "NumericalError",

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import inspect
 import math
+from abc import ABCMeta
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -71,8 +73,20 @@ NonNegative = Annotated[float, number("of at least 0", lambda v: v >= 0)]
 Fraction = Annotated[float, number("from 0 up to, but not including, 1", lambda v: 0 <= v < 1)]
 
 
+class _Checked(ABCMeta):
+    """Explains wrong arguments, which Python would report as a bare `TypeError`."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        _check_arguments(cls, len(args), tuple(kwargs))
+        return super().__call__(*args, **kwargs)
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        return inspect.signature(functools.partial(cls.__init__, None))  # type: ignore[misc]
+
+
 @dataclass(frozen=True, repr=False)
-class Config:
+class Config(metaclass=_Checked):
     """The base of every setting that a model file holds. Its fields are its JSON."""
 
     def __post_init__(self) -> None:
@@ -84,6 +98,24 @@ class Config:
     def _set(self, field: str, value: object) -> None:
         """Settle a field during construction."""
         object.__setattr__(self, field, value)
+
+
+class _ArgumentError(ConfigError, TypeError):
+    """It is also what Python raises for a wrong argument."""
+
+
+@functools.cache
+def _check_arguments(cls: type, positional: int, keywords: tuple[str, ...]) -> None:
+    signature = inspect.signature(cls)
+    try:
+        signature.bind(*range(positional), **dict.fromkeys(keywords))
+    except TypeError as error:
+        names = list(signature.parameters)
+        unknown = next((name for name in keywords if name not in names), "")
+        raise _ArgumentError(
+            f"{cls.__name__} cannot be made this way ({error}). Give each setting by its name. "
+            + choices(unknown, sorted(names))
+        ) from None
 
 
 @functools.cache

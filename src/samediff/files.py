@@ -8,23 +8,34 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from samediff.errors import FileError
+from samediff.errors import ConfigError, FileError
 
 PathLike = str | os.PathLike[str]
+
+
+class _MissingFileError(FileError, FileNotFoundError):
+    """So that `except FileNotFoundError` works as it does for `open`."""
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ConfigError(f"Expected the path of a file, but got {path!r}. Pass text or a Path.")
+    return Path(path)
 
 
 def open_to_read(path: PathLike) -> BinaryIO:
     """Open `path` for reading bytes, or raise an error that names it."""
     try:
-        return Path(path).expanduser().open("rb")
+        return as_path(path).expanduser().open("rb")
     except OSError as error:
-        raise FileError(f"Cannot read {path}: {_reason(error)}. Check the path.") from error
+        kind = _MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        raise kind(f"Cannot read {path}: {_reason(error)}. Check the path.") from error
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Yield a temporary file that takes the place of `path` once it is whole and on the disk."""
-    target = Path(path).expanduser().resolve()  # A link keeps pointing at the new content.
+    target = as_path(path).expanduser().resolve()  # A link keeps pointing at the new content.
     temporary = target.with_name(f".samediff-{secrets.token_hex(6)}.tmp")
     try:
         with temporary.open("xb") as file:

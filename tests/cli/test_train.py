@@ -107,7 +107,7 @@ def test_the_network_fits_the_shapes(run, archive, model, x, y, task, shape):
 @pytest.mark.parametrize(
     ("labels", "classify", "classes"),
     [
-        (["10", "2.0", "2", "-1"] * 8, None, ["-1", "2", "10"]),
+        (["10", "2.0", "2", "-1"] * 8, None, [-1, 2, 10]),
         (["007", "012"] * 16, None, ["007", "012"]),
         (["a", "A"] * 16, None, ["A", "a"]),
         (range(100, 164, 2), None, None),

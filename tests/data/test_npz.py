@@ -81,3 +81,11 @@ def test_damaged_and_foreign_files_are_named():
         archive.writestr("xl/workbook.xml", "<workbook/>")
     with pytest.raises(DataError, match="without arrays"):
         read_npz(workbook.getvalue(), "d.xlsx")
+
+
+def test_test_examples_are_left_out_when_another_label_is_chosen():
+    content, remarks = saved(x_train=X, y_train=Y, x_test=X, y_test=Y, other=Y + 1), []
+    (part,) = read_npz(content, "d.npz", label="other", remark=remarks.append)
+    assert part.labels_key == "other"
+    assert remarks == ["Not using the arrays y_train, x_test, y_test of d.npz."]
+    assert len(read_npz(content, "d.npz", label="Y_train", remark=remarks.append)) == 2

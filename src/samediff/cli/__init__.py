@@ -52,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the encoding.
     try:
         _app(arguments, prog_name="samediff")
-    except samediff.SameDiffError as error:
+    except (samediff.SameDiffError, OSError) as error:  # The latter: standard output is full.
         note(f"Error: {error}")
         return 1
     except SystemExit as stop:

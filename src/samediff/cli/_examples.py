@@ -51,7 +51,11 @@ def read_examples(
     with open_to_read(path) as file:
         content = file.read()
     if content.startswith((b"PK\3\4", b"PK\5\6")):
-        return [_from_arrays(part, path, labelled) for part in read_npz(content, path, label=label)]
+        first, *tests = read_npz(content, path, label=label, remark=note)
+        if labelled and tests and tests[0].labels is None:
+            note(f"Not using the test examples of {path}, which have no labels.")
+            tests = []
+        return [_from_arrays(part, path, labelled) for part in (first, *tests)]
     expected = (columns and columns.names) or ([label] if label and not label.isdecimal() else [])
     table = read_csv(content, path, expected=expected)
     for remark in table.notes:

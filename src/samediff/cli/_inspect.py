@@ -41,7 +41,7 @@ def inspect(
     say_facts(
         (
             name.replace("_", " ").capitalize(),
-            listing(value) if isinstance(value, list | tuple) else value,
+            listing([*map(str, value)]) if isinstance(value, list | tuple) else value,
         )
         for name, value in facts.items()
         if value is not None

@@ -10,6 +10,8 @@ from samediff.cli._labels import Labels
 from samediff.errors import NumericalError, ShapeError, UnsupportedError
 from samediff.evaluation import Evaluation, RegressionEvaluation
 from samediff.nn.inputs import channels, flat_size, shape_text
+from samediff.nn.prediction import is_multi_label
+from samediff.nn.raw_data import takes_rows
 
 
 class Model:
@@ -33,7 +35,8 @@ class Model:
                 "This command runs a model that ends in an output layer, but this one ends in "
                 f"{type(head).__name__}. Use samediff.load in Python."
             )
-        self.net, result = net, net._architecture.nodes[net.outputs[0]].output_type
+        node = net._architecture.nodes[net.outputs[0]]
+        self.net, result, self.multi_label = net, node.output_type, is_multi_label(node)
         self.channels_last: bool = getattr(source, "channels_last", False)
         self.per_step = isinstance(result, nn.SequenceInput)
         self.classifies = head.classifies
@@ -44,7 +47,7 @@ class Model:
         """The saved names or else the indices; None for regression."""
         if not self.classifies:
             return None
-        return self.net.class_names or [str(index) for index in range(max(self._n_out, 2))]
+        return [str(name) for name in self.net.class_names or range(max(self._n_out, 2))]
 
     @property
     def columns(self) -> Columns:
@@ -123,10 +126,6 @@ class Model:
                 f"{examples.features.shape}. Save them in that shape, in an .npz."
             )
         # A network takes images as rows too, and its normalizer may have been fitted on those.
-        if (
-            np.size(getattr(self.net.normalizer, "mean", ()))
-            == flat_size(source)
-            != channels(source)
-        ):
+        if takes_rows(self.net.normalizer, source):
             return features.reshape(len(features), -1)
         return features

@@ -1,5 +1,7 @@
 """A sensible network for examples that come without one."""
 
+import re
+
 import numpy as np
 
 from samediff import MultiLayerNetwork, nn, train
@@ -28,7 +30,8 @@ def new_network(examples: Examples, *, classify: bool | None, seed: int) -> Mult
     # A small table is soon learned by heart, so the penalty grows as the examples get fewer.
     l2 = min(3 / len(examples.features), 0.02) if isinstance(source, nn.VectorInput) else 0.0
     net = MultiLayerNetwork(source, [*layers, head], updater=train.Adam(2e-3), l2=l2, seed=seed)
-    net.class_names = names
+    whole = names and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+    net.class_names = [*map(int, names)] if names and whole else names
     net.feature_names, net.label_name = examples.feature_names, examples.label_name
     say(f"Task: {task}")
     if examples.feature_names:

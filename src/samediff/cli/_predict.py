@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import compress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from samediff.arrays import Array
+    from samediff.cli._model import Model
 
 
 def predict(
@@ -38,9 +40,9 @@ def predict(
         mask = dataset.features_mask
         kept = np.ones(values.shape[:2], bool) if mask is None else mask != 0
         example, step = np.nonzero(kept)
-        table = _table(values[kept], predictor.class_names).with_columns(example=example, step=step)
+        table = _table(values[kept], predictor).with_columns(example=example, step=step)
     else:
-        table = _table(values, predictor.class_names)
+        table = _table(values, predictor)
 
     content = table.write_csv().encode()
     if out is None:
@@ -51,17 +53,21 @@ def predict(
             file.write(content)
 
 
-def _table(values: "Array", class_names: list[str] | None) -> "pl.DataFrame":
+def _table(values: "Array", predictor: "Model") -> "pl.DataFrame":
     """Lay out `(rows, outputs)`: the class and its probabilities, or the quantities."""
     import numpy as np
     import polars as pl
 
-    if class_names is None:
+    if (class_names := predictor.class_names) is None:
         names = [f"prediction_{index}" for index in range(values.shape[1])]
         return pl.DataFrame(values, names if len(names) > 1 else ["prediction"], orient="row")
     if values.shape[1] == 1:
         values = np.hstack([1 - values, values])
-    chosen = pl.Series("prediction", map(_as_text, class_names)).gather(values.argmax(1))
+    if predictor.multi_label:
+        texts = (";".join(compress(class_names, row)) for row in values > 0.5)
+        chosen = pl.Series("prediction", map(_as_text, texts))
+    else:
+        chosen = pl.Series("prediction", map(_as_text, class_names)).gather(values.argmax(1))
     table = pl.DataFrame(values, [f"p_{name}" for name in class_names], orient="row")
     return table.insert_column(0, chosen)
 

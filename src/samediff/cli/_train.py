@@ -13,6 +13,7 @@ from samediff.errors import ConfigError
 
 if TYPE_CHECKING:
     from samediff import DataSet
+    from samediff.data import Standardizer
 
 _STEPS = 1500  # By default, about this many updates, within the range of epochs below.
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 200
@@ -83,7 +84,7 @@ def train(
         testing, scope = training, "the training examples; expect less on new ones"
     if model is None:
         scaler = Standardizer(labels=not learner.classifies, channels_last=learner.channels_last)
-        net.normalizer = scaler.fit(training)
+        net.normalizer = _sparing_constants(scaler.fit(training))
 
     batch_size = 32 if len(training) < 10_000 else 64
     enough = round(_STEPS / math.ceil(len(training) / batch_size))
@@ -92,6 +93,15 @@ def train(
     net.fit(learner.normalized(training), epochs=epochs, batch_size=batch_size)
     net.save(out)
     say(f"Saved: {out}\n\nEvaluation on {scope}\n\n{learner.evaluate(testing)}")
+
+
+def _sparing_constants(scaler: "Standardizer") -> "Standardizer":
+    """Leave unscaled what never varied. Else a later value would be multiplied by 100,000."""
+    from samediff.data.standardizer import SMALLEST_STD
+
+    assert scaler.std is not None
+    scaler.std[scaler.std <= SMALLEST_STD] = 1
+    return scaler
 
 
 def _hold_out(data: "DataSet", by_class: bool, seed: int) -> "tuple[DataSet, DataSet] | None":

@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +29,9 @@ class Arrays:
     labels_key: str | None
 
 
-def read_npz(content: bytes, path: str, *, label: str | None = None) -> list[Arrays]:
+def read_npz(
+    content: bytes, path: str, *, label: str | None = None, remark: Callable[[str], None] = print
+) -> list[Arrays]:
     """Read the bytes of the file `path`: its examples, then its test examples if it has both."""
     arrays = _load(content, path)
     keys = {key.casefold(): key for key in arrays}
@@ -49,8 +52,13 @@ def read_npz(content: bytes, path: str, *, label: str | None = None) -> list[Arr
             "features. Save it with numpy.savez(path, features=..., labels=...)."
         )
     (features, labels), *tests = pairs
-    parts = [_part(arrays, path, keys[features], label or keys.get(labels), *masks)]
-    return parts + [_part(arrays, path, keys[x], keys.get(y), None, None) for x, y in tests]
+    if label is not None and label.casefold() != labels:
+        tests = []  # Their labels are of another kind.
+    chosen = [(keys[features], label or keys.get(labels), *masks)]
+    chosen += [(keys[x], keys.get(y), None, None) for x, y in tests]
+    if unused := [key for key in arrays if not any(key in part for part in chosen)]:
+        remark(f"Not using the arrays {', '.join(unused)} of {path}.")
+    return [_part(arrays, path, *part) for part in chosen]
 
 
 def _load(content: bytes, path: str) -> dict[str, NDArray[Any] | None]:

@@ -1,6 +1,7 @@
 """Scaling to mean 0 and deviation 1."""
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from samediff.arrays import Array, as_array, is_array
+from samediff.config import FLAG
 from samediff.data.dataset import DataSet, datasets
 from samediff.errors import ConfigError, DataError, ShapeError, UnsupportedError
 
-_SMALLEST_STD = 1e-5
+SMALLEST_STD = 1e-5  # DL4J applies it even to the statistics that it loads.
 _VALUES_AT_A_TIME = 1 << 22
 
 
@@ -33,6 +35,10 @@ class Standardizer:
     std: Array | None = dataclasses.field(default=None, init=False)
     label_mean: Array | None = dataclasses.field(default=None, init=False)
     label_std: Array | None = dataclasses.field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        FLAG.check(self.labels, "`labels` of Standardizer")
+        FLAG.check(self.channels_last, "`channels_last` of Standardizer")
 
     def fit(self, data: Any) -> Self:
         """Take the statistics from features, a `DataSet` or an iterable of `DataSet`s."""
@@ -61,7 +67,10 @@ class Standardizer:
     def revert_labels(self, labels: Any) -> Array:
         """Bring labels or predictions back to their original units."""
         labels = as_array(labels, "the labels")
-        return self._scale(_restore, labels, None, "labels") if self.labels else labels
+        if not self.labels:
+            return labels
+        # Beside a large mean, as of timestamps, float32 would have no digits left.
+        return self._scale(_restore, labels.astype(np.float64), None, "labels")
 
     def _apply(self, formula: "_Formula", data: Any) -> Any:
         if not isinstance(data, DataSet):
@@ -144,7 +153,15 @@ class _Moments:
     def result(self) -> tuple[Array, Array]:
         if not self.count:
             raise DataError(f"The Standardizer got no {self.part}. Fit it on at least one example.")
-        return self.mean, np.maximum(np.sqrt(self.squares / self.count), _SMALLEST_STD)
+        std = np.sqrt(self.squares / self.count)
+        if (tiny := (std < SMALLEST_STD / 10) & (std > 1e-12 * abs(self.mean))).any():
+            warnings.warn(
+                f"Column {tiny.argmax()} of the {self.part} varies by only {std[tiny][0]:.1g}, and "
+                f"as in DL4J no deviation counts as less than {SMALLEST_STD}, so a network will "
+                "hardly see it. Give it in smaller units.",
+                stacklevel=3,
+            )
+        return self.mean, np.maximum(std, SMALLEST_STD)
 
 
 def _batches(data: Any) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from samediff.errors import ConfigError, FormatError, UnsupportedError
-from samediff.files import PathLike
+from samediff.files import PathLike, as_path
 from samediff.formats import dl4j, native
 from samediff.formats.archive import Archive, Entries, open_archive, write_archive
 from samediff.graph import SameDiff
@@ -82,7 +82,7 @@ def _by_content(archive: Archive) -> _Format:
 
 def _by_suffix(path: PathLike) -> _Format:
     for known in _FORMATS:
-        if Path(path).name.lower().endswith(known.suffix):
+        if as_path(path).name.lower().endswith(known.suffix):
             return known
     suffixes = " or ".join(f"{known.suffix} ({known.name})" for known in _FORMATS)
     raise ConfigError(

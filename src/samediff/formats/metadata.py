@@ -8,7 +8,7 @@ from samediff.arrays import Array
 from samediff.data import Standardizer
 from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.nn.architecture import Architecture
-from samediff.nn.prediction import check_class_names
+from samediff.nn.raw_data import check_class_names
 from samediff.nn.snapshot import Snapshot
 
 _STATISTICS = ("mean", "std", "label_mean", "label_std")

@@ -3,11 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from samediff.errors import ConfigError, UnsupportedError
-from samediff.files import PathLike, replacing
+from samediff.files import PathLike, as_path, replacing
 from samediff.graph import edits
 from samediff.graph.builder import Graph
 from samediff.graph.model import Body, Node, Value, enclosing, unique
@@ -70,7 +69,7 @@ def _call(node: Node) -> str:
 
 
 def draw(graph: Graph, path: PathLike) -> None:
-    suffix = Path(path).suffix.lower()
+    suffix = as_path(path).suffix.lower()
     if suffix not in (".dot", *_PICTURES):
         raise ConfigError(
             f"Cannot tell how to draw {path} from its suffix {suffix!r}. "

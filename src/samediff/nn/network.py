@@ -16,13 +16,13 @@ from samediff.data.standardizer import Standardizer
 from samediff.errors import ConfigError, DataError
 from samediff.files import PathLike
 from samediff.graph import SameDiff
-from samediff.nn import flat, forward, prediction
+from samediff.nn import flat, forward, prediction, raw_data
 from samediff.nn.architecture import Architecture, Defaults
 from samediff.nn.checks import Checked, Checker
 from samediff.nn.inputs import InputType, flat_size
 from samediff.nn.layers.base import Builtin, Layer
 from samediff.nn.probes import Probes
-from samediff.nn.snapshot import Snapshot, untrained
+from samediff.nn.snapshot import Snapshot, untrained, with_setting
 from samediff.nn.store import ParamTable, Store
 from samediff.nn.summary import summary
 from samediff.nn.to_graph import to_samediff
@@ -31,6 +31,26 @@ from samediff.train.step import SEED
 
 _ADAM = Adam()
 _ACTIVATIONS_AT_A_TIME = 1 << 22
+
+
+class _Setting:
+    """A setting of training. Reading gives what all layers use, or else the default."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, network: "ComputationGraph | None", owner: type) -> Any:
+        if network is None:
+            return self
+        architecture = network._architecture
+        nodes = [node for node in architecture.nodes.values() if node.params]
+        used = {getattr(node.settings, self._name) for node in nodes}
+        return used.pop() if len(used) == 1 else getattr(architecture.defaults, self._name)
+
+    def __set__(self, network: "ComputationGraph", setting: Any) -> None:
+        with network._store.trainer.fitting():  # This refuses while a `fit` is under way.
+            snapshot = dataclasses.replace(network.__getstate__(), normalizer=network.normalizer)
+            network.__setstate__(with_setting(snapshot, self._name, setting))
 
 
 class ComputationGraph:
@@ -46,12 +66,12 @@ class ComputationGraph:
         dtype: "float32" or "float64".
 
     Attributes:
+        updater, l1, l2, weight_decay: Assigning one gives it to every layer.
         normalizer, feature_names, label_name: What `predict` and the command need in order to
             take raw data. Like `class_names`, they are None until set, and are saved.
     """
 
-    normalizer: Standardizer | None
-    feature_names: Sequence[str] | None
+    updater, l1, l2, weight_decay = _Setting(), _Setting(), _Setting(), _Setting()
     label_name: str | None
 
     def __init__(
@@ -109,7 +129,7 @@ class ComputationGraph:
         if `progress` says so, and by default on a terminal.
         """
         batches = feed.plan(
-            data,
+            self._by_name(data),
             labels,
             lambda batch: self._checker.labelled(batch).take,
             epochs=epochs,
@@ -135,7 +155,7 @@ class ComputationGraph:
 
     def input_gradient(self, data: Any, labels: Any = None) -> Any:
         """The derivative of `score` by the features, in their shape; for several inputs, a list."""
-        source = feed.gather(data, labels)
+        source = feed.gather(self._by_name(data), labels)
         grads = self._store.trainer.call(
             self._probes.input_gradients, self._one_batch(source, None)
         )
@@ -151,7 +171,7 @@ class ComputationGraph:
         """
         nodes = [self._architecture.nodes[name] for name in self.outputs]
         results = prediction.evaluations(nodes, evaluation, self.class_names)
-        source = feed.gather(data, labels)
+        source = feed.gather(self._by_name(data), labels)
         for batch in [source] if isinstance(source, DataSet) else datasets(source):
             checked = self._checker.labelled(batch)
             truths = checked.batch.labels, checked.batch.labels_masks
@@ -162,7 +182,7 @@ class ComputationGraph:
         return _unwrap(results)
 
     def _one_batch(self, data: Any, labels: Any) -> forward.Batch:
-        if not isinstance(batch := feed.gather(data, labels), DataSet):
+        if not isinstance(batch := feed.gather(self._by_name(data), labels), DataSet):
             raise DataError(
                 "Expected one batch, as a DataSet or as features and labels, but got a "
                 f"{type(data).__name__}. Pass its batches one at a time."
@@ -177,35 +197,40 @@ class ComputationGraph:
         `masks` has a `(batch, steps)` array or None for each input. Returns an array, or a list
         if there are several outputs.
         """
-        return _unwrap(self._run(self._checker.features(_unlabelled(features, masks))))
+        return _unwrap(self._run(self._features(features, masks)))
 
     def feed_forward(self, *features: Any, masks: Any = None) -> dict[str, Array]:
         """Like `output`, but return what every layer gives, by its name."""
-        batch = self._checker.features(_unlabelled(features, masks)).take(slice(None))
+        batch = self._features(features, masks).take(slice(None))
         results = self._store.trainer.call(self._probes.activations, batch)
         return dict(zip(self.layers, map(np.array, results), strict=True))
 
     def predict(self, *features: Any, masks: Any = None) -> Any:
         """Go from raw values, through `normalizer`, to classes or to values in their own units.
 
-        Classes are `class_names` if there are any, and indices if not. The columns of a data
-        frame are matched to `feature_names`.
+        Classes are `class_names` if there are any, and indices if not. Several sigmoid outputs
+        give a 0 or a 1 each.
         """
-        features = tuple(prediction.select_columns(x, self.feature_names) for x in features)
-        data = _unlabelled(features, masks)
-        outputs = self._run(self._checker.features(self._normalized(data)))
+        outputs = self._run(self._normalized(self._features(features, masks)))
         nodes = (self._architecture.nodes[name] for name in self.outputs)
         decide = partial(
             prediction.decide, class_names=self.class_names, normalizer=self.normalizer
         )
         return _unwrap(list(map(decide, nodes, outputs)))
 
-    def _normalized(self, data: DataSet) -> DataSet:
+    def _features(self, features: tuple[Any, ...], masks: Any) -> Checked:
+        return self._checker.features(_unlabelled(tuple(map(self._by_name, features)), masks))
+
+    def _by_name(self, features: Any) -> Any:
+        return raw_data.select_columns(features, self._feature_names)
+
+    def _normalized(self, checked: Checked) -> Checked:
         if self.normalizer is None:
-            return data
-        self._checker.features(data)  # Its message on a wrong shape says more.
-        normalized: DataSet = self.normalizer.transform(data)
-        return normalized
+            return checked
+        raw_data.check_normalizer(self._architecture, self.normalizer)
+        (x,), (mask,), (kind,) = *checked.batch[:2], self.inputs.values()
+        x = x.reshape(len(x), flat_size(kind)) if raw_data.takes_rows(self.normalizer, kind) else x
+        return self._checker.features(self.normalizer.transform(DataSet(x, features_mask=mask)))
 
     def _run(self, checked: Checked) -> list[Array]:
         """Compute the outputs, in parts if the activations of all examples would be large."""
@@ -291,14 +316,34 @@ class ComputationGraph:
         self._store.trainer.reseed(SEED.check(seed, "`seed`"))
 
     @property
-    def class_names(self) -> list[str] | None:
-        """A name for each class, which `predict` returns and `evaluate` prints."""
+    def class_names(self) -> list[Any] | None:
+        """Text or an integer for each class, which `predict` returns and `evaluate` prints."""
         return None if self._class_names is None else list(self._class_names)
 
     @class_names.setter
     def class_names(self, names: Iterable[Any] | None) -> None:
-        check = partial(prediction.check_class_names, self._architecture)
+        check = partial(raw_data.check_class_names, self._architecture)
         self._class_names = None if names is None else check(names)
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """A name for each feature, by which the columns of a data frame are found."""
+        return None if self._feature_names is None else list(self._feature_names)
+
+    @feature_names.setter
+    def feature_names(self, names: Iterable[Any] | None) -> None:
+        check = partial(raw_data.check_feature_names, self._architecture)
+        self._feature_names: Sequence[str] | None = None if names is None else check(names)
+
+    @property
+    def normalizer(self) -> Standardizer | None:
+        """What `predict` applies to the features, and undoes on the outputs."""
+        return self._normalizer
+
+    @normalizer.setter
+    def normalizer(self, normalizer: Standardizer | None) -> None:
+        check = partial(raw_data.check_normalizer, self._architecture)
+        self._normalizer: Standardizer | None = None if normalizer is None else check(normalizer)
 
     def summary(self) -> str:
         """A table of the layers, with their shapes and parameters."""
@@ -352,9 +397,9 @@ class ComputationGraph:
         self._checker = Checker(snapshot.architecture)
         self._outputs = jax.jit(partial(forward.outputs, snapshot.architecture))
         self._probes = Probes(snapshot.architecture)
-        self.normalizer = snapshot.normalizer
+        self._normalizer = snapshot.normalizer
         self.class_names = snapshot.class_names
-        self.feature_names = snapshot.feature_names
+        self._feature_names = snapshot.feature_names
         self.label_name = snapshot.label_name
 
 

@@ -1,4 +1,4 @@
-"""From raw values to labels, and from outputs to metrics."""
+"""From outputs to labels and to metrics."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from samediff.arrays import Array
 from samediff.data import Standardizer
 from samediff.errors import ConfigError, DataError
 from samediff.evaluation import Evaluation, RegressionEvaluation
-from samediff.nn.architecture import Architecture, Node
+from samediff.nn.architecture import Node
 from samediff.nn.inputs import channels, is_channels_last
 from samediff.nn.layers.custom import LayerWithLoss
 
@@ -22,36 +22,14 @@ def classes(node: Node) -> int | None:
     return max(channels(node.output_type) or 0, 2)
 
 
-def check_class_names(architecture: Architecture, names: Any) -> list[str]:
-    """Return `names` as a list of text, if they suit the network's one output."""
-    node, *others = (architecture.nodes[name] for name in architecture.outputs)
-    texts = [str(name) for name in names]
-    if others or classes(node) is None:
-        raise ConfigError(
-            "`class_names` needs a network with one output, which classifies. Leave them at None."
-        )
-    if isinstance(names, str) or not len(set(texts)) == len(texts) == classes(node):
-        raise ConfigError(
-            f"{node.title} has {classes(node)} classes, but `class_names` got {names!r}. "
-            "Give each class a name of its own, in the order of the outputs."
-        )
-    return texts
-
-
-def select_columns(table: Any, names: Sequence[str] | None) -> Any:
-    """Put the columns of a pandas or Polars frame in the order that the model was trained on."""
-    if names is None or not hasattr(table, "columns"):
-        return table
-    if missing := [name for name in names if name not in table.columns]:
-        raise DataError(
-            f"The model needs the columns {missing}, but the table has {list(table.columns)}. "
-            "Add or rename them."
-        )
-    return table[list(names)]
+def is_multi_label(node: Node) -> bool:
+    """Whether each of several outputs is a yes or a no of its own."""
+    one_of_many = getattr(node.layer, "activation", "softmax") == "softmax"
+    return classes(node) is not None and channels(node.output_type) != 1 and not one_of_many
 
 
 def decide(
-    node: Node, output: Array, class_names: Sequence[str] | None, normalizer: Standardizer | None
+    node: Node, output: Array, class_names: Sequence[Any] | None, normalizer: Standardizer | None
 ) -> Array:
     """Turn one output into class names, class indices or values in the original units."""
     if classes(node) is None:
@@ -62,11 +40,13 @@ def decide(
             f"{node.title} gave NaN for example {np.argwhere(unknown)[0, 0]}, so it has no class. "
             "Look for NaN or infinity in its features."
         )
+    if is_multi_label(node):
+        return (output > 0.5).astype(int)
     indices = scores.argmax(-1) if scores.shape[-1] > 1 else (scores[..., 0] > 0.5).astype(int)
     return indices if class_names is None else np.array(class_names)[indices]
 
 
-def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[str] | None) -> list[Any]:
+def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[Any] | None) -> list[Any]:
     """An evaluation for each output layer: the one that is given, or the kind that suits it."""
     listed = (
         given if isinstance(given, list | tuple) else [given] * (len(nodes) if given is None else 1)
@@ -76,9 +56,8 @@ def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[str] | 
             f"`evaluation` needs one such as evaluation.Evaluation() for each of the {len(nodes)} "
             f"outputs, but got {given!r}. In a list, None stands for the usual kind."
         )
-    usual = (
-        RegressionEvaluation() if classes(n) is None else Evaluation(class_names) for n in nodes
-    )
+    names = class_names and [str(name) for name in class_names]
+    usual = (RegressionEvaluation() if classes(n) is None else Evaluation(names) for n in nodes)
     return [new if x is None else x for x, new in zip(listed, usual, strict=True)]
 
 

@@ -1,7 +1,8 @@
 """A network at rest: all that a file holds, on the host."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from samediff.data import Standardizer
 from samediff.nn.architecture import Architecture
 from samediff.nn.flat import Slots, Values
 from samediff.nn.params import draw
+from samediff.nn.raw_data import ClassNames
 from samediff.train.step import COUNTER, SEED, seed_or_random
 
 
@@ -23,7 +25,7 @@ class Snapshot:
     iteration: int = 0
     epoch: int = 0
     normalizer: Standardizer | None = None
-    class_names: Sequence[str] | None = None
+    class_names: ClassNames | None = None
     feature_names: Sequence[str] | None = None
     label_name: str | None = None
 
@@ -47,3 +49,23 @@ def untrained(architecture: Architecture, seed: int | None) -> Snapshot:
 def fresh_slots(architecture: Architecture, values: Values) -> Slots:
     """The updater state before any training."""
     return {key: rule.updater.init(values[key]) for key, rule in architecture.rules.items()}
+
+
+def with_setting(snapshot: Snapshot, name: str, setting: Any) -> Snapshot:
+    """Give a network-wide setting to every layer. Another kind of updater starts afresh."""
+    old = snapshot.architecture
+
+    def following(layer: Any) -> Any:
+        return layer if getattr(layer, name, None) is None else replace(layer, **{name: None})
+
+    new = replace(
+        old,
+        defaults=replace(old.defaults, **{name: setting}),
+        layers={key: following(layer) for key, layer in old.layers.items()},
+    )
+    kept = {
+        key: snapshot.slots[key]
+        for key, rule in new.rules.items()
+        if type(rule.updater) is type(old.rules[key].updater)
+    }
+    return replace(snapshot, architecture=new, slots={**fresh_slots(new, snapshot.values), **kept})
