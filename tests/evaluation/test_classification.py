@@ -6,11 +6,6 @@ from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.evaluation import Evaluation
 
 
-@pytest.fixture
-def metrics():
-    return pytest.importorskip("sklearn.metrics")
-
-
 def sample(classes, *shape):
     rng = np.random.default_rng(0)
     return rng.integers(classes, size=shape), rng.random((shape[0], classes, *shape[1:]))
@@ -134,3 +129,73 @@ def test_the_report_stays_readable_with_many_classes(classes):
     lines = str(Evaluation(names).add(*sample(classes, 3000))).splitlines()
     assert len(lines) < 60
     assert max(map(len, lines)) <= 100
+
+
+def test_further_metrics_match_scikit_learn(metrics):
+    actual, scores = sample(5, 203)
+    result, predicted = Evaluation(top_n=3).add(actual, scores), scores.argmax(1)
+    assert result.top_n_accuracy == pytest.approx(metrics.top_k_accuracy_score(actual, scores, k=3))
+    assert f"Top 3      {result.top_n_accuracy:.4f}" in str(result)
+    for average in ("macro", "micro"):
+        expected = metrics.fbeta_score(actual, predicted, beta=0.5, average=average)
+        assert result.f_beta(0.5, average=average) == pytest.approx(expected)
+    for i, ((tn, fp), (fn, tp)) in enumerate(
+        metrics.multilabel_confusion_matrix(actual, predicted)
+    ):
+        assert result.outcomes(i) == (tp, fp, fn, tn)
+        expected = metrics.matthews_corrcoef(actual == i, predicted == i)
+        assert result.matthews_correlation(i) == pytest.approx(expected)
+
+
+def test_rates_by_hand():
+    # For class 1: 3 true positives, 1 false positive, 2 false negatives, 4 true negatives.
+    result = Evaluation().add([1] * 3 + [0] + [1] * 2 + [0] * 4, [1] * 4 + [0] * 6)
+    assert (result.false_positive_rate(), result.false_negative_rate()) == (0.2, 0.4)
+    assert result.false_alarm_rate() == pytest.approx(0.3)
+    assert result.g_measure() == pytest.approx((0.75 * 0.6) ** 0.5)
+    assert result.top_n_accuracy == 0.7
+
+
+def test_a_tie_counts_for_the_top_n():
+    result = Evaluation(top_n=2).add([2, 2], [[0.4, 0.3, 0.3], [0.4, 0.4, 0.2]])
+    assert result.top_n_accuracy == 0.5
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_threshold_must_be_exceeded(columns, dtype):
+    scores = np.array([[0.8, 0.2], [0.7, 0.3], [0.6, 0.4], [0.1, 0.9]], dtype)[:, -columns:]
+    result = Evaluation(threshold=0.3, positive_class=0).add([0, 1, 1, 1], scores)
+    assert result.confusion.tolist() == [[1, 0], [1, 2]]
+    assert (result.precision(), result.recall()) == (0.5, 1)
+    assert "0.5000  (class 0)" in str(result)
+
+
+def test_costs_weigh_the_probabilities():
+    result = Evaluation(costs=[1, 1, 3]).add([2, 0], [[0.5, 0.3, 0.2], [0.7, 0.1, 0.2]])
+    assert result.accuracy == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"class_names": 3}, "list of names first, but got 3"),
+        ({"top_n": 0}, "`top_n` of Evaluation must be a whole number"),
+        ({"threshold": 2}, "from 0 to 1, but got 2"),
+        ({"threshold": 0.3}, "for two classes, but there are 3"),
+        ({"positive_class": 1}, "for two classes, but there are 3"),
+        ({"positive_class": 2}, "0 or 1"),
+        ({"costs": [1, 2]}, "2 `costs`, but 3 classes"),
+        ({"costs": [1, -2, 1]}, "at least 0, but got -2"),
+        ({"costs": 2}, "flat list"),
+        ({"costs": [1, 2], "threshold": 0.3}, "only one"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(ConfigError, match=message):
+        Evaluation(**settings).add([0], [[1, 0, 0]])
+
+
+def test_single_classes_cannot_be_masked():
+    with pytest.raises(ShapeError, match=r"mask of shape \(2,\), but"):
+        Evaluation().add([0, 1], np.eye(2), mask=np.eye(2))

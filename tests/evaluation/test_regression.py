@@ -5,11 +5,6 @@ from samediff.errors import DataError, ShapeError
 from samediff.evaluation import RegressionEvaluation
 
 
-@pytest.fixture
-def metrics():
-    return pytest.importorskip("sklearn.metrics")
-
-
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_batches_match_scikit_learn(metrics, offset):
     labels, noise = np.random.default_rng(0).normal(size=(2, 101, 3)) * [1, 5, 0.1]
@@ -59,3 +54,29 @@ def test_bad_batches_are_named():
     with pytest.raises(DataError, match="Example 1 has a prediction"):
         RegressionEvaluation().add([1, 2], [1, np.inf])
     assert np.isnan(RegressionEvaluation().mse())
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_each_output_has_its_own_mask_across_merges(metrics, offset):
+    rng = np.random.default_rng(0)
+    labels, noise = rng.normal(size=(2, 60, 3))
+    labels, mask = np.sort(labels, axis=0) + offset, rng.random((60, 3)) < 0.6
+    predictions = labels + noise
+    mask[:20, 1] = mask[40:, 2] = False
+    result = RegressionEvaluation()
+    for part in np.split(np.arange(60), 3):
+        hidden = np.where(mask, labels, np.nan)[part]
+        result.merge(RegressionEvaluation().add(hidden, predictions[part], mask=mask[part]))
+
+    for column, kept in enumerate(mask.T):
+        y, guess = labels[kept, column] - offset, predictions[kept, column] - offset
+        assert result.mae(column) == pytest.approx(metrics.mean_absolute_error(y, guess))
+        assert result.rse(column) == pytest.approx(1 - metrics.r2_score(y, guess))
+        assert result.pearson_correlation(column) == pytest.approx(np.corrcoef(y, guess)[0, 1])
+
+
+def test_undefined_metrics():
+    result = RegressionEvaluation().add([[0.1, 5]] * 3, [[1, 0], [2, 0], [3, 0]], mask=[[1, 0]] * 3)
+    assert result.rse(0) == np.inf
+    assert np.isnan([result.pearson_correlation(0), result.mae(1), result.r2(1)]).all()
+    assert result.mae() == pytest.approx(1.9)

@@ -1,5 +1,6 @@
 """Plain-text tables for the printed reports."""
 
+import math
 from collections.abc import Sequence
 
 
@@ -19,3 +20,8 @@ def table(rows: Sequence[Sequence[object]], *, left: int = 1) -> str:
         ).rstrip()
         for row in cells
     )
+
+
+def score(value: float) -> str:
+    """Show four decimals, or a dash for 0/0."""
+    return "-" if math.isnan(value) else f"{value:.4f}"

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def metrics():
+    return pytest.importorskip("sklearn.metrics")
