@@ -11,7 +11,7 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from samediff.errors import ConfigError, UnsupportedError, choices
+from samediff.errors import ArgumentError, ConfigError, UnsupportedError, choices
 
 _TYPE = "@type"
 _CLASSES: dict[str, type] = {}
@@ -100,10 +100,6 @@ class Config(metaclass=_Checked):
         object.__setattr__(self, field, value)
 
 
-class _ArgumentError(ConfigError, TypeError):
-    """It is also what Python raises for a wrong argument."""
-
-
 @functools.cache
 def _check_arguments(cls: type, positional: int, keywords: tuple[str, ...]) -> None:
     signature = inspect.signature(cls)
@@ -112,7 +108,7 @@ def _check_arguments(cls: type, positional: int, keywords: tuple[str, ...]) -> N
     except TypeError as error:
         names = list(signature.parameters)
         unknown = next((name for name in keywords if name not in names), "")
-        raise _ArgumentError(
+        raise ArgumentError(
             f"{cls.__name__} cannot be made this way ({error}). Give each setting by its name. "
             + choices(unknown, sorted(names))
         ) from None

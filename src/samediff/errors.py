@@ -16,6 +16,10 @@ class ConfigError(SameDiffError):
     """A setting is unknown, out of range or at odds with another."""
 
 
+class ArgumentError(ConfigError, TypeError):
+    """A call has the wrong arguments, for which Python itself raises `TypeError`."""
+
+
 class DataError(SameDiffError):
     """Features, labels or masks hold values that cannot be used."""
 

@@ -132,6 +132,36 @@ def test_each_turn_call_and_run_draws_anew_and_a_function_is_built_once():
     assert [v.op for v in sd.variables()].count("random.normal") == 1
 
 
+def test_numbers_take_the_type_that_they_meet():
+    sd = SameDiff()
+    x, i = sd.constant("x", np.float64(0.75)), sd.constant("i", np.int32(3))
+    results = [
+        sd.cond(i < 0, lambda: x, lambda: 0),
+        sd.cond(i > 0, lambda: 0.1, lambda: x),
+        sd.cond(i > 0, lambda: 7, lambda: i),
+        sd.while_loop(lambda total: total < 2, lambda total: total + x, 0),
+    ]
+    got = [(y.item(), y.dtype) for y in sd.output({}, results).values()]
+    assert got == [(0, "float64"), (0.1, "float64"), (7, "int32"), (2.25, "float64")]
+
+
+def test_a_branch_can_guard_on_a_size_and_a_function_takes_settings():
+    sd = SameDiff()
+    x = sd.placeholder("x", (None,))
+    pick = sd.function(lambda x, place, negated: -x[place] if negated else x[place])
+    y = sd.cond(x.length(0) > 2, lambda: pick(x, 2, True), lambda: pick(x, 0, False))
+    assert [y.eval({x: [5]}), y.eval({x: [5, 6, 7]})] == [5, -7]
+
+
+def test_a_sliding_window():
+    sd = SameDiff()
+    x = sd.constant("x", [1.0, 2.0, 4.0])
+    _, total = sd.while_loop(
+        lambda i, _: i < 2, lambda i, total: (i + 1, total + x[i : i + 2]), (0, np.zeros(2))
+    )
+    assert total.eval().tolist() == [3, 6]
+
+
 def recursive(sd, x):
     again = sd.function(lambda x: again(x + 1))
     again(x)
@@ -153,7 +183,11 @@ def leak(sd, x):
         (lambda sd, x: sd.cond(True, lambda: x, lambda: x[:1]), ShapeError, "Both branches"),
         (lambda sd, x: sd.cond(True, lambda: x, lambda: (x, x)), ConfigError, r"got \(x, x\)"),
         (lambda sd, x: sd.cond(True, x, x), ConfigError, "function"),
-        (lambda sd, x: sd.while_loop(lambda n: n < 3, lambda n: n + 0.5, 0), ShapeError, "int64"),
+        (
+            lambda sd, x: sd.while_loop(lambda n: n < 3, lambda n: n + 0.5, np.int64(0)),
+            ShapeError,
+            "int64",
+        ),
         (
             lambda sd, x: sd.while_loop(lambda *_: True, min, (1, x), max_turns=0),
             ConfigError,

@@ -47,7 +47,7 @@ def test_a_constant_that_fixes_a_shape_can_be_set():
     y = sd.placeholder("x", (6,)).reshape(rows, -1)
     assert y.eval({"x": np.ones(6)}).shape == y.shape == (2, 3)
     rows.value = 3
-    assert y.eval({"x": np.ones(6)}).shape == (3, 2)
+    assert y.eval({"x": np.ones(6)}).shape == y.shape == (3, 2)
 
 
 def test_sizes_that_the_data_decides():
@@ -75,6 +75,7 @@ def test_debug_mode_names_the_first_op_that_is_not_finite():
     assert np.isnan(y.eval({x: [1, -2]}))
     sd.debug = True
     assert y.eval({x: [0]}) == 0
+    assert ops.nn.softmax(ops.base.where(x > 0, x, -np.inf) / 2).eval({x: [1, 0]})[0] == 1
     with pytest.raises(NumericalError, match=r"'log' \(math.log\): it is the first"):
         y.eval({x: [1, -2]})
     with pytest.raises(NumericalError, match=r"'root' \(math.sqrt\): its gradient by 'abs_1'"):

@@ -109,17 +109,21 @@ def test_listeners_see_the_graph_and_classes_are_evaluated(tmp_path):
     assert seen[1:] == [1]
 
 
-def test_a_nan_or_a_failed_check_stops_training_and_debug_mode_names_the_op():
-    sd = SameDiff()
+@pytest.mark.parametrize("debug", [False, True])
+@pytest.mark.parametrize(
+    ("ids", "error", "message"),
+    [
+        ([1, 3], DataError, r"'rows'.*index 3 is outside axis 0, of size 3"),
+        ([0, 0], NumericalError, r"'log' \(math.log\): it is the first"),
+    ],
+)
+def test_a_nan_or_a_failed_check_stops_training_and_names_the_op(debug, ids, error, message):
+    sd = SameDiff(debug=debug)
     rows = sd.var("table", np.ones((3, 2)))[sd.placeholder("ids", (None,), "int32")].rename("rows")
-    rows.mark_as_loss()
-    batches = [DataSet([0, 2]), DataSet([1, 3])]
-    with pytest.raises(NumericalError, match=r"iteration 1.*debug = True"):
-        sd.fit(batches, features="ids", updater=train.Sgd(1))
+    ops.math.log(rows).rename("log").mark_as_loss()
+    with pytest.raises(error, match=message):
+        sd.fit([*map(DataSet, [[0, 2], ids, [1, 1]])], features="ids", updater=train.Sgd(1))
     assert_array_equal(sd["table"].value[:, 0], [0, 1, 0])
-    sd.debug = True
-    with pytest.raises(DataError, match=r"'rows'.*index 3 is outside axis 0, of size 3"):
-        sd.fit(batches)
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,11 @@ def test_dtypes_follow_the_variable():
         (lambda x, y: x.reshape(x.runtime_shape()[0], 1, -1), (None, 1, 3)),
         (lambda x, y: x.reshape(y.length(0), y.length(0), 3), (None, None, 3)),
         (lambda x, y: x[x > 0], (None,)),
+        (lambda x, y: x[2000:], (None, 3)),
+        (lambda x, y: x[::2000], (None, 3)),
+        (lambda x, y: x[0, (n := y.argmax()) : n + 2], (None,)),
+        (lambda x, y: x.reshape(x.graph.placeholder("sizes", (4,), "int32")), (None,) * 4),
+        (lambda x, y: x.graph.placeholder("any").permute(0, 2, 1), (None,) * 3),
         (lambda x, y: x[: y.argmax()], (None, 3)),
         (lambda x, y: (x.graph.placeholder("any") @ y).sum(), ()),
         (lambda x, y: x.graph.placeholder("any") + x, None),
@@ -108,6 +113,35 @@ def test_dtypes_follow_the_variable():
 def test_partly_known_shapes(build, shape):
     sd = SameDiff()
     assert build(sd.placeholder("x", (None, 3)), sd.placeholder("y", (None, 3))).shape == shape
+
+
+def test_integers_do_not_wrap_and_a_float64_graph_keeps_every_digit():
+    sd = SameDiff(dtype="float64")
+    small, i = sd.constant("small", [100, 2], dtype="uint8"), sd.constant("i", np.int32([1, 2]))
+    assert ((small < 300) & (small > -1)).all().eval()
+    assert (i + 2**40).eval().tolist() == [2**40 + 1, 2**40 + 2]
+    with pytest.raises(DataError, match="1099511627776 does not fit int32"):
+        i.put(0, 2**40).eval()
+    assert_allclose([(i / 3).eval(), ops.math.sqrt(i).eval()], [[1 / 3, 2 / 3], [1, 2**0.5]], 1e-15)
+    assert ops.base.one_hot(i, depth=3).dtype == "float64"
+    assert ops.base.one_hot(i, depth=3, dtype="float32").dtype == "float32"
+
+
+def test_shapes_and_gradients_follow_a_replacement():
+    sd = SameDiff()
+    a, b, fixed = sd.var("a", 2.0), sd.var("b", 3.0), sd.placeholder("fixed", (5, 3))
+    (a * a * b).mark_as_loss()
+    assert a.gradient.eval() == 12
+    a.replace_with(b)
+    with pytest.raises(ConfigError, match="no gradient for 'a'"):
+        _ = a.gradient
+    y = sd.function(lambda x: x * b)(fixed + 1).T
+    fixed.replace_with(sd.placeholder("free", (None, 3)))
+    assert (y + np.ones((3, 2))).eval({"free": np.ones((2, 3))}).tolist() == [[7, 7]] * 3
+    shared = sd.function(lambda x: x * b)
+    first, _ = shared(a), shared(a + 1)
+    with pytest.raises(ConfigError, match="shares a function"):
+        b.replace_with(first)
 
 
 def test_initializers():
@@ -180,6 +214,10 @@ def test_a_control_dependency_runs_its_check():
     ("mistake", "error", "message"),
     [
         (lambda sd, x: x @ np.ones((4, 2)), ShapeError, r"matmul.*float32\[None, 3\].*\[4, 2\]"),
+        (lambda sd, x: x + np.ones((2, 4)), ShapeError, r"\(None, 3\), \(2, 4\)"),
+        (lambda sd, x: ops.nn.softmax(x, 1), ConfigError, r"nn.softmax takes \(x, \*, axis=-1\)"),
+        (lambda sd, x: ops.base.concat([x, x]), ConfigError, r"\*variables"),
+        (lambda sd, x: x.sum(keepdims="no"), ConfigError, "`keepdims` of base.sum"),
         (lambda sd, x: x + np.ones(4), ShapeError, "math.add cannot take"),
         (lambda sd, x: x.sum(2), ShapeError, "base.sum cannot take"),
         (lambda sd, x: x & 1, ShapeError, "bitwise.and_ cannot take float32"),

@@ -115,6 +115,23 @@ def test_custom_layers_become_part_of_a_graph(tmp_path):
     assert sd["busy_mean"].value == pytest.approx(net.param_table["busy_mean"], rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x + (x[0, 0, 0] * np.arange(50))[: x.shape[2]],
+        lambda x: x[:, :, :10] / x[:, :, ::2000].shape[2],
+        lambda x: x.swapaxes(1, 2).dot(np.tri(3)).swapaxes(1, 2),
+        lambda x: ops.nn.dropout(x, 0, rate=0.5),
+    ],
+)
+def test_traced_ops_mean_what_they_did_on_arrays(function, tmp_path):
+    net = MultiLayerNetwork(nn.SequenceInput(3), [nn.Lambda(function)])
+    x = np.random.default_rng(0).normal(size=(3, 3, 5))
+    net.save(tmp_path / "traced.samediff")
+    assert_allclose(samediff.load(tmp_path / "traced.samediff").output(x), net.output(x), 1e-6)
+    assert_allclose(net.to_samediff()["0"].eval({"input": x}), net.output(x), 1e-6)
+
+
 @nn.layer("in_jax")
 @dataclass(frozen=True)
 class InJax(nn.Layer):

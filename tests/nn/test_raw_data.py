@@ -28,6 +28,8 @@ def test_integer_classes_stay_integers(suffix, tmp_path):
 
 def test_several_sigmoid_outputs_are_each_decided():
     assert identity(loss="xent").predict([[1, 2], [-1, -2]]).tolist() == [[1, 1], [0, 0]]
+    measured = identity(loss="xent").evaluate([[1, 2], [-1, -2]], [[1, 1], [0, 1]])
+    assert [measured.accuracy(column) for column in (0, 1)] == [1, 0.5]
 
 
 def test_every_method_finds_a_frames_columns_by_name():

@@ -14,7 +14,7 @@ from samediff.graph import intake
 from samediff.graph.model import Body, Kind, Node, Shape, Value, check_nesting, enclosing, values_in
 from samediff.graph.shapes import infer
 from samediff.graph.store import Store
-from samediff.ops.table import Op, is_float, is_number
+from samediff.ops.table import DEFAULT_FLOAT, Op, is_float, is_number
 
 Type = tuple[np.dtype[Any], Shape]
 
@@ -38,8 +38,9 @@ class Graph:
         """Counts the changes that outdate compiled code. Adding is not one."""
         self.scope: Body | None = None
         self.prefix = ""
-        self.sizes_as_variables = False
-        """Whether `shape` has variables for unknown sizes, as code written for arrays needs."""
+        self.like_arrays = False
+        """Whether variables stand in for arrays, in a layer's code. Then `shape` has variables for
+        unknown sizes, and `dot` and the defaults of `training` and `dtype` are as on arrays."""
         self.on_node: Callable[[Node], None] = lambda node: None
         self._numbers: Counter[str] = Counter()
         self._added: list[Value] | None = None
@@ -107,7 +108,9 @@ class Graph:
         with self.all_or_nothing():
             node = Node(entry.name, self._tensors(entry, inputs), dict(attributes))
             if node.attributes.get("training", False) is None:
-                node.attributes["training"] = self.training()
+                node.attributes["training"] = self.like_arrays or self.training()
+            if attributes.get("dtype") is DEFAULT_FLOAT:
+                node.attributes["dtype"] = "float32" if self.like_arrays else self.floats.name
             for value in node.known:
                 self.visible(value)
             types, several = infer(node, self.store.read)

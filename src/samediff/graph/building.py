@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from samediff import initializers, ops
+from samediff.config import number
 from samediff.errors import ConfigError, SameDiffError, choices
 from samediff.graph import control, edits, gradients, intake
 from samediff.graph.builder import Graph
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 Named = str | SDVariable
 
 _NAMES_OFFERED = 20
+_FILLER = number("or the name of an initializer", lambda v: True)
 
 
 class _NoSuchVariableError(ConfigError, KeyError):
@@ -94,6 +96,8 @@ class Building:
 
     def tensor_array(self, size: Any, shape: Sequence[Any] = (), dtype: Any = None) -> TensorArray:
         """Room for `size` tensors of `shape`, which are zeros at first. Sizes may be variables."""
+        if not isinstance(shape, tuple | list):
+            raise ConfigError(f"`shape` of tensor_array must be a tuple, but got {shape!r}.")
         zero = self._graph.as_value(
             np.zeros((), kind := intake.dtype_of(dtype or self._graph.floats, "tensor_array")), kind
         )
@@ -119,6 +123,8 @@ class Building:
         return self._variable(self._value(name))
 
     def __contains__(self, name: object) -> bool:
+        if isinstance(name, SDVariable):
+            return name.graph is self and self._graph.holds(name._value)
         return name in self._graph.values
 
     def __iter__(self) -> Iterator[str]:
@@ -174,7 +180,11 @@ class Building:
         return results
 
     def function(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """A decorator: the function's ops are added once as a sub-graph, which each call runs."""
+        """A decorator: the function's ops become a sub-graph, which its calls share.
+
+        There is one for each combination of the arguments' shapes and types. Integers, booleans
+        and text count by their value, and reach the function as they are.
+        """
         sub_graph = control.SubGraph(self._graph, self._for_values(function))
 
         @functools.wraps(function)
@@ -233,14 +243,14 @@ class Building:
         )
 
     def _wrapped(self, tree: Any) -> Any:
-        return jax.tree.map(self._variable, tree)
+        return jax.tree.map(lambda x: self._variable(x) if isinstance(x, Value) else x, tree)
 
     def _unwrapped(self, tree: Any) -> Any:
         return jax.tree.map(lambda x: self._value(x) if isinstance(x, SDVariable) else x, tree)
 
     def _gradient_of(self, value: Value) -> SDVariable:
         graph = self._graph
-        known = self._gradients.get(key := (value, graph.scope, *losses_of(graph)))
+        known = self._gradients.get(key := (value, graph.scope, graph.edits, *losses_of(graph)))
         if known is None or not graph.holds(known):
             known = self._gradients[key] = self._add_gradients(graph.losses, [value])[0]
         return self._variable(known)
@@ -261,7 +271,7 @@ class Building:
         if sizes is None or None in sizes:
             raise ConfigError(f"Variable {name!r} needs every size, but got {shape}. State them.")
         if not isinstance(init, str):
-            return np.full(shape, intake.numbers(init, f"`init` of variable {name!r}"))
+            return np.full(shape, _FILLER.check(init, f"`init` of variable {name!r}"))
         draw = initializers.INITS[initializers.INIT.check(init, f"`init` of variable {name!r}")]
         # The draw depends on the name alone, so it stays the same when others are added.
         rng = np.random.default_rng([self._runner.seed, *self._graph.new_name(name).encode()])

@@ -4,37 +4,82 @@ State and results may be tuples, lists and dictionaries of values, nested at wil
 """
 
 from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 from typing import Any
+from weakref import WeakSet
 
 import jax
+import numpy as np
 
 from samediff.config import whole
 from samediff.errors import ConfigError, ShapeError
 from samediff.graph.builder import Graph, Type
+from samediff.graph.intake import converted
 from samediff.graph.model import Body, Node, Value, check_alike, common, compatible, enclosing
-from samediff.ops.table import is_float
+from samediff.ops.table import is_float, is_number
 
 Function = Callable[..., Any]
 
 
-def cond(graph: Graph, if_true: Function, if_false: Function, condition: Any) -> Any:
+_NUMBERS: WeakSet[Value] = WeakSet()
+"""The constants made of Python's numbers, which have no type of their own."""
+
+
+class _OtherTypesError(Exception):
+    """Numbers should have had the types of these values."""
+
+
+def _retyping(add: Callable[..., Any]) -> Callable[..., Any]:
+    """Build again if a number, such as a first state of 0, turns out to meet another type."""
+
+    def retrying(graph: Graph, *arguments: Any) -> Any:
+        try:
+            with graph.all_or_nothing():
+                return add(graph, *arguments, like=())
+        except _OtherTypesError as retry:
+            like = retry.args[0]
+        return add(graph, *arguments, like=like)
+
+    return retrying
+
+
+def _check_types(
+    first: Sequence[Value], second: Sequence[Value], like: Sequence[Value], rule: str
+) -> None:
+    pairs = list(zip(first, second, strict=True))
+    if not like and any(a in _NUMBERS and a.dtype != b.dtype for a, b in pairs):
+        raise _OtherTypesError([b if a in _NUMBERS else a for a, b in pairs])
+    for a, b in pairs:
+        check_alike(a, b, rule)
+
+
+@_retyping
+def cond(
+    graph: Graph, if_true: Function, if_false: Function, condition: Any, like: Sequence[Value]
+) -> Any:
     test = _condition(graph.as_value(condition), "cond")
-    true, layout = _trace(graph, [], lambda _: if_true())
+    true, layout = _trace(graph, [], lambda _: if_true(), like)
     false, other = _trace(graph, [], lambda _: if_false(), true.results)
     _check_layout(layout, other, "The second branch of cond must return what the first does")
-    for a, b in zip(true.results, false.results, strict=True):
-        check_alike(a, b, "Both branches of cond must give the same dtype and shape")
+    rule = "Both branches of cond must give the same dtype and shape"
+    _check_types(true.results, false.results, like, rule)
     pairs = zip(true.results, false.results, strict=True)
     types = [(a.dtype, common(a.shape, b.shape)) for a, b in pairs]
     return layout.unflatten(_add(graph, Node("cond", (test,), {}, (true, false)), types))
 
 
+@_retyping
 def while_loop(
-    graph: Graph, condition: Function, body: Function, state: Any, max_turns: int | None
+    graph: Graph,
+    condition: Function,
+    body: Function,
+    state: Any,
+    max_turns: int | None,
+    like: Sequence[Value],
 ) -> Any:
     if max_turns is not None:
         max_turns = whole(1).check(max_turns, "`max_turns` of while_loop")
-    start, layout = _flatten(graph, state)
+    start, layout = _flatten(graph, state, like)
 
     def applied(function: Function) -> Function:
         spread = isinstance(state, tuple | list)
@@ -51,13 +96,17 @@ def while_loop(
     _condition(test.results[0], "while_loop")
     turn, returned = _trace(graph, _types(start), applied(body), start)
     _check_state(start, layout, turn.results, returned, "while_loop")
+    _check_types(start, turn.results, like, "The state of while_loop must keep its dtype and shape")
     attributes = {"max_turns": max_turns, "stream": graph.new_stream()}
     node = Node("while_loop", start, attributes, (test, turn))
     return layout.unflatten(_add(graph, node, _types(start)))
 
 
-def scan(graph: Graph, body: Function, state: Any, sequences: Any, reverse: bool) -> Any:
-    values, given = _flatten(graph, (state, sequences))
+@_retyping
+def scan(
+    graph: Graph, body: Function, state: Any, sequences: Any, reverse: bool, like: Sequence[Value]
+) -> Any:
+    values, given = _flatten(graph, (state, sequences), like)
     layout, xs_layout = given.children()
     start, xs = values[: layout.num_leaves], values[layout.num_leaves :]
     lengths = {x.shape[0] for x in xs if x.shape} - {None}
@@ -81,6 +130,8 @@ def scan(graph: Graph, body: Function, state: Any, sequences: Any, reverse: bool
     inner, both = _trace(graph, [*_types(start), *items], turn, start)
     returned, outputs = both.children()
     _check_state(start, layout, inner.results[: returned.num_leaves], returned, "scan")
+    rule = "The state of scan must keep its dtype and shape"
+    _check_types(start, inner.results[:carried], like, rule)
     length = next(iter(lengths), None)
     stacked: list[Type] = [
         (y.dtype, None if y.shape is None else (length, *y.shape)) for y in inner.results[carried:]
@@ -100,13 +151,17 @@ class SubGraph:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         graph = self._graph
-        values, layout = _flatten(graph, (args, kwargs))
+        items, layout = jax.tree.flatten((args, kwargs))
+        plain = {n: x for n, x in enumerate(items) if isinstance(x, int | str) or callable(x)}
+        values, _ = _flatten(graph, [x for n, x in enumerate(items) if n not in plain])
 
         def apply(params: Sequence[Value]) -> Any:
-            args, kwargs = layout.unflatten(params)
+            rest = iter(params)
+            filled = (plain[n] if n in plain else next(rest) for n in range(len(items)))
+            args, kwargs = layout.unflatten(filled)
             return self._function(*args, **kwargs)
 
-        signature = layout, *_types(values)
+        signature = layout, *((n, type(x), x) for n, x in plain.items()), *_types(values)
         known = self._built.get(signature)
         if not (known and known[0] in graph.bodies and known[0].parent in enclosing(graph.scope)):
             known = self._built[signature] = _trace(graph, _types(values), apply)
@@ -136,13 +191,21 @@ def _trace(
 
 
 def _flatten(graph: Graph, tree: Any, like: Sequence[Value] = ()) -> tuple[tuple[Value, ...], Any]:
-    """Floats that are not yet values take the width of their counterpart in `like`, or else that
-    of the first float value beside them."""
+    """What is not yet a value follows its counterpart in `like`, or else the floats beside it."""
     items, layout = jax.tree.flatten(tree)
-    widths = {place: value.dtype for place, value in enumerate(like) if is_float(value.dtype)}
     beside = (x.dtype for x in items if isinstance(x, Value) and is_float(x.dtype))
     usual = next(beside, graph.floats)
-    return tuple(graph.as_value(x, widths.get(n, usual)) for n, x in enumerate(items)), layout
+
+    def value(item: Any, other: Value | None) -> Value:
+        floats = other.dtype if other and is_float(other.dtype) else usual
+        if not is_number(item):
+            return graph.as_value(item, floats)
+        if other and type(item) is int and other.dtype != bool:
+            item = converted(np.array(item), other.dtype, "a number in control flow")
+        _NUMBERS.add(constant := graph.as_value(item, floats))
+        return constant
+
+    return tuple(map(value, items, chain(like, repeat(None)))), layout
 
 
 def _types(values: Sequence[Value]) -> list[Type]:
@@ -174,5 +237,3 @@ def _check_state(
 ) -> None:
     if not (len(start) == len(results) == 1):
         _check_layout(layout, returned, f"The body of {owner} must return its next state")
-    for before, after in zip(start, results, strict=True):
-        check_alike(before, after, f"The state of {owner} must keep its dtype and shape")

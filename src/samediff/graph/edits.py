@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from samediff.errors import ConfigError
+from samediff.graph import reshaping
 from samediff.graph.builder import Graph
 from samediff.graph.model import Kind, Node, Value, check_alike, depends_on, enclosing, substitute
 from samediff.ops.table import is_float
@@ -94,6 +95,12 @@ def replace(graph: Graph, old: Value, new: Value) -> None:
     )
     check_top_level(old, "What is replaced")
     kept, bodies = _everything_behind(new)
+    for node in nodes(graph):
+        if node not in kept and any(b in bodies and old in b.captures for b in node.bodies):
+            raise ConfigError(
+                f"{node.title} shares a function that reads {old.name!r} with the computation of "
+                f"{new.name!r}, so it cannot be changed alone. Pass {old.name!r} as an argument."
+            )
 
     def swap(value: Value) -> Value:
         return new if value is old else value
@@ -107,6 +114,8 @@ def replace(graph: Graph, old: Value, new: Value) -> None:
     graph.losses = tuple(dict.fromkeys(map(swap, graph.losses)))
     graph.updates = {constant: swap(value) for constant, value in graph.updates.items()}
     _settle(graph)
+    if old.shape != new.shape or not old.is_inexact:
+        reshaping.refresh(graph, [new])
 
 
 def _everything_behind(value: Value) -> tuple[set[Node], set[object]]:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from samediff import ops
+from samediff.arrays import as_array
 from samediff.errors import ConfigError, ShapeError
 from samediff.ops.checks import CAME, require
 from samediff.ops.table import Tensor, is_symbolic, op
@@ -40,7 +41,7 @@ def _index_array(item: Any) -> Tensor:
     if isinstance(item, list) and any(map(is_symbolic, item)):
         item = ops.base.stack(*item)
     empty = isinstance(item, list) and not item
-    array = item if is_symbolic(item) else np.asarray(item, int if empty else None)
+    array = item if is_symbolic(item) else np.zeros(0, int) if empty else as_array(item, "an index")
     kind = np.dtype(array.dtype).kind
     if kind not in "iub" or (kind == "b" and not array.ndim):
         raise ConfigError(
@@ -59,8 +60,11 @@ def get(x: Array, *arrays: Array, index: Index) -> Array:
 @op("index.put")
 def put(x: Array, values: Array, *arrays: Array, index: Index) -> Array:
     """A copy of `x` with `values` at `index`."""
-    if jnp.result_type(x, values) != x.dtype and not (x.dtype.kind == values.dtype.kind == "i"):
+    if jnp.result_type(x, values) != x.dtype and {x.dtype.kind, values.dtype.kind} - {"i", "u"}:
         raise ShapeError(f"The values would lose digits as {x.dtype}. Cast them, or the array.")
+    if x.dtype.kind in "iu":
+        problem = f"The value {CAME} does not fit {x.dtype}. Cast the array to a wider type."
+        require(values.astype(x.dtype) == values, problem, values)
     return x.at[_decode(x, index, arrays)].set(values.astype(x.dtype))
 
 

@@ -64,6 +64,8 @@ def fitting(given: Any, value: Value) -> Array:
     if not compatible(array.shape, value.shape):
         one_example = value.shape is not None and compatible(array.shape, value.shape[1:])
         fix = "Add the first axis with x[None]." if one_example else "Reshape the array."
+        if array.dtype.kind in "iu" and value.shape and array.ndim == len(value.shape) - 1:
+            fix += " If these are class indices, make them one-hot."
         raise ShapeError(
             f"The {value.kind} {value.name!r} has the shape {value.shape}, but got {array.shape}. "
             + fix

@@ -76,8 +76,15 @@ def _table_step(node: Node) -> Step:
             key: plain(substitute(setting, env.__getitem__), key, node.op)
             for key, setting in node.attributes.items()
         }
-        results = evaluate(entry, tensors, attributes)
-        return results if isinstance(results, tuple | list) else [results]
+        results = jax.tree.leaves(evaluate(entry, tensors, attributes))
+        pairs = zip(results, node.outputs, strict=False)
+        if any(y.dtype == np.float32 and value.dtype == np.float64 for y, value in pairs):
+            # JAX makes float32 of narrow integers, and float64 of wide ones.
+            wide = [
+                x.astype(int) if x is not None and x.dtype.kind in "iub" else x for x in tensors
+            ]
+            results = jax.tree.leaves(evaluate(entry, wide, attributes))
+        return results
 
     return Step(
         node,

@@ -30,12 +30,9 @@ def replay(
         attributes = {key: substitute(item, tensor) for key, item in node.attributes.items()}
         if attributes.get("dtype") == graph.floats.name:
             attributes["dtype"] = floats
-        if node.op == "training":  # It stands where the function left `training` at None.
-            results: Tensor = True
-        elif node.op in OPS:
-            results = apply(OPS[node.op], substitute(node.inputs, tensor), attributes)
-        else:
+        if node.op not in OPS:
             raise FormatError(f"A stored layer cannot hold {node.title}. Save the network again.")
+        results = apply(OPS[node.op], substitute(node.inputs, tensor), attributes)
         several = isinstance(results, tuple | list)
         env.update(zip(node.outputs, results if several else [results], strict=True))
     return [tensor(value) for value in targets]

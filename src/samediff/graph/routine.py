@@ -13,7 +13,7 @@ import numpy as np
 from samediff.errors import DataError, NumericalError, SameDiffError, ShapeError
 from samediff.graph.model import Node, Value, unique
 from samediff.ops.checks import collecting, filled
-from samediff.ops.table import Tensor, blaming
+from samediff.ops.table import Tensor, blaming, leaves
 
 Env = dict[Value, Tensor]
 
@@ -95,7 +95,7 @@ class Routine:
         self.draws = any(step.draws for step in steps)
 
         self._folded: set[Step] = set()
-        wanted: set[Value] = set()
+        wanted = _conditions_of_shapes(steps)
         for step in reversed(steps):
             if wanted.intersection(step.outputs):
                 self._folded.add(step)
@@ -112,8 +112,7 @@ class Routine:
                 y = _as_type(y, value.dtype) if step not in self._folded else _on_host(y, value)
                 env[value] = y + frame.nudges[value] if value in frame.nudges else y
                 if frame.debug and value.is_inexact and step.node.op != "gradient":
-                    text = "it is the first op to give NaN or infinity. Look at its inputs."
-                    frame.check(jnp.isfinite(y).all(), Problem(NumericalError, step.node, text))
+                    _check_finite(step.node, y, env, frame)
         return [env[value] for value in self.results]
 
     def _run(self, step: Step, env: Env, frame: Frame) -> Sequence[Tensor]:
@@ -129,6 +128,25 @@ class Routine:
         for ok, text, came in checks:
             frame.check(ok, Problem(DataError, step.node, text), came)
         return results
+
+
+def _conditions_of_shapes(steps: Sequence[Step]) -> set[Value]:
+    """The conditions that shapes decide. Their other branch may not suit these shapes at all."""
+    decided: set[Value] = set()
+    for step in steps:
+        if step.foldable and (step.reads_shapes or decided.issuperset(step.reads)):
+            decided.update(step.outputs)
+    return decided & {step.node.inputs[0] for step in steps if step.node.op == "cond"}
+
+
+def _check_finite(node: Node, y: Tensor, env: Env, frame: Frame) -> None:
+    """An infinity that the op was handed, as in a mask for softmax, is not its doing."""
+    given = leaves((*node.inputs, *node.attributes.values(), *node.reads))
+    floats = (env[x] if isinstance(x, Value) else x for x in given if isinstance(x, Value | float))
+    handed = jnp.array([False, *(jnp.isinf(x).any() for x in floats)]).any()
+    ok = ~jnp.isnan(y).any() & (handed | jnp.isfinite(y).all())
+    text = "it is the first op to give NaN or infinity. Look at its inputs."
+    frame.check(ok, Problem(NumericalError, node, text))
 
 
 def _as_type(y: Tensor, dtype: np.dtype[Any]) -> Tensor:

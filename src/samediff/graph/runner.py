@@ -38,9 +38,11 @@ class Runner:
         feeds: Mapping[Value, Any],
         training: bool,
         key: Tensor = None,
+        debug: bool = False,
     ) -> list[Array]:
         """Compute `targets`. Unless it is given a `key`, each run draws anew."""
-        plan = self._plan(self.graph.edits, tuple(targets), frozenset(feeds), self.debug)
+        debug |= self.debug
+        plan = self._plan(self.graph.edits, tuple(targets), frozenset(feeds), debug)
         given = {v: intake.fitting(x, v).astype(v.dtype, copy=False) for v, x in feeds.items()}
         stored = [value for value in plan.free if value not in given]
         check_fed([value for value in stored if not value.is_stored], targets)
@@ -49,7 +51,7 @@ class Runner:
             self.draws += plan.draws
 
         def call(arrays: Env) -> list[Array]:
-            if self.debug:
+            if debug:
                 _check_finite({value: (arrays | given)[value] for value in plan.free})
             return [np.array(y) for y in plan(arrays | given, key, training)]
 

@@ -15,6 +15,7 @@ from samediff.files import PathLike
 from samediff.graph import datasets, display, document, edits, gradients, intake
 from samediff.graph.builder import Graph
 from samediff.graph.building import Building, Named
+from samediff.graph.diagnosis import Batch, RecentBatches
 from samediff.graph.model import Value
 from samediff.graph.training import Training, losses_of, trained
 from samediff.ops.table import is_float
@@ -105,17 +106,20 @@ class SameDiff(Building):
 
     def output(self, feeds: Feeds, *names: Named, training: bool = False) -> dict[str, Array]:
         """Compute the named variables, and only what they need."""
-        if not names:
+        if not (names := _spread(names)):
             raise ConfigError('`output` got no names. Write sd.output({"x": array}, "name", ...).')
         targets = [edits.check_top_level(self._value(name), "An output") for name in names]
-        arrays = self._runner.run(targets, self._feeds(feeds), bool(training))
+        arrays = self._runner.run(targets, self._feeds(feeds), _flag(training))
         return {value.name: array for value, array in zip(targets, arrays, strict=True)}
 
     def gradients(self, feeds: Feeds, *names: Named, training: bool = False) -> dict[str, Array]:
         """The derivatives of the summed losses by the named variables, or by all that train."""
-        wrt = [edits.check_top_level(self._value(name), "A gradient's variable") for name in names]
+        wrt = [
+            edits.check_top_level(self._value(name), "A gradient's variable")
+            for name in _spread(names)
+        ]
         wrt = wrt or trained(self._graph)
-        arrays = self._runner.run(self._gradient_targets(wrt), self._feeds(feeds), bool(training))
+        arrays = self._runner.run(self._gradient_targets(wrt), self._feeds(feeds), _flag(training))
         return {value.name: array for value, array in zip(wrt, arrays, strict=True)}
 
     def _gradient_targets(self, wrt: Sequence[Value]) -> tuple[Value, ...]:
@@ -172,32 +176,53 @@ class SameDiff(Building):
         self._training.change(**settings)
         trainer = self._training.trainer(wiring.fed, self.seed)
         self._wiring = wiring
-        if self.debug:
-            each = batches.batches
-            batches.batches = lambda epoch: (self._examined(b, trainer) for b in each(epoch))
+        recent, each = RecentBatches(trainer.iteration), batches.batches
+        batches.batches = lambda epoch: recent.watch(
+            self._examined(batch, trainer) if self.debug else batch for batch in each(epoch)
+        )
         try:
             return loop.fit(self, trainer, batches, listeners, progress)
         except NumericalError as error:
             if not self.debug:
-                error.args = (
-                    f"{error} A failed check, as of an index, looks the same. To have "
-                    "the op named, set `debug = True` on the graph and train again.",
-                )
+                self._explain(error, recent.at(trainer.iteration), trainer)
             raise
 
-    def _examined(self, batch: Sequence[Array], trainer: Trainer) -> Sequence[Array]:
+    def _explain(self, error: NumericalError, batch: Batch | None, trainer: Trainer) -> None:
+        """Run the step that failed again, to name the op. A failed check stops it as NaN does."""
+        more = "To have the op named, set `debug = True` on the graph and train again."
+        try:
+            more = "" if batch and self._examined(batch, trainer) else more
+        except NumericalError as cause:
+            more = str(cause)
+        except DataError as cause:
+            raise DataError(f"Training stopped at iteration {trainer.iteration}. {cause}") from None
+        error.args = (f"{error} {more}".strip(),)
+
+    def _examined(self, batch: Batch, trainer: Trainer) -> Batch:
         """Run the coming step's loss and gradients with every check, and its random draws."""
         targets = [*self._graph.losses, *self._gradient_targets(trained(self._graph))]
         feeds = dict(zip(self._wiring.fed, batch, strict=True))
-        self._runner.run(targets, feeds, True, trainer.next_key())
+        self._runner.run(targets, feeds, True, trainer.next_key(), debug=True)
         return batch
 
-    def score(self, data: DataSet, *, training: bool = False) -> float:
-        """The summed losses of one batch, plus the penalties, as the last `fit` was set up."""
+    def score(
+        self,
+        data: DataSet,
+        *,
+        features: _Names = None,
+        labels: _Names = None,
+        features_mask: _Names = None,
+        labels_mask: _Names = None,
+        training: bool = False,
+    ) -> float:
+        """The summed losses of one batch, plus the penalties. The names default to `fit`'s."""
         if not isinstance(data, DataSet):
             raise DataError(f"Expected one DataSet, but got a {type(data).__name__}. Make one.")
-        variables, feeds = trained(self._graph), self._wired().feeds(data)
-        losses = self._runner.run(self._graph.losses, feeds, bool(training))
+        wiring = self._wired(
+            features=features, labels=labels, features_mask=features_mask, labels_mask=labels_mask
+        )
+        variables, feeds = trained(self._graph), wiring.feeds(data)
+        losses = self._runner.run(self._graph.losses, feeds, _flag(training))
         rules = ((self._training.rule_of(value), value) for value in variables)
         penalties = (rule.penalty(self._graph.store.read(v)) for rule, v in rules if rule.penalizes)
         return float(sum(loss.sum() for loss in losses) + sum(penalties))
@@ -285,6 +310,15 @@ class SameDiff(Building):
 
     def __setstate__(self, saved: document.Document) -> None:
         self._adopt(document.rebuild(saved))
+
+
+def _spread(names: tuple[Any, ...]) -> tuple[Named, ...]:
+    """Names come one by one, or in lists."""
+    return tuple(name for x in names for name in (x if isinstance(x, list | tuple) else [x]))
+
+
+def _flag(training: object) -> bool:
+    return bool(FLAG.check(training, "`training`"))
 
 
 def _floats(dtype: Any) -> np.dtype[Any]:

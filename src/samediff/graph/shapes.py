@@ -7,6 +7,7 @@ the unknown ones. A size of a result is known if it is the same in every try.
 import functools
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.errors import ConfigError, SameDiffError
+from samediff.errors import ConfigError, SameDiffError, ShapeError
 from samediff.graph.model import Node, Shape, Value, common, order, substitute, values_in
 from samediff.graph.plan import engine
 from samediff.ops.checks import collecting
@@ -24,9 +25,17 @@ from samediff.ops.table import MISFITS, OPS, Attributes, Op, blaming, leaves, pl
 
 _SIZES = (960, 1920, 1)  # Many numbers divide the first two. The last shows up slices like x[:5].
 _SMALL_SIZES = (2, 3)  # For the ops that have to be run.
-_RANKS = (2, 3, 1, 4, 5, 0)
-_MOST_TRIES = 600
+_RANKS = (2, 3, 1, 4, 5, 6, 0)
+_MOST_TRIES = 210
 _MOST_AXES = 32
+_KEEP_DTYPE = {
+    *(
+        f"base.{name}"
+        for name in ("broadcast_to", "permute", "reshape", "slice", "squeeze", "tile")
+    ),
+    *("base.pad", "base.repeat", "index.get", "index.put"),
+}
+"""Ops with one result of their input's type, whose settings are too many to guess."""
 
 Stored = Callable[[Value], Array]
 
@@ -38,23 +47,27 @@ class Inferred(NamedTuple):
 
 
 def infer(node: Node, stored: Stored) -> Inferred:
-    """Raise only if no choice of the unknown sizes suits the op."""
+    """Raise only if no choice of the unknown sizes that it tries suits the op."""
     entry, tensors = OPS[node.op], values_in(node.inputs)
     any_rank = any(value.shape is None for value in tensors)
     unsure = any_rank or node.known or any(None in (value.shape or ()) for value in tensors)
-    sizes = (_SMALL_SIZES if entry.dynamic else _SIZES)[: None if unsure else 1]
-    pairs = [(sizes[0], rank) for rank in _RANKS] if any_rank else [(size, 0) for size in sizes]
-    probes = [_Probe(node, stored, size, rank) for size, rank in pairs]
-    tries = [probe.search() for probe in probes]
-    if not any(tries):
-        error = probes[0].errors[0]
-        undecided = any_rank or probes[0].guessed or probes[0].stood_in
-        if tensors and undecided and not isinstance(error, ConfigError):
-            return Inferred([(tensors[0].dtype, None)], several=False)
-        with blaming(node.op, tensors):
-            raise error.with_traceback(None)
+    size, *sizes = _SMALL_SIZES if entry.dynamic else _SIZES
+    probes = [_Probe(node, stored, size, rank) for rank in (_RANKS if any_rank else (0,))]
+    tries = [probe.search(_MOST_TRIES // len(probes)) for probe in probes]
+    probe = next((probe for probe, found in zip(probes, tries, strict=True) if found), None)
+    if probe is None:
+        return _undecided(node, probes[0], any_rank)
 
-    first, *others = (result for results in tries for result in results)
+    results = [result for found in tries for result in found]
+    if unsure:
+        largest = max(_sizes_in(node.attributes.values()), default=0)
+        beyond = [size * largest] if 2 * largest > size and not entry.dynamic else []
+        again = [_Probe(node, stored, n, probe.rank).search(_MOST_TRIES) for n in sizes + beyond]
+        results += [result for found in again for result in found]
+        results += [] if again[0] else map(_sizes_unknown, results[:1])
+    if node.op == "index.get" and (probe.guessed or probe.stood_in):
+        results += _with_extreme_slices(node, stored, size, probe.rank)
+    first, *others = results
     if any(len(other.types) != len(first.types) for other in others):
         raise ConfigError(
             f"The number of results of {node.op} depends on a size that is not known yet, of "
@@ -66,10 +79,38 @@ def infer(node: Node, stored: Stored) -> Inferred:
         if not any_rank:  # An axis of size 1 may have been squeezed away.
             alike = [other for other in alike if len(other or ()) == len(shape or ())]
         shape = functools.reduce(common, alike, shape)
-        if shape and unsure and (any_rank or not all(tries[:2])):
+        if shape and any_rank:
             shape = (None,) * len(shape)
         types.append((dtype, (None, *shape[1:]) if entry.dynamic and shape else shape))
     return Inferred(types, first.several)
+
+
+def _undecided(node: Node, probe: "_Probe", any_rank: bool) -> Inferred:
+    """No try suited the op. That is an error, unless the tries rested on a guess."""
+    error, tensors = probe.errors[0], values_in(node.inputs)
+    if isinstance(error, ConfigError):
+        raise error.with_traceback(None)
+    if tensors and (any_rank or probe.guessed or probe.stood_in) and node.op in _KEEP_DTYPE:
+        return Inferred([(tensors[0].dtype, None)], several=False)
+    text = str(error)
+    if not any(probe.size in (value.shape or ()) for value in tensors):
+        text = re.sub(rf"\b{probe.size}\b", "None", text)
+    hint = (
+        " If a run's sizes would suit it, state more of them." if any_rank or probe.guessed else ""
+    )
+    with blaming(node.op, tensors):
+        raise ShapeError(text + hint)
+
+
+def _with_extreme_slices(node: Node, stored: Stored, size: int, rank: int) -> Iterator[Inferred]:
+    """A slice whose bounds are not fixed may take anything from nothing to all."""
+    for extreme in ((0, 0, None), (None, None, None)):
+        index = [
+            extreme if isinstance(entry, tuple) and values_in(entry) else entry
+            for entry in node.attributes["index"]
+        ]
+        variant = Node(node.op, node.inputs, {"index": tuple(index)})
+        yield from _Probe(variant, stored, size, rank).search(_MOST_TRIES)
 
 
 class _Probe:
@@ -91,26 +132,34 @@ class _Probe:
             )
         )
 
-    def search(self) -> list[Inferred]:
+    def search(self, most: int) -> list[Inferred]:
         """The results of the first sizes that suit the op, and of their near variants."""
-        for guess in (self.size, 1, 0):
-            attributes = Attributes(self._attributes(guess))
-            for sizes in itertools.islice(self._choices(attributes.values), _MOST_TRIES):
-                if result := self._try(sizes, attributes):
-                    found = [result, *self._near(sizes, attributes)]
-                    return found if guess == self.size else [*map(_sizes_unknown, found)]
-                if isinstance(self.errors[-1], ConfigError):
-                    break
-            if not self.guessed:
+        found = self._search(self.size, most)
+        if self.guessed and not found:  # The data may give an axis or a count.
+            return [
+                _sizes_unknown(y) for guess in (1, 2, 0) for y in self._search(guess, most // 8)
+            ]
+        return found
+
+    def _search(self, guess: int, most: int) -> list[Inferred]:
+        attributes = Attributes(self._attributes(guess))
+        for sizes in itertools.islice(self._choices(attributes.values), max(most, 1)):
+            if result := self._try(sizes, attributes):
+                return [result, *self._near(sizes, attributes)]
+            if isinstance(self.errors[-1], ConfigError):
                 break
         return []
 
     def _near(self, sizes: Sequence[int], attributes: Attributes) -> Iterator[Inferred]:
         """A size that had to be found may not be the only one that suits."""
+        steps = {-1, 1, *_sizes_in(attributes.values.values())}
         for found in {*sizes} - {self.size}:
-            for other in {max(found - 1, 1), found + 1, 2 * found} - {found}:
-                if result := self._try([other if n == found else n for n in sizes], attributes):
-                    yield result
+            places = [place for place, n in enumerate(sizes) if n == found]
+            for other in {2 * found, *(max(found + step, 1) for step in steps)} - {found}:
+                for moved in {(*places,), *((place,) for place in places)}:
+                    varied = [other if place in moved else n for place, n in enumerate(sizes)]
+                    if result := self._try(varied, attributes):
+                        yield result
 
     def _choices(self, attributes: Mapping[str, Any]) -> Iterator[Sequence[int]]:
         """Sizes for the holes: first the stand-in for all, then others for ever more of them."""
@@ -121,11 +170,15 @@ class _Probe:
         shapes = [self._open(value) for value in values_in(self.node.inputs)]
         settings, known = _sizes_in(attributes.values()), _sizes_in(shapes)
         seen = [*dict.fromkeys([*known, *settings]), 1]
-        others = [*(size * n for n in seen), *seen, 2 * size, size * size, size + 1]
+        scaled = (size * n for n in (settings and seen))
+        others = [*scaled, *seen, 2 * size, size * size, size + 1]
         for count in range(1, holes + 1):
             for other in dict.fromkeys(others):
                 for places in itertools.combinations(range(holes), count):
                     yield [other if place in places else size for place in range(holes)]
+        if not settings:
+            yield from itertools.product([size, *seen], repeat=holes)
+            return
         # What a reshape or a stride may call for.
         volume = math.prod(settings)
         parts = (volume // math.prod(n or 1 for n in shape) for shape in shapes)

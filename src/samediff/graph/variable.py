@@ -7,8 +7,9 @@ import numpy as np
 
 from samediff import ops
 from samediff.arrays import Array
+from samediff.config import is_whole
 from samediff.errors import ConfigError, ShapeError
-from samediff.graph import edits, gradients, indexing, intake
+from samediff.graph import edits, gradients, indexing, intake, reshaping
 from samediff.graph.model import Value
 from samediff.ops.table import Op, Tensor, describe, is_float
 
@@ -73,7 +74,7 @@ class SDVariable:
     @property
     def shape(self) -> Any:
         """A tuple with None for each size that only a run will tell. None if the rank varies."""
-        if (shape := self._value.shape) and self._sd._graph.sizes_as_variables:
+        if (shape := self._value.shape) and self._sd._graph.like_arrays:
             return tuple(self.length(axis) if n is None else n for axis, n in enumerate(shape))
         return shape
 
@@ -121,6 +122,8 @@ class SDVariable:
             )
         new = intake.fitting(array, value).astype(value.dtype, order="C")
         self._sd._graph.store.write(value, new)
+        if not value.is_inexact:  # It may serve as a size.
+            reshaping.refresh(self._sd._graph, [value])
 
     # Gradients
 
@@ -225,6 +228,12 @@ class SDVariable:
             "sd.cond or ops.base.where, for logic &, | and ~, and to compare variables `is`."
         )
 
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        raise ConfigError(
+            f"{self.name!r} is part of a graph, and NumPy cannot take it, alone or in a list. Use "
+            "its `eval()`; give an op several as `*variables`, or join them with ops.base.stack."
+        )
+
     def mmul(
         self, other: Any, *, transpose_a: bool = False, transpose_b: bool = False
     ) -> "SDVariable":
@@ -233,6 +242,9 @@ class SDVariable:
 
     def dot(self, other: Any, axis: Axis = None, *, keepdims: bool = False) -> "SDVariable":
         """The sum of the products of the elements, as in DL4J. For matrices use `@`."""
+        if self._sd._graph.like_arrays:
+            second_last = -min(getattr(other, "ndim", None) or np.ndim(other), 2)
+            return self._apply(ops.base.tensordot, other, axes=((-1,), (second_last,)))
         return self._apply(ops.base.dot, other, axis=axis, keepdims=keepdims)
 
     def squared_difference(self, other: Any) -> "SDVariable":
@@ -269,7 +281,7 @@ class SDVariable:
             ops.base.var, axis=axis, keepdims=keepdims, bias_corrected=bias_corrected
         )
 
-    # Shapes. Sizes and axes may be variables.
+    # Shapes. Sizes may be variables.
 
     def runtime_shape(self) -> "SDVariable":
         """Its shape in each run, as a vector."""
@@ -299,7 +311,7 @@ class SDVariable:
 
     def swapaxes(self, first: int, second: int) -> "SDVariable":
         axes = self._axes()
-        if not all(-len(axes) <= axis < len(axes) for axis in (first, second)):
+        if not all(is_whole(axis, -len(axes)) and axis < len(axes) for axis in (first, second)):
             raise ShapeError(f"{self._value!r} has no axes {first} and {second} to swap.")
         axes[first], axes[second] = axes[second], axes[first]
         return self.permute(axes)

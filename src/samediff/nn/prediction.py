@@ -8,7 +8,7 @@ import numpy as np
 from samediff.arrays import Array
 from samediff.data import Standardizer
 from samediff.errors import ConfigError, DataError
-from samediff.evaluation import Evaluation, RegressionEvaluation
+from samediff.evaluation import Evaluation, EvaluationBinary, RegressionEvaluation
 from samediff.nn.architecture import Node
 from samediff.nn.inputs import channels, is_channels_last
 from samediff.nn.layers.custom import LayerWithLoss
@@ -57,8 +57,13 @@ def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[Any] | 
             f"outputs, but got {given!r}. In a list, None stands for the usual kind."
         )
     names = class_names and [str(name) for name in class_names]
-    usual = (RegressionEvaluation() if classes(n) is None else Evaluation(names) for n in nodes)
-    return [new if x is None else x for x, new in zip(listed, usual, strict=True)]
+
+    def usual(node: Node) -> Any:
+        if classes(node) is None:
+            return RegressionEvaluation()
+        return EvaluationBinary(names) if is_multi_label(node) else Evaluation(names)
+
+    return [usual(node) if x is None else x for x, node in zip(listed, nodes, strict=True)]
 
 
 def _can_add(evaluation: object) -> bool:
@@ -66,7 +71,10 @@ def _can_add(evaluation: object) -> bool:
 
 
 def add(evaluation: Any, node: Node, output: Array, labels: Array, mask: Array | None) -> None:
-    """Count a batch. Evaluations take sequences with the time axis last."""
-    if output.ndim == 3 and is_channels_last(node.output_type):
-        output, labels = output.swapaxes(1, 2), labels.swapaxes(1, -1)
+    """Count a batch. Evaluations take the channels first."""
+    if is_channels_last(node.output_type):
+        labels = np.moveaxis(labels, -1, 1) if labels.ndim == output.ndim else labels
+        output = np.moveaxis(output, -1, 1)
+    if isinstance(evaluation, EvaluationBinary) and labels.ndim < output.ndim:
+        labels = np.moveaxis(np.eye(output.shape[1])[labels], -1, 1)
     evaluation.add(labels, output, mask=mask)

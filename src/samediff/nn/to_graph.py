@@ -22,7 +22,7 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
     architecture = snapshot.architecture
     sd = SameDiff(seed=snapshot.seed, dtype=architecture.dtype)
     sd._graph.streams = len(architecture.nodes)  # Each layer draws from the stream of its number.
-    sd._graph.sizes_as_variables = True
+    sd._graph.like_arrays = True
     features = tuple(placeholder(sd, name, kind) for name, kind in architecture.inputs.items())
     taken = {*architecture.inputs, *architecture.nodes}
 
@@ -65,7 +65,7 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
         total.rename(name).mark_as_loss()
     elif labels_mask:
         raise UnsupportedError("`labels_mask` needs outputs that have a loss. Leave it out.")
-    sd._graph.sizes_as_variables = False
+    sd._graph.like_arrays = False
 
     parts: dict[str, Any] = {"features": features, "labels": labels, "labels_mask": labels_masks}
     parts["features_mask"] = masks if features_mask else ()

@@ -69,7 +69,7 @@ class _Tracer:
     def __init__(self, node: Node, dtype: str) -> None:
         self.node, self.sd = node, SameDiff(seed=0, dtype=dtype)
         sd = self.sd
-        sd._graph.sizes_as_variables = True
+        sd._graph.like_arrays = True
         self.inputs = [placeholder(sd, f"input/{n}", kind) for n, kind in enumerate(node.taken)]
         self.masks = [
             mask_placeholder(sd, f"mask/{n}", kind) if isinstance(kind, SequenceInput) else None

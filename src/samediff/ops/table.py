@@ -14,7 +14,8 @@ from jax.core import Tracer
 
 from samediff import kernels
 from samediff.arrays import as_array, is_array
-from samediff.errors import ConfigError, DataError, SameDiffError, ShapeError
+from samediff.config import FLAG
+from samediff.errors import ArgumentError, ConfigError, DataError, SameDiffError, ShapeError
 from samediff.ops.checks import Check, collecting, report
 
 Tensor: TypeAlias = Any
@@ -73,22 +74,58 @@ def op(
 
         @functools.wraps(compute)
         def call(*args: Any, **kwargs: Any) -> Tensor:
-            bound = entry.signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            return apply(entry, bound.args, bound.kwargs)
+            return apply(entry, *_bound(entry, args, kwargs))
 
         return call
 
     return define
 
 
+class _DefaultFloat(str):
+    __slots__ = ()
+
+
+DEFAULT_FLOAT = _DefaultFloat("float32")
+"""The `dtype` of an op that was given none. A graph puts its own in its place."""
+
+
+def _bound(entry: Op, args: Any, kwargs: Any) -> tuple[tuple[Tensor, ...], dict[str, Any]]:
+    try:
+        bound = entry.signature.bind(*args, **kwargs)
+    except TypeError as error:
+        shown = [p.replace(annotation=p.empty) for p in entry.signature.parameters.values()]
+        raise ArgumentError(
+            f"{entry.name} takes {inspect.Signature(shown)}, but the call has this fault: {error}. "
+            "Give tensors by position, and settings by keyword."
+        ) from None
+    bound.apply_defaults()
+    attributes = bound.kwargs
+    if attributes.get("dtype") == "float32" and "dtype" not in kwargs:
+        attributes["dtype"] = DEFAULT_FLOAT
+    for key, setting in attributes.items():
+        if isinstance(entry.signature.parameters[key].default, bool) and isinstance(setting, str):
+            FLAG.check(setting, f"`{key}` of {entry.name}")
+    return bound.args, attributes
+
+
 def apply(entry: Op, inputs: tuple[Tensor, ...], attributes: Mapping[str, Any]) -> Tensor:
     """Compute an op, or add it to the graph of any variable that it is given."""
     attributes = {key: plain(value, key, entry.name) for key, value in attributes.items()}
+    inputs = tuple(_widened(x, inputs) if type(x) is int else x for x in inputs)
     for item in leaves((*inputs, *attributes.values())):
         if is_symbolic(item):
             return item.__samediff_op__(entry, inputs, attributes)
     return _compute(entry, inputs, attributes)
+
+
+def _widened(number: int, inputs: Sequence[Tensor]) -> Tensor:
+    """An integer that the arrays beside it cannot hold gets a type of its own, or it would wrap."""
+    dtypes = [x.dtype for x in inputs if isinstance(getattr(x, "dtype", None), np.dtype)]
+    if not dtypes or any(dtype.kind not in "iu" for dtype in dtypes) or abs(number) >= 2**63:
+        return number
+    if any(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max for dtype in dtypes):
+        return number
+    return np.array(number, np.int32 if abs(number) < 2**31 else np.int64)
 
 
 def is_symbolic(value: object) -> bool:
@@ -128,7 +165,7 @@ def leaves(items: Sequence[Any]) -> Iterator[Any]:
 
 def plain(value: Any, key: str, name: str) -> Any:
     """The standard form of the attribute `key` of the op `name`. Variables stay as they are."""
-    if value is None or type(value) in (bool, int, float, str) or is_symbolic(value):
+    if value is None or type(value) in (bool, int, float, str, _DefaultFloat) or is_symbolic(value):
         return value
     if isinstance(value, list | tuple | range):
         return tuple(plain(item, key, name) for item in value)

@@ -13,7 +13,7 @@ from samediff.nn.inputs import ImageInput, InputType, SequenceInput, VectorInput
 from samediff.nn.layers.base import Context, Layer, Params
 from samediff.ops.table import MISFITS, Tensor, shell
 
-_PROBES = (960, 1920)
+_PROBES = (960, 1920, 12, 8, 3, 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,14 +67,17 @@ class Lambda(Layer):
 
 def probed_shape(function: Callable[..., Any], inputs: Sequence[InputType]) -> tuple[Any, ...]:
     """The shape of one example of the function's result, with None for what varies."""
-    shapes = []
+    shapes, errors = [], []
     for size in _PROBES:
-        batches = [(size, *(n or size for n in kind.shape)) for kind in inputs]
+        batches = [shell((size, *(n or size for n in kind.shape)), "float32") for kind in inputs]
         try:
-            y = jax.eval_shape(lambda *xs: function(*xs), *(shell(b, "float32") for b in batches))
-        except MISFITS as error:
-            raise ShapeError(f"Its function cannot take that: {error}") from error
+            y = jax.eval_shape(lambda *xs: function(*xs), *batches)
+        except (*MISFITS, ShapeError) as error:  # It may suit only some of the free sizes.
+            errors.append(error)
+            continue
         if getattr(y, "shape", ())[:1] != (size,):
             raise ShapeError("Its function must return one array, with the examples first.")
         shapes.append(y.shape[1:])
-    return tuple(m if m == n else None for m, n in zip(*shapes, strict=True))
+    if not shapes:
+        raise ShapeError(f"Its function cannot take that: {errors[-1]}") from errors[-1]
+    return tuple(sizes[0] if len({*sizes}) == 1 else None for sizes in zip(*shapes, strict=False))

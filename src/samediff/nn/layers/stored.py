@@ -60,7 +60,7 @@ class StoredLayer(Layer):
         return {name: value for name, value in vars(self).items() if name != "_graph"}
 
     def output_type(self, *inputs: InputType) -> InputType:
-        if None not in self.output.shape:
+        if None not in self.output.shape or any(None in kind.shape for kind in inputs):
             return self.output
         unmasked = f"{variant(False, [None] * len(inputs))}/output" in self._graph.values
 
