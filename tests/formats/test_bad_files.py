@@ -162,14 +162,14 @@ def test_all_that_a_dl4j_file_needs_is_listed_at_once(tmp_path):
         first, second, _, fourth, *_ = (conf["layer"] for conf in config["confs"])
         config["backpropType"] = "TruncatedBPTT"
         first |= {"gradientNormalization": "ClipL2PerLayer", "constraints": [{}]}
-        first["iupdater"]["@class"] = "org.nd4j.linalg.learning.config.Nadam"
+        first["iupdater"]["@class"] = "example.Lion"
         second["poolingType"] = "PNORM"
         fourth["@class"] = "com.example.ConvolutionLayer"
 
     perturbed("cnn").save(tmp_path / "cnn.zip")
     with pytest.raises(UnsupportedError) as caught:
         samediff.load(edited(tmp_path / "cnn.zip", tmp_path / "m", "configuration.json", demand))
-    wanted = ["TruncatedBPTT", "ClipL2PerLayer", "constraints", "Nadam", "PNORM", "example.Conv"]
+    wanted = ["TruncatedBPTT", "ClipL2PerLayer", "constraints", "Lion", "PNORM", "example.Conv"]
     assert [name for name in wanted if name not in str(caught.value)] == []
 
 

@@ -86,7 +86,7 @@ class _Run:
         for listener in self.listeners:
             listener.on_epoch_start(self.model)
         for batch in self.feed.batches(number):
-            self.trainer.step(batch)
+            self.trainer.step(batch, number)
             self.started += 1
             if self.started - len(self.history.scores) >= self.steps_between_reads:
                 self.collect()

@@ -1,6 +1,6 @@
 """L1, L2 and weight decay, and where each enters a training step."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any
 
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ from jax import Array
 
 from samediff import ops
 from samediff.config import Accepts, Config, NonNegative, number, registry
+from samediff.train.schedules import Clock
 from samediff.train.updaters import UPDATER, Slots, Updater
 
 
@@ -57,6 +58,10 @@ class Rule:
             total += 0.5 * squared * (param**2).sum()
         return total
 
+    def at(self, clock: Clock) -> "Rule":
+        """The rule for one step, with each schedule's value in its place."""
+        return replace(self, updater=self.updater._at(clock))
+
     def apply(self, param: Array, grad: Array, slots: Slots, step: Array) -> tuple[Array, Slots]:
         """Return the array and its updater state after one step. `grad` is of the loss alone."""
         if self.l1:
@@ -64,8 +69,8 @@ class Rule:
         if self.l2:
             grad += self.l2 * param
         change, slots = self.updater.update(grad, slots, step)
-        if shrink := self.decay.coefficient * (self.updater.lr if self.decay.apply_lr else 1):
-            change += shrink * param
+        if shrink := self.decay.coefficient:
+            change += shrink * (self.updater.lr if self.decay.apply_lr else 1) * param
         return param - change, slots
 
 

@@ -11,7 +11,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from samediff.config import Accepts, is_whole
+from samediff.train import schedules
 from samediff.train.regularization import Rule
+from samediff.train.schedules import Clock
 from samediff.train.updaters import Slots
 
 Values = dict[str, Array]
@@ -24,7 +26,7 @@ The changes are new values for the arrays that no gradient trains, such as runni
 
 SCORES_KEPT = 256
 SEED = Accepts("a whole number from 0 to 2**64 - 1", lambda v: is_whole(v, 0) and v < 2**64, int)
-COUNTER = Accepts("a whole number from 0 to 2**31 - 1", lambda v: is_whole(v, 0) and v < 2**31, int)
+COUNTER = schedules.COUNTER
 
 
 def seed_or_random(seed: int | None) -> int:
@@ -62,8 +64,9 @@ class Objective:
         loss, _ = self.loss(values, batch, self.key(iteration) if training else None)
         return loss + self._penalty(values)
 
-    def step(self, state: State, batch: Any) -> State:
-        """Train on one batch."""
+    def step(self, state: State, lesson: tuple[Any, Array]) -> State:
+        """Train on one batch, which comes with the number of its epoch."""
+        batch, epoch = lesson
 
         def loss(trained: Values) -> tuple[Array, Values]:
             return self.loss(state.values | trained, batch, self.key(state.iteration))
@@ -74,23 +77,25 @@ class Objective:
 
         values, slots = state.values | changes, {}
         count = (state.iteration + 1).astype(score.dtype)
-        for name, rule in self.rules.items():
+        clock = Clock(state.iteration, jnp.asarray(epoch), score.dtype)
+        rules = {name: rule.at(clock) for name, rule in self.rules.items()}
+        for name, rule in rules.items():
             new = rule.apply(trained[name], grads[name], state.slots[name], count)
             # In a graph, an array may be narrower than the score.
             values[name], slots[name] = jax.tree.map(methodcaller("astype", grads[name].dtype), new)
 
-        ok = ~state.failed & self._is_safe(score, grads, changes)
+        ok = ~state.failed & _is_safe(rules, score, grads, changes)
         values, slots = jax.tree.map(
             lambda new, old: jnp.where(ok, new, old), (values, slots), (state.values, state.slots)
         )
         scores = state.scores.at[state.iteration % SCORES_KEPT].set(jnp.where(ok, score, jnp.nan))
         return State(values, slots, state.iteration + ok.astype(jnp.int32), ~ok, scores)
 
-    def steps(self, state: State, batches: Any, count: Array) -> State:
+    def steps(self, state: State, lessons: Any, count: Array) -> State:
         """Train on the first `count` of some stacked batches."""
 
         def step(index: Array, state: State) -> State:
-            return self.step(state, jax.tree.map(lambda stack: stack[index], batches))
+            return self.step(state, jax.tree.map(lambda stack: stack[index], lessons))
 
         done: State = jax.lax.fori_loop(0, count, step, state)
         return done
@@ -98,14 +103,15 @@ class Objective:
     def _penalty(self, values: Values) -> Array | float:
         return sum(rule.penalty(values[name]) for name, rule in self.rules.items())
 
-    def _is_safe(self, score: Array, grads: Values, changes: Values) -> Array:
-        """Whether the update will leave everything finite.
 
-        A finite loss can have NaN gradients. Testing the updated arrays themselves would rule out
-        updating in place, so this tests what bounds them: the squared gradient and its reach.
-        """
-        total = score + sum(change.sum() for change in changes.values())
-        for name, rule in self.rules.items():
-            reach = jnp.maximum(rule.updater.lr, jnp.ones((), score.dtype))
-            total += jnp.vdot(grads[name], grads[name]) * reach * reach
-        return jnp.isfinite(total)
+def _is_safe(rules: Mapping[str, Rule], score: Array, grads: Values, changes: Values) -> Array:
+    """Whether the update will leave everything finite.
+
+    A finite loss can have NaN gradients. Testing the updated arrays themselves would rule out
+    updating in place, so this tests what bounds them: the squared gradient and its reach.
+    """
+    total = score + sum(change.sum() for change in changes.values())
+    for name, rule in rules.items():
+        reach = jnp.maximum(rule.updater.lr, jnp.ones((), score.dtype))
+        total += jnp.vdot(grads[name], grads[name]) * reach * reach
+    return jnp.isfinite(total)

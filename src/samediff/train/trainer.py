@@ -88,15 +88,16 @@ class Trainer:
         finally:
             self._training.release()
 
-    def step(self, batch: Any) -> None:
+    def step(self, batch: Any, epoch: int) -> None:
         """Train on `batch`, without waiting. Whoever looks at the state next finds it done."""
+        lesson = batch, np.asarray(epoch, np.int32)  # `self.epoch` lags behind the steps under way.
         with self.lock:
             if not self._bundles:
-                self._dispatch(batch)
+                self._dispatch(lesson)
                 return
-            if self._waiting is None or not self._waiting.add(batch):
+            if self._waiting is None or not self._waiting.add(lesson):
                 self._current()
-                self._waiting = Bundle(batch)
+                self._waiting = Bundle(lesson)
             if self._waiting.count == self._waiting.capacity:
                 self._current()
 

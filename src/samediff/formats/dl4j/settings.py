@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from samediff.errors import UnsupportedError
+from samediff.formats.dl4j.updaters import read_updater, write_updater
 from samediff.nn import Dropout
 from samediff.nn.losses import BINARY_CLIP, SOFTMAX_CLIP
-from samediff.train import Adam, Nesterovs, Sgd, Updater, WeightDecay
+from samediff.train import WeightDecay
 
 Json = dict[str, Any]
 
@@ -127,11 +128,6 @@ _INITS = {
     "normal": "WeightInitNormal",
     "uniform": "WeightInitUniform",
 }
-_UPDATERS: dict[type[Updater], dict[str, str]] = {
-    Sgd: {"lr": "learningRate"},
-    Nesterovs: {"lr": "learningRate", "momentum": "momentum"},
-    Adam: {"lr": "learningRate", "beta1": "beta1", "beta2": "beta2", "eps": "epsilon"},
-}
 
 
 def activation(ours: str = "activation", theirs: str = "activationFn") -> Codec:
@@ -145,21 +141,13 @@ def _read_init(java: Json | None) -> str | None:
 
 
 def _read_updater(java: Json) -> Json:
-    updater = java["iupdater"]
-    cls = next((cls for cls in _UPDATERS if cls.__name__ == class_of(updater)), None)
-    if cls is None:
-        raise UnsupportedError(f"the updater {class_of(updater)}")
-    require(updater, {"learningRateSchedule": None, "momentumSchedule": None})
-    require(java, {"biasUpdater": updater})
-    return {"updater": cls(**{ours: updater[theirs] for ours, theirs in _UPDATERS[cls].items()})}
+    updater = read_updater(java["iupdater"])
+    require(java, {"biasUpdater": java["iupdater"]})
+    return {"updater": updater}
 
 
 def _write_updater(fields: Json) -> Json:
-    cls = type(updater := fields["updater"])
-    if cls not in _UPDATERS:
-        raise UnsupportedError(f"the updater {cls.__name__}")
-    values = {theirs: getattr(updater, ours) for ours, theirs in _UPDATERS[cls].items()}
-    return {"iupdater": {"@class": f"{_LINALG}.learning.config.{cls.__name__}", **values}}
+    return {"iupdater": write_updater(fields["updater"])}
 
 
 _PENALTIES = {"L1Regularization": "l1", "L2Regularization": "l2", "WeightDecay": "coeff"}
