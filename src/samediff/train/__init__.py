@@ -1,6 +1,13 @@
 """Updaters, schedules, regularization and listeners."""
 
-from samediff.train.listeners import Iteration, Listener, ScoreListener
+from samediff.train.checkpoints import CheckpointListener
+from samediff.train.listeners import (
+    Iteration,
+    Listener,
+    PerformanceListener,
+    ScoreListener,
+    StopTraining,
+)
 from samediff.train.loop import History
 from samediff.train.regularization import WeightDecay
 from samediff.train.schedules import (
@@ -29,6 +36,7 @@ from samediff.train.updaters import (
     Sgd,
     Updater,
 )
+from samediff.train.validation import EarlyStopping, EvaluativeListener
 
 __all__ = [
     "AMSGrad",
@@ -37,7 +45,10 @@ __all__ = [
     "AdaGrad",
     "AdaMax",
     "Adam",
+    "CheckpointListener",
     "CycleSchedule",
+    "EarlyStopping",
+    "EvaluativeListener",
     "ExponentialSchedule",
     "FixedSchedule",
     "History",
@@ -48,6 +59,7 @@ __all__ = [
     "Nadam",
     "Nesterovs",
     "NoOp",
+    "PerformanceListener",
     "PolySchedule",
     "RampSchedule",
     "RmsProp",
@@ -56,6 +68,7 @@ __all__ = [
     "Sgd",
     "SigmoidSchedule",
     "StepSchedule",
+    "StopTraining",
     "Updater",
     "WeightDecay",
 ]

@@ -31,6 +31,8 @@ class Feed:
     """The batches of the epoch with this number."""
     steps_per_epoch: int | None
     counts_epochs: bool = True
+    skipped: int = 0
+    """How many batches of the first epoch the model has had already."""
 
 
 def gather(data: Any, labels: Any) -> DataSet | Iterable[Any]:

@@ -4,16 +4,21 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from statistics import fmean
 from typing import Any
 
+import jax
+
+from samediff.config import FLAG
 from samediff.errors import ConfigError, DataError, NumericalError
 from samediff.train.feed import Feed
-from samediff.train.listeners import Iteration, Listener
+from samediff.train.listeners import Iteration, Listener, StopTraining
 from samediff.train.progress import ProgressBar, on_terminal
+from samediff.train.resume import remainder
 from samediff.train.step import SCORES_KEPT
 from samediff.train.trainer import Trainer
 
@@ -29,7 +34,12 @@ class History:
 
 
 def fit(
-    model: Any, trainer: Trainer, feed: Feed, listeners: Iterable[Listener], progress: bool | None
+    model: Any,
+    trainer: Trainer,
+    feed: Feed,
+    listeners: Iterable[Listener],
+    progress: bool | None,
+    resume: bool = False,
 ) -> History:
     """Train through `feed`. `model` is what the listeners are shown."""
     listeners = list(listeners) if isinstance(listeners, Iterable) else [listeners]
@@ -40,8 +50,10 @@ def fit(
                 "Subclass it and override on_iteration."
             )
     with trainer.fitting():
+        if FLAG.check(resume, "`resume`"):
+            feed = remainder(feed, trainer.iteration, trainer.epoch)
         shown = on_terminal() if progress is None else progress
-        bar = ProgressBar(feed.epochs, feed.steps_per_epoch) if shown else None
+        bar = ProgressBar(feed.epochs, feed.steps_per_epoch) if shown and feed.epochs else None
         try:
             return _Run(model, trainer, feed, listeners, bar).train()
         finally:
@@ -71,8 +83,11 @@ class _Run:
 
     def train(self) -> History:
         try:
-            for index in range(self.feed.epochs):
-                self.epoch(self.first_epoch + index * self.feed.counts_epochs)
+            with suppress(StopTraining):
+                self.tell("on_fit_start")
+                for index in range(self.feed.epochs):
+                    number = self.first_epoch + index * self.feed.counts_epochs
+                    self.epoch(number, skipped=0 if index else self.feed.skipped)
         except BaseException:
             # The epochs that were finished still count.
             self.started = self.trainer.iteration - self.first_iteration
@@ -81,31 +96,41 @@ class _Run:
         self.collect()
         return self.history
 
-    def epoch(self, number: int) -> None:
+    def epoch(self, number: int, skipped: int) -> None:
         before = self.started
-        for listener in self.listeners:
-            listener.on_epoch_start(self.model)
-        for batch in self.feed.batches(number):
+        self.tell("on_epoch_start")
+        for batch in islice(self.feed.batches(number), skipped, None):
             self.trainer.step(batch, number)
             self.started += 1
             if self.started - len(self.history.scores) >= self.steps_between_reads:
                 self.collect()
             if self.listeners:
-                self.tell_listeners(self.started - 1, number)
-        if self.started == before:
+                self.tell("on_iteration", self.iteration(self.started - 1, number, batch))
+        if self.started == before and not skipped:
             raise DataError(
                 f"The data gave no batch in epoch {number}. Pass at least one, "
                 "and make sure that an iterable starts over each time that it is read."
             )
         self.unread_epochs.append(slice(before, self.started))
-        for listener in self.listeners:
+        if self.listeners:
             self.collect()
-            listener.on_epoch_end(self.model)
+            self.tell("on_epoch_end")
 
-    def tell_listeners(self, index: int, epoch: int) -> None:
-        iteration = Iteration(self.first_iteration + index, epoch, partial(self.score, index))
+    def tell(self, event: str, *arguments: Any) -> None:
+        """Call each listener, even if an earlier one has asked to stop."""
+        stop = None
         for listener in self.listeners:
-            listener.on_iteration(self.model, iteration)
+            try:
+                getattr(listener, event)(self.model, *arguments)
+            except StopTraining as request:
+                stop = request
+        if stop:
+            raise stop
+
+    def iteration(self, index: int, epoch: int, batch: Any) -> Iteration:
+        arrays = jax.tree.leaves(batch)
+        examples = len(arrays[0]) if arrays and arrays[0].ndim else 0
+        return Iteration(self.first_iteration + index, epoch, partial(self.score, index), examples)
 
     def score(self, index: int) -> float:
         if index >= len(self.history.scores):
@@ -120,7 +145,8 @@ class _Run:
             latest = (ring.item((first + step) % SCORES_KEPT) for step in range(unread))
             scores.extend(takewhile(math.isfinite, latest))
         while self.unread_epochs and self.unread_epochs[0].stop <= len(scores):
-            self.history.epoch_scores.append(fmean(scores[self.unread_epochs.popleft()]))
+            if steps := scores[self.unread_epochs.popleft()]:  # A resumed epoch may have none left.
+                self.history.epoch_scores.append(fmean(steps))
             self.trainer.epoch += self.feed.counts_epochs
         if len(scores) < self.started:
             raise NumericalError(
@@ -140,4 +166,6 @@ class _Run:
         self.last_read = now
         if self.bar:
             epoch = min(len(self.history.epoch_scores), self.feed.epochs - 1)
-            self.bar.show(epoch, self.started, fmean(self.history.scores[-steps:]))
+            self.bar.show(
+                epoch, self.feed.skipped + self.started, fmean(self.history.scores[-steps:])
+            )
