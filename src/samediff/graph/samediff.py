@@ -148,6 +148,7 @@ class SameDiff(Building):
         shuffle: bool | None = None,
         listeners: Iterable[Listener] = (),
         progress: bool | None = None,
+        resume: bool = False,
     ) -> History:
         """Minimize the sum of the losses on a `DataSet`, or on an iterable of them.
 
@@ -176,7 +177,7 @@ class SameDiff(Building):
             each = batches.batches
             batches.batches = lambda epoch: (self._examined(b, trainer) for b in each(epoch))
         try:
-            return loop.fit(self, trainer, batches, listeners, progress)
+            return loop.fit(self, trainer, batches, listeners, progress, resume)
         except NumericalError as error:
             if not self.debug:
                 error.args = (

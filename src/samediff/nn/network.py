@@ -99,13 +99,15 @@ class ComputationGraph:
         shuffle: bool | None = None,
         listeners: Iterable[Listener] = (),
         progress: bool | None = None,
+        resume: bool = False,
     ) -> History:
         """Train on features and labels, on a `DataSet`, or on an iterable of batches.
 
         Arrays are cut into shuffled minibatches of `batch_size` (32 by default), and so is a
         `DataSet` if `batch_size` is given. Otherwise a `DataSet` is one step, which counts no
         epoch. Labels are shaped like the outputs, or are class indices. The progress bar shows
-        if `progress` says so, and by default on a terminal.
+        if `progress` says so, and by default on a terminal. With `resume`, the steps that this
+        same call has already given the model are skipped, so that `epochs` is the total.
         """
         batches = feed.plan(
             data,
@@ -116,7 +118,7 @@ class ComputationGraph:
             shuffle=shuffle,
             seed=self.seed,
         )
-        return loop.fit(self, self._store.trainer, batches, listeners, progress)
+        return loop.fit(self, self._store.trainer, batches, listeners, progress, resume)
 
     def score(self, data: Any, labels: Any = None, *, training: bool = False) -> float:
         """The loss of one batch, averaged over its examples, plus the penalties."""
