@@ -152,6 +152,7 @@ class SameDiff(Building):
         shuffle: bool | None = None,
         listeners: Iterable[Listener] = (),
         progress: bool | None = None,
+        resume: bool = False,
     ) -> History:
         """Minimize the sum of the losses on a `DataSet`, or on an iterable of them.
 
@@ -181,7 +182,7 @@ class SameDiff(Building):
             self._examined(batch, trainer) if self.debug else batch for batch in each(epoch)
         )
         try:
-            return loop.fit(self, trainer, batches, listeners, progress)
+            return loop.fit(self, trainer, batches, listeners, progress, resume)
         except NumericalError as error:
             if not self.debug:
                 self._explain(error, recent.at(trainer.iteration), trainer)
