@@ -90,7 +90,7 @@ class Config(metaclass=_Checked):
     """The base of every setting that a model file holds. Its fields are its JSON."""
 
     def __post_init__(self) -> None:
-        for field, accepts, optional in _checks(type(self)):  # type: ignore[arg-type]
+        for field, accepts, optional in _checks(type(self)):
             value = getattr(self, field)
             if value is not None or not optional:
                 self._set(field, accepts.check(value, f"`{field}` of {type(self).__name__}"))

@@ -66,11 +66,11 @@ class Standardizer:
 
     def revert_labels(self, labels: Any) -> Array:
         """Bring labels or predictions back to their original units."""
-        labels = as_array(labels, "the labels")
+        array = as_array(labels, "the labels")
         if not self.labels:
-            return labels
+            return array
         # Beside a large mean, as of timestamps, float32 would have no digits left.
-        return self._scale(_restore, labels.astype(np.float64), None, "labels")
+        return self._scale(_restore, array.astype(np.float64), None, "labels")
 
     def _apply(self, formula: "_Formula", data: Any) -> Any:
         if not isinstance(data, DataSet):

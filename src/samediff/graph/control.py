@@ -158,7 +158,7 @@ class SubGraph:
         def apply(params: Sequence[Value]) -> Any:
             rest = iter(params)
             filled = (plain[n] if n in plain else next(rest) for n in range(len(items)))
-            args, kwargs = layout.unflatten(filled)
+            args, kwargs = jax.tree.unflatten(layout, filled)
             return self._function(*args, **kwargs)
 
         signature = layout, *((n, type(x), x) for n, x in plain.items()), *_types(values)

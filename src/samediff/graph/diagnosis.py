@@ -1,7 +1,7 @@
 """Finding the op that made a step of training fail."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from samediff.arrays import Array
 from samediff.train.step import SCORES_KEPT
@@ -18,14 +18,12 @@ class RecentBatches:
         self._kept: deque[Batch] = deque()
         self._first = iteration
 
-    def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        for batch in batches:
-            self._kept.append(batch)
-            room = min(SCORES_KEPT + 1, max(2, _MOST_BYTES // (sum(x.nbytes for x in batch) + 1)))
-            while len(self._kept) > room:
-                self._kept.popleft()
-                self._first += 1
-            yield batch
+    def add(self, batch: Batch) -> None:
+        self._kept.append(batch)
+        room = min(SCORES_KEPT + 1, max(2, _MOST_BYTES // (sum(x.nbytes for x in batch) + 1)))
+        while len(self._kept) > room:
+            self._kept.popleft()
+            self._first += 1
 
     def at(self, iteration: int) -> Batch | None:
         place = iteration - self._first

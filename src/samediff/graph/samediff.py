@@ -1,7 +1,7 @@
 """`SameDiff`: running, training and saving a graph."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -177,10 +177,8 @@ class SameDiff(Building):
         self._training.change(**settings)
         trainer = self._training.trainer(wiring.fed, self.seed)
         self._wiring = wiring
-        recent, each = RecentBatches(trainer.iteration), batches.batches
-        batches.batches = lambda epoch: recent.watch(
-            self._examined(batch, trainer) if self.debug else batch for batch in each(epoch)
-        )
+        recent = RecentBatches(trainer.iteration)
+        batches.before_step = partial(self._examine, trainer) if self.debug else recent.add
         try:
             return loop.fit(self, trainer, batches, listeners, progress, resume)
         except NumericalError as error:
@@ -192,19 +190,20 @@ class SameDiff(Building):
         """Run the step that failed again, to name the op. A failed check stops it as NaN does."""
         more = "To have the op named, set `debug = True` on the graph and train again."
         try:
-            more = "" if batch and self._examined(batch, trainer) else more
+            if batch is not None:
+                self._examine(trainer, batch)
+                return
         except NumericalError as cause:
             more = str(cause)
         except DataError as cause:
             raise DataError(f"Training stopped at iteration {trainer.iteration}. {cause}") from None
-        error.args = (f"{error} {more}".strip(),)
+        error.args = (f"{error} {more}",)
 
-    def _examined(self, batch: Batch, trainer: Trainer) -> Batch:
+    def _examine(self, trainer: Trainer, batch: Batch) -> None:
         """Run the coming step's loss and gradients with every check, and its random draws."""
         targets = [*self._graph.losses, *self._gradient_targets(trained(self._graph))]
         feeds = dict(zip(self._wiring.fed, batch, strict=True))
         self._runner.run(targets, feeds, True, trainer.next_key(), debug=True)
-        return batch
 
     def score(
         self,

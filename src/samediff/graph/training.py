@@ -74,10 +74,12 @@ class Training:
         ):
             return
         progress = self.progress()
-        kind = type(settings["updater"]) if "updater" in settings else object
-        kept = {
-            v: s for v, s in progress.slots.items() if isinstance(self.rule_of(v).updater, kind)
-        }
+
+        def keeps(variable: Value) -> bool:
+            old = self.rule_of(variable).updater
+            return type(old) is type(settings.get("updater", old))
+
+        kept = {variable: slots for variable, slots in progress.slots.items() if keeps(variable)}
         self.restore(dataclasses.replace(progress, slots=kept))
         self.rule = dataclasses.replace(self.rule, **settings)
         self.rules = {v: dataclasses.replace(rule, **settings) for v, rule in self.rules.items()}

@@ -31,6 +31,7 @@ class Feed:
     """The batches of the epoch with this number."""
     steps_per_epoch: int | None
     counts_epochs: bool = True
+    before_step: Callable[[Any], None] = lambda batch: None
     skipped: int = 0
     """How many batches of the first epoch the model has had already."""
 

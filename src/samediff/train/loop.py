@@ -100,6 +100,7 @@ class _Run:
         before = self.started
         self.tell("on_epoch_start")
         for batch in islice(self.feed.batches(number), skipped, None):
+            self.feed.before_step(batch)
             self.trainer.step(batch, number)
             self.started += 1
             if self.started - len(self.history.scores) >= self.steps_between_reads:
