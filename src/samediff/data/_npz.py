@@ -54,8 +54,7 @@ def read_npz(
     (features, labels), *tests = pairs
     if label is not None and label.casefold() != labels:
         tests = []  # Their labels are of another kind.
-    chosen: list[tuple[str, *tuple[str | None, ...]]]
-    chosen = [(keys[features], label or keys.get(labels), *masks)]
+    chosen: list[tuple[Any, ...]] = [(keys[features], label or keys.get(labels), *masks)]
     chosen += [(keys[x], keys.get(y), None, None) for x, y in tests]
     if unused := [key for key in arrays if not any(key in part for part in chosen)]:
         remark(f"Not using the arrays {', '.join(unused)} of {path}.")
