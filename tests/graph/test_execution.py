@@ -3,12 +3,14 @@
 import sys
 import xml.etree.ElementTree as ET
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
-from samediff import ConfigError, DataSet, NumericalError, SameDiff, ShapeError, ops
+from samediff import ConfigError, DataSet, NumericalError, SameDiff, ShapeError, ops, train
+from samediff.graph import fusion
 
 
 def test_only_what_is_asked_for_is_computed_and_any_variable_can_be_fed():
@@ -145,3 +147,14 @@ def test_a_picture_shows_names_as_they_are(tmp_path):
     assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(ConfigError, match=r"\.svg"):
         sd.draw(tmp_path / "graph.txt")
+
+
+def test_the_gradient_of_a_long_chain_is_right_without_fusion():
+    sd = SameDiff(dtype="float64")
+    x, w = sd.placeholder("x", (1,)), sd.var("w", 1.01)
+    for _ in range(120):
+        x = x * w
+    assert fusion.compiler_options([x.mark_as_loss()._value]) or jax.default_backend() != "cpu"
+    assert sd.gradients({"x": [1]})["w"] == pytest.approx(120 * 1.01**119)
+    sd.fit(DataSet([1.0]), features="x", updater=train.Sgd(1))
+    assert w.value == pytest.approx(1.01 - 120 * 1.01**119)

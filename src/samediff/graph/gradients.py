@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from samediff.errors import ConfigError, NumericalError
+from samediff.graph import fusion
 from samediff.graph.model import Node, Value, order, unique, values_in
 from samediff.graph.routine import Env, Frame, Problem, Routine, Step
 from samediff.ops.table import Tensor, is_float
@@ -126,7 +127,9 @@ def step(node: Node, forward: Sequence[Step]) -> Step:
         unique([*node.reads, *routine.free, *moved]),
         node.outputs,
         routine.known,
-        eager=routine.eager or any(value in moved for value in routine.known),
+        eager=routine.eager
+        or any(value in moved for value in routine.known)
+        or not fusion.is_worth_compiling(losses(node)),
         draws=routine.draws,
     )
 

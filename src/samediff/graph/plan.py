@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from samediff.graph import fusion, gradients
 from samediff.graph.lowering import Lowering
 from samediff.graph.model import Value
 from samediff.graph.routine import Env, Frame, Problem, Routine, Step, raise_fault
@@ -79,7 +80,9 @@ class _Stage:
         self.routine, self._debug = routine, debug
         self._traced = [value for value in routine.free if value not in routine.known]
         self._problems: dict[Problem, int] = {}
-        self._compiled = jax.jit(self._run, static_argnums=(0, 1))
+        backward = (step.node for step in routine.steps if step.node.op == "gradient")
+        options = fusion.compiler_options(x for node in backward for x in gradients.losses(node))
+        self._compiled = jax.jit(self._run, static_argnums=(0, 1), compiler_options=options)
 
     def __call__(self, env: Env, key: Tensor, training: bool) -> Env:
         known = (np.asarray(env[value]) for value in self.routine.known)

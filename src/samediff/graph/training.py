@@ -11,7 +11,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.errors import ConfigError
-from samediff.graph import gradients
+from samediff.graph import fusion, gradients
 from samediff.graph.builder import Graph
 from samediff.graph.lowering import Lowering
 from samediff.graph.model import Value, order
@@ -143,6 +143,7 @@ class Training:
             epoch=progress.epoch,
             x64=True,
             compiled=loss.compiles,
+            options=fusion.compiler_options(graph.losses),
         )
         graph.store.lend(loss.keys, trainer)
         return trainer
@@ -164,6 +165,7 @@ class _Loss:
         self.keys = {v: f"{n:06}" for n, v in enumerate(stored) if v not in self.frozen}
         self.compiles = (
             not routine.eager
+            and fusion.is_worth_compiling(graph.losses)
             and len(cut(routine.steps)) <= 1
             and len(self.frozen) == len(routine.known)
         )

@@ -41,10 +41,14 @@ class Trainer:
         epoch: int,
         x64: bool = False,
         compiled: bool = True,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
-        """`dtype` is the score's. A loss that must look at its data cannot be `compiled`."""
+        """`dtype` is the score's, and `options` are XLA's.
+
+        A loss that must look at its data cannot be `compiled`.
+        """
         kernels.start()
-        self.epoch = epoch
+        self.epoch, self._options = epoch, dict(options or {})
         self.lock = threading.RLock()
         self._training = threading.Lock()
         self._guard = InterruptGuard()
@@ -66,8 +70,9 @@ class Trainer:
         if not self._compiled:
             return jax.disable_jit()(self.objective.step)
         if not self._bundles:
-            return jax.jit(self.objective.step, donate_argnums=0)
-        return jax.jit(self.objective.steps, donate_argnums=0, compiler_options=compiler_options())
+            return jax.jit(self.objective.step, donate_argnums=0, compiler_options=self._options)
+        options = compiler_options() | self._options
+        return jax.jit(self.objective.steps, donate_argnums=0, compiler_options=options)
 
     @contextmanager
     def fitting(self) -> Iterator[None]:
