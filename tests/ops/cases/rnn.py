@@ -24,6 +24,15 @@ def torch_lstm(x, w, rw, b, mask):
     return torch.stack(outputs, -1)
 
 
+def torch_simple_rnn(x, w, rw, b, mask):
+    h, outputs = torch.zeros(3, 2, dtype=x.dtype), []
+    for t in range(x.shape[2]):
+        outputs.append(
+            h := torch.rnn_tanh_cell(x[..., t], h, w.T, rw.T, b, 0 * b) * mask[:, t, None]
+        )
+    return torch.stack(outputs, -1)
+
+
 def both_ways(kind, x, w, rw, b, rb, state, lengths):
     """PyTorch's bidirectional module, on packed `(batch, time, features)`."""
     parameters = {
@@ -130,6 +139,9 @@ CASES = [
         torch=torch_gru,
     ),
     Case("rnn.gru_cell", [X[..., 0], *GRU, H], {"reset_after": False}, numpy=gru_reset_before),
+    Case(
+        "rnn.simple_rnn", [X, normal(4, 2), normal(2, 2), normal(2), MASK], torch=torch_simple_rnn
+    ),
     Case("rnn.sru", [X, *SRU, normal(3, 4)], numpy=sru),
     Case("rnn.sru_cell", [X[..., 0], *SRU, normal(3, 4)], numpy=sru_cell),
 ]
