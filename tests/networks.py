@@ -6,7 +6,7 @@ import pytest
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn, train
 from samediff.ops.nn import ACTIVATIONS
 
-EXAMPLES, STEPS = 5, 6
+EXAMPLES, STEPS, IDS = 5, 6, 7
 
 
 def chain(kind, *layers, **settings):
@@ -79,6 +79,108 @@ def two_sequences(channels_last, mode):
     )
 
 
+def resampled(channels_last):
+    """The response norm comes first, since DL4J's gradient through it is not the true one."""
+    return chain(
+        nn.ImageInput(5, 4, 3, channels_last=channels_last),
+        nn.LocalResponseNorm(n=3, k=1.5, alpha=0.3, beta=0.6),
+        nn.Deconv2D(2, (3, 2), stride=(2, 1), padding=(1, 0), dilation=(1, 2), activation="tanh"),
+        nn.ZeroPadding2D(((1, 0), (2, 1))),
+        nn.DepthwiseConv2D((2, 3), multiplier=2, stride=(1, 2), padding="same"),
+        nn.PReLU(shared_axes=(2,)),
+        nn.Upsampling2D((1, 2)),
+        nn.Cropping2D(((0, 2), 1)),
+        nn.SeparableConv2D(2, (3, 2), multiplier=2, padding=(1, 1), dilation=(1, 2)),
+        nn.SpaceToDepth(2),
+        nn.PNormPool2D(2, stride=1, p=3),
+        nn.Deconv2D(2, (3, 2), stride=2, padding="same", bias=False),
+        nn.MaxPool2D(2, stride=1, dilation=(2, 1), padding="same"),
+        nn.AvgPool2D(2, stride=1, dilation=(1, 2), padding=1),
+        nn.GlobalPool("pnorm", p=3),
+        nn.ElementWiseMultiplication(activation="tanh"),
+        nn.LossLayer(),
+    )
+
+
+def words(channels_last):
+    return chain(
+        nn.SequenceInput(1, channels_last=channels_last),
+        nn.EmbeddingSequence(IDS, 3),
+        nn.Conv1D(4, 2, padding="causal", dilation=2, activation="tanh"),
+        nn.AvgPool1D(3, stride=1, padding=1),
+        nn.Conv1D(2, 3, stride=2, padding="causal", bias=False),
+        nn.MaxPool1D(2, stride=1, padding="same"),
+        nn.Conv1D(3, 2, padding=1, activation="sigmoid"),
+        nn.PNormPool1D(2),
+        nn.SimpleRnn(2),
+        nn.GlobalPool("pnorm"),
+        nn.Output(2),
+        l2=0.01,
+    )
+
+
+def stretched(channels_last):
+    """DL4J does not resize masks, so it runs this one without."""
+    return chain(
+        nn.SequenceInput(3, channels_last=channels_last),
+        nn.Conv1D(2, 3, padding="same", activation="tanh"),
+        nn.Upsampling1D(2),
+        nn.ZeroPadding1D((1, 2)),
+        nn.Conv1D(2, 2),
+        nn.Cropping1D((2, 1)),
+        nn.PReLU(shared_axes=(1 if channels_last else 2,)),
+        nn.GlobalPool("avg"),
+        nn.Output(2),
+    )
+
+
+def both_ways(channels_last):
+    return chain(
+        nn.SequenceInput(3, channels_last=channels_last),
+        nn.Bidirectional(nn.SimpleRnn(2, l2=0.05), name="both"),
+        nn.Bidirectional(nn.SimpleRnn(3, activation="softsign"), "product"),
+        nn.RnnOutput(2),
+    )
+
+
+def encoder_decoder(channels_last):
+    return graph(
+        {"text": nn.SequenceInput(3, channels_last=channels_last)},
+        {
+            "last": (nn.LastTimeStep(nn.Bidirectional(nn.SimpleRnn(2), "average")), "text"),
+            "gated": (nn.LastTimeStep(nn.LSTM(2)), "text"),
+            "all": (nn.Merge(), "last", "gated"),
+            "again": (nn.RepeatVector(STEPS, channels_last=channels_last), "all"),
+            "lstm": (nn.Bidirectional(nn.LSTM(2, updater=train.Sgd(0.1)), "add"), "again"),
+            "out": (nn.RnnOutput(2), "lstm"),
+        },
+    )
+
+
+def volumes(channels_last):
+    """DL4J pads and crops only channels-first volumes."""
+    edges = nn.ZeroPadding3D(((1, 0), (0, 2), 1)), nn.Cropping3D(((0, 1), (1, 0), (2, 0)))
+    return graph(
+        {"x": nn.VolumeInput(4, 5, 3, 2, channels_last=channels_last), "id": nn.VectorInput(1)},
+        {
+            "row": (nn.Embedding(IDS, 2, bias=True, activation="tanh"), "id"),
+            "conv": (nn.Conv3D(3, (2, 3, 2), stride=(1, 2, 1), padding="same"), "x"),
+            "up": (nn.Upsampling3D((1, 2, 1)), "conv"),
+            **({} if channels_last else {"pad": (edges[0], "up"), "crop": (edges[1], "pad")}),
+            "avg": (
+                nn.AvgPool3D((2, 3, 2), stride=2, padding=1),
+                "up" if channels_last else "crop",
+            ),
+            "deconv": (nn.Deconv3D(2, (2, 1, 3), stride=(1, 2, 1), activation="tanh"), "avg"),
+            "max": (nn.MaxPool3D((2, 2, 1), dilation=(2, 1, 1)), "deconv"),
+            "flat": (nn.Dense(2), "max"),
+            "pool": (nn.GlobalPool("avg"), "deconv"),
+            "all": (nn.Merge(), "flat", "pool", "row"),
+            "out": (nn.Output(2), "all"),
+        },
+    )
+
+
 def combined(mode):
     return graph(
         {"x": nn.VectorInput(4)},
@@ -128,6 +230,11 @@ NETWORKS = {
     "tagger_channels_last": tagger(True),
     **{f"sequences_{mode}": two_sequences(False, mode) for mode in ("max", "avg", "sum")},
     "sequences_channels_last": two_sequences(True, "avg"),
+    **{
+        build.__name__ + suffix: build(bool(suffix))
+        for build in (resampled, words, stretched, both_ways, encoder_decoder, volumes)
+        for suffix in ("", "_channels_last")
+    },
     **{mode: combined(mode) for mode in ("subtract", "average", "max")},
     **{loss: scored(3, loss=loss) for loss in ("negativeloglikelihood", "xent", "l1", "l2", "mae")},
     "binary": scored(1, loss="xent"),
@@ -143,6 +250,7 @@ QUICK = (
     "sequences_max",
     "max",
     "xent",
+    "words_channels_last",
 )
 
 
@@ -163,6 +271,8 @@ def data_for(net, *, masked=False, shapes=None):
     rng = np.random.default_rng(2)
     shapes = shapes or [[size or STEPS for size in kind.shape] for kind in net.inputs.values()]
     features = [rng.normal(size=(EXAMPLES, *shape)).astype(net.dtype) for shape in shapes]
+    if any(isinstance(x, nn.Embedding | nn.EmbeddingSequence) for x in net.layers.values()):
+        features[-1] = rng.integers(IDS, size=features[-1].shape).astype(net.dtype)
     outputs = net.output(*features)
     outputs = outputs if isinstance(outputs, list) else [outputs]
     channels_last = getattr(next(iter(net.inputs.values())), "channels_last", False)

@@ -10,7 +10,10 @@ from samediff.data import Standardizer
 from tests.networks import NETWORKS, case, data_for, perturbed
 
 TOLERANCE = {"float32": {"rtol": 1e-4, "atol": 1e-5}, "float64": {"rtol": 1e-9, "atol": 1e-9}}
-MASKED = [name for name in NETWORKS if name.startswith(("tagger", "sequences", "xent", "residual"))]
+TAKE_MASKS = ("tagger", "sequences", "xent", "residual", "both_ways")
+MASKED = [name for name in NETWORKS if name.startswith(TAKE_MASKS)]
+# DL4J pools masks, and gathers the last unmasked steps, in float32 whatever the network's type.
+MASKED_IN_FLOAT32 = [name for name in NETWORKS if name.startswith(("words", "encoder"))]
 
 
 def assert_same_as_dl4j(dl4j, net, path, data):
@@ -36,11 +39,14 @@ def assert_same_as_dl4j(dl4j, net, path, data):
     ("name", "dtype", "masked"),
     [case(name, "float64", False) for name in NETWORKS]
     + [case(name, "float64", True) for name in MASKED]
+    + [case(name, "float32", True) for name in MASKED_IN_FLOAT32]
     + [case(name, "float32", False) for name in ("residual", "tagger")],
 )
 def test_dl4j_runs_and_goes_on_training_what_we_write(dl4j, tmp_path, name, dtype, masked):
     net = perturbed(name, dtype)
     data = data_for(net, masked=masked)
+    if name.startswith("words"):  # DL4J takes ids as (batch, steps) in either layout.
+        data.features[0] = data.features[0].squeeze()
     net.fit(data, epochs=2)  # So that the updater state and the iteration count matter.
     net.save(tmp_path / "model.zip")
     assert_same_as_dl4j(dl4j, net, tmp_path / "model.zip", data)
@@ -55,6 +61,16 @@ def test_dl4j_runs_and_goes_on_training_what_we_write(dl4j, tmp_path, name, dtyp
         ("rnn", None),
         ("residual", [(2, 6, 5), (4,)]),
         ("wide", None),
+        *(
+            pytest.param(name, shapes, marks=pytest.mark.thorough)
+            for name, shapes in {
+                "resampled": [(3, 6, 4)],
+                "words": None,
+                "encoder": None,
+                "volumes": [(2, 3, 4, 5)],
+                "volumes_channels_last": [(3, 4, 5, 2)],
+            }.items()
+        ),
     ],
 )
 def test_we_run_and_train_what_dl4j_builds(dl4j, tmp_path, name, shapes):
@@ -115,6 +131,23 @@ def test_an_lstm_runs_through_padding_at_the_front(dl4j, tmp_path):
         assert_same_as_dl4j(
             dl4j, net, tmp_path / "model.zip", DataSet(full.features, full.labels, [mask], [mask])
         )
+
+
+def test_which_recurrent_layers_heed_a_mask_with_gaps(dl4j, tmp_path):
+    layers = {
+        "plain": (nn.SimpleRnn(2), "x"),
+        "both": (nn.Bidirectional(nn.LSTM(2)), "x"),
+        "last": (nn.LastTimeStep(nn.Bidirectional(nn.LSTM(2))), "x"),
+    }
+    net = ComputationGraph({"x": nn.SequenceInput(3)}, layers, [*layers], seed=0)
+    net.save(tmp_path / "model.zip")
+    x = np.random.default_rng(0).normal(size=(2, 3, 5))
+    data = DataSet(x, features_mask=np.array([[0, 1, 0, 1, 0], [1, 1, 0, 0, 1]]))
+    with pytest.warns(UserWarning, match=r"'both'.*padding reaches the real steps"):
+        outputs = net.output(data)
+    theirs = dl4j.run(tmp_path / "model.zip", net, data)
+    for ours, expected in zip(outputs, theirs.outputs, strict=True):
+        assert_allclose(ours, expected, **TOLERANCE["float32"])
 
 
 @pytest.mark.parametrize("loss", ["mcxent", "xent"])

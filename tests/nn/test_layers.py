@@ -5,21 +5,27 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
-from samediff import DataSet, MultiLayerNetwork, nn, train
+from samediff import DataError, DataSet, MultiLayerNetwork, UnsupportedError, nn, train
 from samediff.nn.layers.base import Builtin
-from tests.networks import NETWORKS, data_for, perturbed
+from samediff.nn.layers.wrappers import unwrapped
+from tests.networks import NETWORKS, case, data_for, perturbed
 
 VARIED = ["updater_blocks", "cnn", "residual_channels_last", "tagger", "sequences_max", "xent"]
+SLOW = ["resampled", "words", "stretched", "both_ways", "encoder_decoder", "volumes"]
 
 
 def test_the_shared_networks_have_every_layer():
-    used = {type(x) for build in NETWORKS.values() for x in build("float32").layers.values()}
+    layers = [x for build in NETWORKS.values() for x in build("float32").layers.values()]
+    used = {type(x) for x in (*layers, *map(unwrapped, layers))}
     exported = (getattr(nn, name) for name in nn.__all__)
     assert used == {x for x in exported if isinstance(x, type) and issubclass(x, Builtin)}
 
 
 @pytest.mark.parametrize(
-    ("name", "training"), [(name, True) for name in VARIED] + [("updater_blocks", False)]
+    ("name", "training"),
+    [(name, True) for name in VARIED]
+    + [("updater_blocks", False)]
+    + [case(name, True) for name in SLOW],
 )
 def test_the_gradient_is_the_slope_of_the_score(name, training):
     net = perturbed(name)
@@ -100,3 +106,113 @@ def test_a_dead_channel_does_not_stop_batch_norm():
     net = MultiLayerNetwork(nn.VectorInput(1), [nn.BatchNorm(decay=0, log_std=True), nn.Output(2)])
     net.fit(DataSet(np.ones((4, 1)), [0, 1, 0, 1]), epochs=3)
     assert np.isfinite(net.params()).all()
+
+
+def running_sum(wrap):
+    """A network around one unit that adds up its input."""
+    net = MultiLayerNetwork(nn.SequenceInput(1), [wrap(nn.SimpleRnn(1, activation="identity"))])
+    net.set_params(np.resize([1, 1, 0], net.num_params))
+    return net
+
+
+def test_the_last_time_step_is_the_last_real_one():
+    net, x = running_sum(nn.LastTimeStep), [[[2, 3, 50, 70]], [[2, 3, np.nan, np.inf]]]
+    assert net.output(np.array(x), masks=np.array([[1, 1, 0, 0]] * 2)).tolist() == [[5], [5]]
+    with pytest.raises(DataError, match=r"\(LastTimeStep\).*mask of example 0 is all 0"):
+        net.output(np.array(x), masks=np.zeros((2, 4)))
+
+
+@pytest.mark.parametrize(
+    ("wrap", "expected"),
+    [
+        (nn.Bidirectional, [[1, 3, 7, 0], [7, 6, 4, 0]]),
+        (lambda rnn: nn.LastTimeStep(nn.Bidirectional(rnn)), [7, 4]),
+        (lambda rnn: nn.Bidirectional(nn.LastTimeStep(rnn)), [7, 7]),
+    ],
+)
+def test_the_backward_half_starts_at_the_last_real_step(wrap, expected):
+    x, mask = np.array([[[1, 2, 4, 100]]]), np.array([[1, 1, 1, 0]])
+    assert running_sum(wrap).output(x, masks=mask).tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("layer", "expected"),
+    [
+        (nn.MaxPool1D(2), (3 + 7) / 2),
+        (nn.AvgPool1D(2, stride=1, padding="causal"), (1 + 2 + 4 + 6) / 4),
+        (nn.Upsampling1D(3), 16 / 4),
+        (nn.Cropping1D((2, 1)), 5),
+        (nn.ZeroPadding1D((4, 0)), 16 / 8),
+    ],
+    ids=lambda x: type(x).__name__,
+)
+def test_a_mask_is_resized_with_its_sequence(layer, expected):
+    net = MultiLayerNetwork(nn.SequenceInput(1), [layer, nn.GlobalPool("avg")])
+    x, mask = np.array([[[1, 3, 5, 7, 90, 90]]]), np.array([[1, 1, 1, 1, 0, 0]])
+    assert net.output(x, masks=mask).item() == pytest.approx(expected)
+    graph = net.to_samediff(features_mask=True)
+    assert graph["1"].eval({"input": x, "input_mask": mask}).item() == pytest.approx(expected)
+
+
+def test_an_id_past_the_table_stops_prediction_and_training(no_compiling):
+    net = MultiLayerNetwork(nn.VectorInput(1), [nn.Embedding(4, 2), nn.Output(2)])
+    before, ids = net.params(), np.array([1, 4])
+    for run in (lambda: net.output(ids), lambda: net.fit(ids, [0, 1], batch_size=1)):
+        with no_compiling(), pytest.raises(DataError, match=r"'0' \(Embedding\).*size 4.*id 4"):
+            run()
+    assert_array_equal(net.params(), before)
+
+
+def test_a_masked_id_may_be_anything():
+    net = MultiLayerNetwork(nn.SequenceInput(1), [nn.EmbeddingSequence(3, 1)])
+    net.set_params([10, 20, 30])
+    ids, mask = np.array([[2, 0, -1, np.nan]]), np.array([[1, 1, 0, 0]])
+    assert net.output(ids, masks=mask).tolist() == [[[30, 10, 0, 0]]]
+
+
+def test_a_p_norm_of_zeros_has_a_gradient():
+    layers = [nn.Dense(2), nn.GlobalPool("pnorm"), nn.Output(2)]
+    net = MultiLayerNetwork(nn.SequenceInput(1), layers)
+    assert net.gradient(np.zeros((1, 1, 3)), [0]).tolist() == [0] * 8 + [-0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("kind", "layer", "fans"),
+    [
+        (nn.SequenceInput(40), nn.Conv1D(60, 3, stride=2), {"W": (120, 90)}),
+        (nn.ImageInput(5, 5, 20), nn.Deconv2D(40, 3, stride=2), {"W": (180, 90)}),
+        (nn.ImageInput(5, 5, 30), nn.DepthwiseConv2D(3, multiplier=20), {"W": (270, 180)}),
+        (
+            nn.ImageInput(5, 5, 30),
+            nn.SeparableConv2D(10, 3, multiplier=20),
+            {"W": (270, 180), "pW": (600, 600)},
+        ),
+        (nn.VectorInput(1), nn.Embedding(1000, 9), {"W": (1, 9)}),
+        (nn.VectorInput(5000), nn.ElementWiseMultiplication(), {"W": (5000, 5000)}),
+        (nn.SequenceInput(200), nn.SimpleRnn(80), {"W": (200, 80), "RW": (80, 80)}),
+    ],
+)
+def test_first_weights_have_dl4js_fans(kind, layer, fans):
+    table = MultiLayerNetwork(kind, [layer], seed=0).param_table
+    for name, both in fans.items():
+        assert table[f"0_{name}"].var() == pytest.approx(2 / sum(both), rel=0.08)
+
+
+VOLUME = nn.VolumeInput(2, 2, 2, 1, channels_last=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "layer", "message"),
+    [
+        (nn.SequenceInput(2), nn.MaxPool1D(2, padding="causal"), "causal"),
+        (nn.SequenceInput(2), nn.Conv1D(2, 1, activation="softmax"), "softmax on sequences"),
+        (nn.SequenceInput(2), nn.Bidirectional(nn.LastTimeStep(nn.LSTM(1))), "LastTimeStep inside"),
+        (nn.ImageInput(2, 2, 2), nn.LocalResponseNorm(), "n=5 on only 2 channels"),
+        (VOLUME, nn.ZeroPadding3D(), "channels-last volumes"),
+        (VOLUME, nn.BatchNorm(), "batch norm on volumes"),
+        (VOLUME, nn.AvgPool3D(2, count_padding=True), "count_padding"),
+    ],
+)
+def test_a_zip_refuses_what_dl4j_would_get_wrong(tmp_path, kind, layer, message):
+    with pytest.raises(UnsupportedError, match=f"Layer '0'.*{message}"):
+        MultiLayerNetwork(kind, [layer]).save(tmp_path / "model.zip")

@@ -11,7 +11,9 @@ from samediff.config import Config, NonNegative, one_of, registry
 from samediff.errors import ConfigError, ShapeError, choices
 from samediff.nn.inputs import InputType, unify, with_sizes
 from samediff.nn.layers.base import Builtin, Layer
+from samediff.nn.layers.embedding import Lookup
 from samediff.nn.layers.stored import StoredLayer
+from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import topological_order
 from samediff.nn.params import Param, WeightInit, check_params
 from samediff.train.regularization import NO_DECAY, Decay, Rule, WeightDecay
@@ -34,7 +36,7 @@ class Defaults(Config):
 
     def for_layer(self, layer: Layer) -> "Defaults":
         """These settings with the layer's own in their place."""
-        own = {name: getattr(layer, name, None) for name in OWN_SETTINGS}
+        own = {name: getattr(unwrapped(layer), name, None) for name in OWN_SETTINGS}
         return Defaults(**vars(self) | {k: v for k, v in own.items() if v is not None})
 
 
@@ -85,7 +87,7 @@ class Architecture:
     """Whether this is a `MultiLayerNetwork`."""
     order: tuple[str, ...] = ()
     """The layers' order in the flat vectors, if a file states it."""
-    expected: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    expected: Mapping[str, tuple[int | None, ...]] = field(default_factory=dict)
     """Sizes that layers must be given, channels first. DL4J's files state these, not the inputs."""
     nodes: Mapping[str, Node] = field(init=False)
 
@@ -177,6 +179,11 @@ class Architecture:
                     f"{_title(name, layer)} cannot take {len(sources)} inputs. Write "
                     '(layer, "source"), and join several sources with nn.Merge() first.'
                 )
+            if isinstance(layer, Lookup) and sources[0] not in self.inputs:
+                raise ConfigError(
+                    f"{_title(name, layer)} reads the layer {sources[0]!r}, where its ids could "
+                    "not be checked. Let it read an input."
+                )
         for output in self.outputs:
             if not isinstance(output, str) or output not in self.layers:
                 raise ConfigError(
@@ -225,11 +232,11 @@ def _takes(layer: Layer, count: int) -> bool:
     return True
 
 
-def _meet(given: InputType, sizes: tuple[int, ...]) -> InputType:
+def _meet(given: InputType, sizes: tuple[int | None, ...]) -> InputType:
     expected = with_sizes(given, sizes)
-    if unify(given, expected) is None:
+    if (both := unify(given, expected)) is None:
         raise ShapeError(f"It was built for {expected}. Give the network data of the size it had.")
-    return expected
+    return both
 
 
 @contextmanager

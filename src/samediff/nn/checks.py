@@ -23,6 +23,7 @@ from samediff.nn.inputs import (
 from samediff.nn.labels import INDEX, check_labels, check_mask
 from samediff.nn.layers.base import Builtin
 from samediff.nn.layers.custom import LayerWithLoss
+from samediff.nn.layers.embedding import Lookup
 
 
 @dataclass(slots=True)
@@ -58,6 +59,8 @@ class Checker:
     def __init__(self, architecture: Architecture) -> None:
         self._architecture = architecture
         self._infer = lru_cache(maxsize=256)(self._infer_anew)
+        nodes = architecture.nodes.values()
+        self._lookups = [(node, node.layer) for node in nodes if isinstance(node.layer, Lookup)]
 
     def features(self, data: DataSet) -> Checked:
         """Check the features and their masks."""
@@ -73,6 +76,9 @@ class Checker:
             for name, (kind, _), mask in zip(inputs, types, masks, strict=True):
                 _check_features_mask(name, kind, mask)
             self._show_masks_to_layers(masks)
+        for node, lookup in self._lookups:
+            place = [*inputs].index(node.sources[0])
+            lookup.check_ids(features[place], masks[place], node.title)
         return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.dtype)
 
     def labelled(self, data: DataSet) -> Checked:
@@ -104,7 +110,11 @@ class Checker:
         self, shapes: tuple[tuple[int, ...], ...]
     ) -> tuple[list[tuple[InputType, tuple[Any, ...]]], Mapping[str, Node]]:
         inputs = self._architecture.inputs
-        types = dict(zip(inputs, map(_input_type, inputs, inputs.values(), shapes), strict=True))
+        ids = {node.sources[0] for node, _ in self._lookups}
+        types = {
+            name: _input_type(name, kind, _with_id_axis(kind, shape) if name in ids else shape)
+            for (name, kind), shape in zip(inputs.items(), shapes, strict=True)
+        }
         return [(kind, kind.shape) for kind in types.values()], self._architecture.infer(types)
 
     def _show_masks_to_layers(self, masks: list[Array | None]) -> None:
@@ -134,6 +144,13 @@ def _one_each(part: Any, what: str, owner: str, names: Any) -> list[Any]:
             "of a list of examples."
         )
     return arrays
+
+
+def _with_id_axis(kind: InputType, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Ids may come without their axis of size 1."""
+    if len(shape) != len(kind.shape) - 1:
+        return shape
+    return (*shape, 1) if is_channels_last(kind) else (1, *shape)
 
 
 def _input_type(name: str, kind: InputType, shape: tuple[int, ...]) -> InputType:

@@ -14,7 +14,7 @@ _input = registry("input")
 
 @dataclass(frozen=True)
 class InputType(Config):
-    """The base of `VectorInput`, `SequenceInput` and `ImageInput`."""
+    """The base of `VectorInput`, `SequenceInput`, `ImageInput` and `VolumeInput`."""
 
     _noun: ClassVar[str]
     _fields: ClassVar[tuple[str, ...]]
@@ -72,6 +72,22 @@ class ImageInput(InputType):
     _fields = ("channels", "height", "width")
 
 
+@_input("volume")
+@dataclass(frozen=True)
+class VolumeInput(InputType):
+    """Volumes: `(batch, channels, depth, height, width)`, or with the channels last."""
+
+    depth: Count | None
+    height: Count | None
+    width: Count | None
+    channels: Count | None
+    _: KW_ONLY
+    channels_last: bool = False
+
+    _noun = "volumes"
+    _fields = ("channels", "depth", "height", "width")
+
+
 def is_channels_last(kind: InputType) -> bool:
     """Whether the user's layout is the one that built-in layers compute in."""
     return getattr(kind, "channels_last", True)
@@ -98,6 +114,11 @@ def channels(kind: InputType) -> int | None:
     return count
 
 
+def extents(kind: InputType) -> tuple[int | None, ...]:
+    """The sizes along time or space."""
+    return tuple(getattr(kind, axis) for axis in kind._fields[1:])
+
+
 def with_channels(kind: InputType, count: int | None) -> InputType:
     """`kind` with another number of features or channels."""
     return with_sizes(kind, (count,))
@@ -116,6 +137,11 @@ def with_shape(kind: InputType, shape: tuple[int | None, ...]) -> InputType:
 def flat_size(kind: InputType) -> int | None:
     """The number of values in one example."""
     return math.prod(size or 0 for size in kind.shape) or None
+
+
+def flattened(kind: InputType) -> InputType:
+    """Images and volumes as vectors; any other type as it is."""
+    return VectorInput(flat_size(kind)) if isinstance(kind, ImageInput | VolumeInput) else kind
 
 
 def fits(shape: tuple[int, ...], kind: InputType) -> bool:

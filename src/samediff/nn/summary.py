@@ -2,6 +2,8 @@
 
 from samediff.nn.architecture import Architecture, Node, type_name
 from samediff.nn.inputs import shape_text
+from samediff.nn.layers.base import Layer
+from samediff.nn.layers.wrappers import Wrapper
 
 
 def summary(architecture: Architecture) -> str:
@@ -23,13 +25,19 @@ def summary(architecture: Architecture) -> str:
     return "\n".join([lines[0], rule, *lines[1:], rule, totals])
 
 
+def _described(layer: Layer) -> str:
+    choices = [getattr(layer, field, None) for field in ("mode", "activation", "loss")]
+    if isinstance(layer, Wrapper):
+        choices.insert(0, _described(layer.layer))
+    details = ", ".join(str(choice) for choice in choices if choice not in (None, "identity"))
+    return type_name(layer) + (f" ({details})" if details else "")
+
+
 def _row(node: Node) -> tuple[str, str, str, str, str, str]:
     layer = node.layer
-    choices = (getattr(layer, field, None) for field in ("mode", "activation", "loss"))
-    details = ", ".join(str(choice) for choice in choices if choice not in (None, "identity"))
     return (
         node.name + (f" ({layer.name})" if layer.name not in (None, node.name) else ""),
-        type_name(layer) + (f" ({details})" if details else ""),
+        _described(layer),
         ", ".join(node.sources) + ("" if node.given == node.taken else " (flattened)"),
         shape_text(node.output_type),
         ", ".join(f"{name} {'x'.join(map(str, p.shape))}" for name, p in node.params.items()),

@@ -10,89 +10,157 @@ from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import NN, Json, class_of
-from samediff.nn.architecture import Node
-from samediff.nn.inputs import InputType, is_channels_last
+from samediff.formats.dl4j.translate import innermost
+from samediff.nn.architecture import Architecture, Node
+from samediff.nn.inputs import InputType, channels, extents, is_channels_last
+from samediff.nn.layers.recurrent import Recurrent
+from samediff.nn.layers.spatial import Sliding, Spatial
+from samediff.nn.layers.wrappers import unwrapped
 
 
 class Form(StrEnum):
-    """The first four are spelled as DL4J's data formats."""
+    """The first six are spelled as DL4J's data formats."""
 
     NCHW = "NCHW"
     NHWC = "NHWC"
     NCW = "NCW"
     NWC = "NWC"
+    NCDHW = "NCDHW"
+    NDHWC = "NDHWC"
     VECTORS = "vectors"
     STEPS = "rows of time steps"
 
 
-_IMAGES = (Form.NCHW, Form.NHWC)
-_SEQUENCES = (Form.NCW, Form.NWC)
-_POOLED_AXES = {Form.NCHW: [2, 3], Form.NHWC: [1, 2], Form.NCW: [2]}
-_MERGE_AXES = {Form.NHWC: 3, Form.NWC: 2}
+SEQUENCES = (Form.NCW, Form.NWC)
+IMAGES = (Form.NCHW, Form.NHWC)
+VOLUMES = (Form.NCDHW, Form.NDHWC)
+CHANNELS_LAST = (Form.NWC, Form.NHWC, Form.NDHWC)
+_BY_AXES = {1: SEQUENCES, 2: IMAGES, 3: VOLUMES}
+_POOLED_AXES = {
+    Form.NCW: [2],
+    Form.NCHW: [2, 3],
+    Form.NHWC: [1, 2],
+    Form.NCDHW: [2, 3, 4],
+    Form.NDHWC: [1, 2, 3],
+}
+_MERGE_AXES = {Form.NWC: 2, Form.NHWC: 3, Form.NDHWC: 4}
+
+_ON_ROWS = nn.Dense | nn.ElementWiseMultiplication
+FLATTENING = _ON_ROWS | nn.Output | nn.LossLayer | nn.RepeatVector
+"""The layers for which samediff flattens images and volumes."""
+_ON_STEPS = Recurrent | nn.RnnOutput | nn.EmbeddingSequence
 
 
 def form_of(kind: InputType) -> Form:
     """The form in which users see a type."""
     if isinstance(kind, nn.VectorInput):
         return Form.VECTORS
-    return (_IMAGES if isinstance(kind, nn.ImageInput) else _SEQUENCES)[is_channels_last(kind)]
+    return _BY_AXES[len(extents(kind))][is_channels_last(kind)]
 
 
-def needed_form(node: Node, given: Form) -> Form:
-    """The form in which DL4J computes what samediff does for a layer; `given` if that serves."""
-    layer, own = node.layer, form_of(node.taken[0])
-    softmax = getattr(layer, "activation", None) == "softmax"
-    if softmax and own in _IMAGES:
-        raise UnsupportedError("softmax on images, which DL4J does not take over the channels")
-    if own not in _SEQUENCES or isinstance(layer, nn.LSTM | nn.RnnOutput):
+def _misplaces_softmax(layer: nn.Layer, form: Form) -> bool:
+    """Whether DL4J, given `form`, would take the layer's softmax over another axis."""
+    if getattr(layer, "activation", None) != "softmax":
+        return False
+    by_step = isinstance(layer, Recurrent | nn.RnnOutput)
+    return form in IMAGES + VOLUMES or (form == Form.NCW and not by_step)
+
+
+def stays_channels_first(architecture: Architecture) -> bool:
+    """Whether recurrent layers must share the form of the 1-D convolutions and pools.
+
+    A `MultiLayerNetwork` transposes between neighbours of two formats, even after a preprocessor.
+    """
+    layers = architecture.layers.values()
+    return architecture.chain and any(isinstance(x, Sliding) and x._axes == 1 for x in layers)
+
+
+def needed_form(node: Node, given: Form, first: bool) -> Form:
+    """The form in which DL4J computes what samediff does for a layer; `given` if that serves.
+
+    `first` is what `stays_channels_first` says of its network.
+    """
+    layer, own = unwrapped(node.layer), form_of(node.taken[0])
+    form = _form_for_sequences(layer, own, given, first) if own in SEQUENCES else own
+    if _misplaces_softmax(layer, form):
+        raise UnsupportedError(
+            f"softmax on {node.taken[0]._noun}, which DL4J does not take over the channels"
+        )
+    if own in VOLUMES and isinstance(layer, nn.BatchNorm):
+        raise UnsupportedError("batch norm on volumes, on which DL4J throws")
+    count = channels(node.taken[0])
+    if isinstance(layer, nn.LocalResponseNorm) and count and count <= layer.n // 2:
+        raise UnsupportedError(f"n={layer.n} on only {count} channels, on which DL4J throws")
+    if own == Form.NDHWC and isinstance(layer, Spatial) and not ROWS[type(layer)].format_key:
+        raise UnsupportedError("channels-last volumes, which DL4J's layer takes for channels-first")
+    return form
+
+
+def _form_for_sequences(layer: nn.Layer, own: Form, given: Form, first: bool) -> Form:
+    if first and isinstance(layer, Recurrent | nn.EmbeddingSequence):
+        return Form.NCW
+    if isinstance(layer, _ON_STEPS | nn.PReLU):
         return own
-    if isinstance(layer, nn.GlobalPool):
-        return Form.NCW  # It takes the last axis for time, whatever the format.
+    # These take the last axis for time whatever the format, or else throw in training.
+    if isinstance(layer, nn.GlobalPool | Spatial):
+        return Form.NCW
     # On three axes, DL4J's batch norm takes examples for channels and its dropout fails on masks.
-    if softmax or isinstance(layer, nn.Dense | nn.BatchNorm | nn.Dropout):
+    softmax = getattr(layer, "activation", None) == "softmax"
+    if softmax or isinstance(layer, _ON_ROWS | nn.BatchNorm | nn.Dropout):
         return Form.STEPS
     return given
 
 
 def result_form(layer: nn.Layer, taken: Form) -> Form:
     """The form of a layer's output."""
-    return Form.VECTORS if isinstance(layer, nn.GlobalPool) else taken
+    if isinstance(layer, nn.Bidirectional):
+        return result_form(layer.layer, taken)
+    if isinstance(layer, nn.RepeatVector):
+        return SEQUENCES[layer.channels_last]
+    return Form.VECTORS if isinstance(layer, nn.GlobalPool | nn.LastTimeStep) else taken
 
 
 def form_fields(layer: nn.Layer, form: Form) -> Json:
-    """The Java fields that tell a layer the form of its input."""
+    """The Java fields that tell a layer, or the one that it wraps, the form of its input."""
     if isinstance(layer, nn.GlobalPool):
         return {"poolingDimensions": _POOLED_AXES[form]}
     if isinstance(layer, nn.Merge):
         return {"mergeAxis": _MERGE_AXES.get(form, 1)}
-    key = ROWS[type(layer)].format_key
-    return {key: form} if key and form in _IMAGES + _SEQUENCES else {}
+    key = ROWS[type(unwrapped(layer))].format_key
+    if key is None or form in (Form.VECTORS, Form.STEPS):
+        return {}
+    # DL4J pools sequences as images of one column.
+    return {key: IMAGES[form in CHANNELS_LAST] if key == "cnn2dDataFormat" else form}
 
 
 def stated_form(layer: nn.Layer, java: Json) -> Form | None:
     """The form that a Java layer needs; None if it takes several."""
+    layer, java = unwrapped(layer), innermost(java)
     if isinstance(layer, nn.GlobalPool):
         axes = java.get("poolingDimensions")
         return next((form for form, pooled in _POOLED_AXES.items() if pooled == axes), None)
+    if isinstance(layer, FLATTENING | nn.Embedding):
+        return Form.VECTORS
+    if not isinstance(layer, Spatial | _ON_STEPS):
+        return None
     key = ROWS[type(layer)].format_key
-    if key is None or isinstance(layer, nn.BatchNorm):
-        return Form.VECTORS if isinstance(layer, nn.Dense | nn.Output) else None
-    return Form(java.get(key) or (Form.NCW if key == "rnnDataFormat" else Form.NCHW))
+    last = key is not None and bool(java.get(key)) and Form(java[key]) in CHANNELS_LAST
+    return _BY_AXES[layer._axes if isinstance(layer, Spatial) else 1][last]
 
 
 def agrees(layer: nn.Layer, java: Json, form: Form) -> bool:
     """Whether a Java layer that gets `form` computes what our layer does."""
     stated = stated_form(layer, java)
     if isinstance(layer, nn.GlobalPool):
-        by_default = not java.get("poolingDimensions") and form in (Form.NCW, Form.NCHW)
+        by_default = not java.get("poolingDimensions") and form in (Form.NCW, Form.NCHW, Form.NCDHW)
         return by_default or form == stated
     if isinstance(layer, nn.Merge):
         return int(java.get("mergeAxis", 1)) == _MERGE_AXES.get(form, 1)
     if isinstance(layer, nn.BatchNorm):
         return form in (Form.VECTORS, Form.STEPS, java.get("cnn2DFormat") or Form.NCHW)
-    if getattr(layer, "activation", None) == "softmax" and form in (*_IMAGES, Form.NCW):
-        return form == Form.NCW == stated
-    if isinstance(layer, nn.Dense):
+    if _misplaces_softmax(layer, form):
+        return False
+    if isinstance(layer, _ON_ROWS):
         return form in (Form.VECTORS, Form.STEPS)
     return stated in (None, form)
 
@@ -102,13 +170,16 @@ def _preprocessor(stem: str, **fields: object) -> Json:
 
 
 def _sizes(image: InputType) -> Json:
-    assert isinstance(image, nn.ImageInput)
-    return {"numChannels": image.channels, "inputHeight": image.height, "inputWidth": image.width}
+    assert isinstance(image, nn.ImageInput | nn.VolumeInput)
+    sizes = {"numChannels": image.channels, "inputHeight": image.height, "inputWidth": image.width}
+    return sizes | ({"inputDepth": image.depth} if isinstance(image, nn.VolumeInput) else {})
 
 
 def image_sizes(preprocessor: Json) -> tuple[int, ...]:
-    """The channels, height and width that a preprocessor states, if it does."""
-    sizes = tuple(preprocessor.get(key, 0) for key in ("numChannels", "inputHeight", "inputWidth"))
+    """The channels and extents that a preprocessor states, if it does."""
+    depth = ["inputDepth"] if "3D" in class_of(preprocessor) else []
+    keys = ("numChannels", *depth, "inputHeight", "inputWidth")
+    sizes = tuple(preprocessor.get(key, 0) for key in keys)
     return sizes if all(sizes) else ()
 
 
@@ -122,7 +193,9 @@ def converter(given: Form, needed: Form, kind: InputType) -> Json | None:
     """The preprocessor that turns data of type `kind` from one form into another."""
     if given == needed:
         return None
-    if given in _IMAGES:
+    if given in VOLUMES:
+        return _preprocessor("Cnn3DToFeedForward", **_sizes(kind), isNCDHW=given == Form.NCDHW)
+    if given in IMAGES:
         return _preprocessor("CnnToFeedForward", **_sizes(kind), format=given)
     if needed == Form.STEPS:
         return _preprocessor("RnnToFeedForward", rnnDataFormat=given)
@@ -145,7 +218,10 @@ def transitions(preprocessor: Json) -> dict[Form, Form]:
     """What a preprocessor makes of each form that samediff can follow it from, the usual first."""
     sequences = Form(preprocessor.get("rnnDataFormat") or Form.NCW)
     rows = {Form.VECTORS: Form.VECTORS, Form.STEPS: Form.STEPS}
+    # Jackson has written this flag under both names.
+    volumes = VOLUMES[not preprocessor.get("ncdhw", preprocessor.get("isNCDHW", False))]
     known = {
+        "Cnn3DToFeedForward": {volumes: Form.VECTORS} | rows,
         "CnnToFeedForward": {Form(preprocessor.get("format") or Form.NCHW): Form.VECTORS} | rows,
         "FeedForwardToCnn": {Form.NCHW: Form.NCHW},
         "RnnToFeedForward": {sequences: Form.STEPS} | rows,

@@ -1,15 +1,11 @@
 """DL4J's layer and vertex classes, a row for each."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 
 from samediff import nn
-from samediff.errors import ConfigError, UnsupportedError
 from samediff.formats.dl4j import settings as s
-from samediff.formats.dl4j.settings import NN, Codec, Json, class_of, enum, field, fixed
-from samediff.nn.architecture import Node
-from samediff.nn.inputs import channels
+from samediff.formats.dl4j.settings import Codec, enum, field, fixed
+from samediff.formats.dl4j.shapes import POWER, constant, edges, per_axis, window
 
 
 @dataclass(frozen=True)
@@ -17,6 +13,7 @@ class Row:
     """One of our layers as a Java class."""
 
     java: str
+    """Its name within `conf.layers` or `conf.graph`."""
     codecs: tuple[Codec, ...]
     format_key: str | None = None
     """The Java field that states the layout of its input."""
@@ -31,30 +28,42 @@ class Row:
 
 _NAME = field("name", "layerName", absent=None)
 _UPDATED = (_NAME, s.UPDATER, fixed(gradientNormalization="None", constraints=None))
-_WEIGHTED = (
-    *_UPDATED,
-    field("n_out", "nout"),
-    s.activation(),
-    s.WEIGHT_INIT,
-    s.REGULARIZATION,
-    s.INPUT_DROPOUT,
-    fixed(regularizationBias=[], weightNoise=None),
-)
+_REGULARIZED = (*_UPDATED, s.REGULARIZATION, fixed(regularizationBias=[], weightNoise=None))
+_ACTIVATED = (*_REGULARIZED, s.activation(), s.WEIGHT_INIT)
+_N_OUT = field("n_out", "nout")
+_WEIGHTED = (*_ACTIVATED, _N_OUT, s.INPUT_DROPOUT)
+_NO_DROPOUT = fixed(idropout=None)
 _BIAS = field("bias", "hasBias", absent=True)
-_WINDOW = (field("kernel", "kernelSize"), field("stride", "stride"), s.PADDING)
-_POOL = (_NAME, *_WINDOW, fixed(dilation=[1, 1]))
+_MULTIPLIER = field("multiplier", "depthMultiplier")
+_LOOKUP = (*_ACTIVATED, field("n_in", "nin"), _N_OUT)  # DL4J never drops out ids.
+_COUNT_PADDING = field("count_padding", "avgPoolIncludePadInDivisor", absent=True)
 # DL4J needs these on every layer that could have parameters, and does not use them on these.
-_UNUSED = Codec(
-    lambda _: {},
-    lambda _: {
-        **s.activation().write({"activation": "identity"}),
-        **s.WEIGHT_INIT.write({"weight_init": "xavier"}),
-        "regularization": [],
-        "regularizationBias": [],
-    },
-)
+_IDLE = s.activation().write({"activation": "identity"})
+_IDLE |= s.WEIGHT_INIT.write({"weight_init": "xavier"})
+_UNUSED = constant(**_IDLE, regularization=[], regularizationBias=[])
 _NO_UPDATER = Codec(lambda _: {}, s.UPDATER.write)
 _ELEMENT_WISE_OPS = ("Add", "Subtract", "Product", "Average", "Max")
+_CHANNELS_LAST = Codec(
+    lambda java: {"channels_last": java.get("dataFormat") == "NWC"},
+    lambda fields: {"dataFormat": "NWC" if fields["channels_last"] else "NCW"},
+)
+_JOINS = {"CONCAT": "concat", "ADD": "add", "MUL": "product", "AVERAGE": "average"}
+WRAPPED: dict[type[nn.Layer], tuple[str, ...]] = {
+    nn.LastTimeStep: ("underlying",),
+    nn.Bidirectional: ("fwd", "bwd"),
+}
+"""The Java fields in which a wrapper holds its layer."""
+
+
+def _pool(axes: int, kind: str, *codecs: Codec) -> Row:
+    java = ("Subsampling1DLayer", "SubsamplingLayer", "Subsampling3DLayer")[axes - 1]
+    key = "dataFormat" if axes == 3 else "cnn2dDataFormat"
+    return Row(java, (_NAME, *window(axes), *codecs), key, ("poolingType", kind))
+
+
+def _upsampling(axes: int, key: str | None) -> Row:
+    return Row(f"Upsampling{axes}D", (_NAME, per_axis("size", "size", axes), _NO_DROPOUT), key)
+
 
 ROWS: dict[type[nn.Layer], Row] = {
     nn.Dense: Row("DenseLayer", (*_WEIGHTED, _BIAS, fixed(hasLayerNorm=False))),
@@ -65,27 +74,85 @@ ROWS: dict[type[nn.Layer], Row] = {
         (
             *_WEIGHTED,
             s.activation("gate_activation", "gateActivationFn"),
-            Codec(lambda _: {}, lambda _: {"forgetGateBiasInit": 1.0}),
+            constant(forgetGateBiasInit=1.0),
         ),
         "rnnDataFormat",
     ),
-    nn.Conv2D: Row(
-        "ConvolutionLayer",
-        (*_WEIGHTED, _BIAS, *_WINDOW, field("dilation", "dilation", absent=1)),
+    nn.SimpleRnn: Row(
+        "recurrent.SimpleRnn", (*_WEIGHTED, fixed(hasLayerNorm=False)), "rnnDataFormat"
+    ),
+    nn.LastTimeStep: Row("recurrent.LastTimeStep", (_NAME,)),
+    nn.Bidirectional: Row("recurrent.Bidirectional", (_NAME, enum("mode", "mode", _JOINS))),
+    nn.RepeatVector: Row(
+        "misc.RepeatVector",
+        (
+            *(_NAME, _UNUSED, _NO_UPDATER, _NO_DROPOUT, field("n", "n")),
+            _CHANNELS_LAST,
+        ),
+    ),
+    nn.Embedding: Row("EmbeddingLayer", (*_LOOKUP, _BIAS)),
+    nn.EmbeddingSequence: Row(
+        "EmbeddingSequenceLayer",
+        (*_LOOKUP, field("bias", "hasBias", absent=False), constant(inferInputLength=True)),
+        "outputFormat",
+    ),
+    nn.PReLU: Row(
+        "PReLULayer",
+        (
+            *(*_REGULARIZED, s.INPUT_DROPOUT, constant(**_IDLE)),
+            field("shared_axes", "sharedAxes", lambda axes: axes or (), lambda a: a or None),
+        ),
+    ),
+    nn.ElementWiseMultiplication: Row(
+        "misc.ElementWiseMultiplicationLayer", (*_ACTIVATED, _NO_DROPOUT)
+    ),
+    nn.LossLayer: Row("LossLayer", (_NAME, _UNUSED, _NO_UPDATER, s.activation(), s.LOSS)),
+    nn.Conv1D: Row(
+        "Convolution1DLayer", (*_WEIGHTED, _BIAS, *window(1, causal=True)), "rnnDataFormat"
+    ),
+    nn.Conv2D: Row("ConvolutionLayer", (*_WEIGHTED, _BIAS, *window(2)), "cnn2dDataFormat"),
+    nn.Conv3D: Row("Convolution3D", (*_WEIGHTED, _BIAS, *window(3)), "dataFormat"),
+    nn.Deconv2D: Row("Deconvolution2D", (*_WEIGHTED, _BIAS, *window(2)), "cnn2dDataFormat"),
+    nn.Deconv3D: Row("Deconvolution3D", (*_WEIGHTED, _BIAS, *window(3)), "dataFormat"),
+    nn.DepthwiseConv2D: Row(
+        "DepthwiseConvolution2D",
+        (*_ACTIVATED, s.INPUT_DROPOUT, _BIAS, *window(2), _MULTIPLIER),
         "cnn2dDataFormat",
     ),
-    nn.MaxPool2D: Row("SubsamplingLayer", _POOL, "cnn2dDataFormat", ("poolingType", "MAX")),
-    nn.AvgPool2D: Row(
-        "SubsamplingLayer",
-        (*_POOL, field("count_padding", "avgPoolIncludePadInDivisor", absent=True)),
-        "cnn2dDataFormat",
-        ("poolingType", "AVG"),
+    nn.SeparableConv2D: Row(
+        "SeparableConvolution2D", (*_WEIGHTED, _BIAS, *window(2), _MULTIPLIER), "cnn2dDataFormat"
+    ),
+    nn.MaxPool1D: _pool(1, "MAX"),
+    nn.MaxPool2D: _pool(2, "MAX"),
+    nn.MaxPool3D: _pool(3, "MAX"),
+    nn.AvgPool1D: _pool(1, "AVG", _COUNT_PADDING),
+    nn.AvgPool2D: _pool(2, "AVG", _COUNT_PADDING),
+    nn.AvgPool3D: _pool(3, "AVG"),
+    nn.PNormPool1D: _pool(1, "PNORM", POWER),
+    nn.PNormPool2D: _pool(2, "PNORM", POWER),
+    nn.Upsampling1D: _upsampling(1, None),
+    nn.Upsampling2D: _upsampling(2, "format"),
+    nn.Upsampling3D: _upsampling(3, "dataFormat"),
+    nn.ZeroPadding1D: Row("ZeroPadding1DLayer", (_NAME, edges("padding"))),
+    nn.ZeroPadding2D: Row("ZeroPaddingLayer", (_NAME, edges("padding")), "dataFormat"),
+    nn.ZeroPadding3D: Row("ZeroPadding3DLayer", (_NAME, edges("padding"))),
+    nn.Cropping1D: Row("convolutional.Cropping1D", (_NAME, edges("cropping"))),
+    nn.Cropping2D: Row("convolutional.Cropping2D", (_NAME, edges("cropping")), "dataFormat"),
+    nn.Cropping3D: Row("convolutional.Cropping3D", (_NAME, edges("cropping"))),
+    nn.SpaceToDepth: Row(
+        "SpaceToDepthLayer", (_NAME, field("block", "blockSize"), _NO_DROPOUT), "dataFormat"
+    ),
+    nn.LocalResponseNorm: Row(
+        "LocalResponseNormalization",
+        (_NAME, field("n", "n", int), *(field(name, name) for name in ("k", "alpha", "beta"))),
+        "dataFormat",
     ),
     nn.GlobalPool: Row(
         "GlobalPoolingLayer",
         (
             _NAME,
-            enum("mode", "poolingType", {"MAX": "max", "AVG": "avg", "SUM": "sum"}),
+            enum("mode", "poolingType", {k: k.lower() for k in ("MAX", "AVG", "SUM", "PNORM")}),
+            POWER,
             fixed(collapseDimensions=True),
         ),
     ),
@@ -113,49 +180,3 @@ ROWS: dict[type[nn.Layer], Row] = {
         "ElementWiseVertex", (enum("mode", "op", {op: op.lower() for op in _ELEMENT_WISE_OPS}),)
     ),
 }
-
-
-def _full_name(row: Row) -> str:
-    return f"{NN}.conf.{'graph' if row.is_vertex else 'layers'}.{row.java}"
-
-
-def _gather(steps: Iterable[Callable[[], Json]]) -> Json:
-    """Join the results of all steps, or list all that they lack."""
-    result: Json = {}
-    missing = []
-    for step in steps:
-        try:
-            result |= step()
-        except UnsupportedError as error:
-            missing.append(str(error))
-    if missing:
-        raise UnsupportedError(", ".join(missing))
-    return result
-
-
-def read_layer(java: Json) -> nn.Layer:
-    """Make our layer of a Java one."""
-    rows = {cls: row for cls, row in ROWS.items() if _full_name(row) == java["@class"]}
-    for cls, row in rows.items():
-        if row.when is None or java[row.when[0]] == row.when[1]:
-            fields = _gather(partial(codec.read, java) for codec in row.codecs)
-            try:
-                return cls(**fields)
-            except ConfigError as error:
-                raise UnsupportedError(str(error).rstrip(".")) from None
-    variants = {f" with {row.when[0]}={java[row.when[0]]}" for row in rows.values() if row.when}
-    name = class_of(java) if java["@class"].startswith(NN) else java["@class"]
-    raise UnsupportedError(name + "".join(variants))
-
-
-def write_layer(node: Node) -> Json:
-    """The Java object for a layer. Nothing is inferred there, so it states every size."""
-    if (row := ROWS.get(type(node.layer))) is None:
-        raise UnsupportedError("a custom layer")
-    if isinstance(node.layer, nn.RnnOutput) and not node.layer.bias:
-        raise UnsupportedError("bias=False, on which DL4J's RnnOutputLayer throws")
-    fields = vars(node.layer) | vars(node.settings)
-    java: Json = {"@class": _full_name(row), **dict([row.when] if row.when else [])}
-    if node.params:
-        java |= {"nin": channels(node.taken[0]), "nout": channels(node.output_type)}
-    return java | _gather(partial(codec.write, fields) for codec in row.codecs)

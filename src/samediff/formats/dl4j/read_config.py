@@ -7,8 +7,8 @@ from samediff import nn
 from samediff.errors import ConfigError, ShapeError, UnsupportedError
 from samediff.formats.dl4j import forms
 from samediff.formats.dl4j.forms import Form
-from samediff.formats.dl4j.layers import read_layer
 from samediff.formats.dl4j.settings import Json, class_of, require
+from samediff.formats.dl4j.translate import read_layer
 from samediff.formats.dl4j.vertices import CHAIN_INPUT, Vertex, implied_input, read_vertices
 from samediff.formats.dl4j.write_config import TRAINING
 from samediff.nn.architecture import Architecture, Defaults
@@ -65,6 +65,9 @@ def read_config(config: Json, inputs: Mapping[str, nn.InputType]) -> Architectur
         for name, own in zip(outputs, architecture.outputs, strict=True):
             if found[name] != forms.form_of(architecture.nodes[own].output_type):
                 raise UnsupportedError(f"the output {name!r} as {found[name]}")
+        for name, node in architecture.nodes.items():
+            if isinstance(node.layer, nn.PReLU) and found[name] != forms.form_of(node.output_type):
+                raise UnsupportedError(f"PReLULayer {name!r} on {found[name]}")
     missing.report()
     return architecture
 
@@ -93,11 +96,14 @@ def _follow(vertex: Vertex, given: list[Form]) -> Form:
         result = forms.transitions(preprocessor).get(form)
         # samediff flattens only for the layers that take nothing but vectors.
         flattens = result == Form.VECTORS != form
-        if result is None or (flattens and not isinstance(vertex.layer, nn.Dense | nn.Output)):
+        if result is None or (flattens and not isinstance(vertex.layer, forms.FLATTENING)):
             raise UnsupportedError(f"{class_of(preprocessor)} on {form}")
         form = result
     if vertex.layer is None or vertex.java is None:
         return form
+    if isinstance(vertex.layer, nn.EmbeddingSequence):  # It lays its output out as it says.
+        form = forms.stated_form(vertex.layer, vertex.java) or form
+    vertex.form = form
     if not forms.agrees(vertex.layer, vertex.java, form):
         raise UnsupportedError(f"{class_of(vertex.java)} with these settings on {form}")
     return forms.result_form(vertex.layer, form)

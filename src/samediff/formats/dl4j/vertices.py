@@ -8,7 +8,11 @@ from samediff.errors import FormatError, UnsupportedError
 from samediff.formats.dl4j import forms
 from samediff.formats.dl4j.forms import Form
 from samediff.formats.dl4j.settings import Json, class_of
+from samediff.formats.dl4j.translate import innermost
 from samediff.nn.layers.base import Updated, Weighted
+from samediff.nn.layers.embedding import Lookup
+from samediff.nn.layers.spatial import Spatial
+from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import topological_order
 
 CHAIN_INPUT = "input"
@@ -24,12 +28,24 @@ class Vertex:
     conf: Json
     preprocessors: list[Json]
     layer: nn.Layer | None = None
+    form: Form | None = None
+    """The form that its layer gets, once that is known."""
 
-    def expects(self) -> tuple[int, ...]:
+    def expects(self) -> tuple[int | None, ...]:
         """The sizes that it states for its input, channels first."""
         if image := next(filter(None, map(forms.image_sizes, self.preprocessors)), ()):
             return image
-        return (self.java["nin"],) if self.java and isinstance(self.layer, Updated) else ()
+        if self.java is None or self.layer is None:
+            return ()
+        if isinstance(self.layer, nn.PReLU):
+            stated, shared = self.java["inputShape"], self.layer.shared_axes
+            sizes = [None if axis in shared else size for axis, size in enumerate(stated, 1)]
+            if self.form is None and len(sizes) > 1:
+                return ()
+            return (sizes[-1], *sizes[:-1]) if self.form in forms.CHANNELS_LAST else tuple(sizes)
+        if isinstance(self.layer, Lookup):
+            return (1,)
+        return (innermost(self.java)["nin"],) if isinstance(unwrapped(self.layer), Updated) else ()
 
     def needs(self) -> Form | None:
         """The form that its input has, if the vertex tells."""
@@ -87,27 +103,33 @@ def _graph_vertex(sources: list[str], java: Json) -> Vertex:
 def implied_input(name: str, vertices: Mapping[str, Vertex]) -> nn.InputType:
     """DL4J stores no input types, so read one off the first layers that depend on it."""
     form: Form | None = None
-    sizes: tuple[int, ...] = ()
+    sizes: tuple[int | None, ...] = ()
     for vertex, sizes_kept in _downstream(name, vertices):
         form = form or vertex.needs()
         sizes = max(sizes, vertex.expects()[:sizes_kept], key=len)
-    channels, height, width = (*sizes, None, None, None)[:3]
-    if form in (Form.NCHW, Form.NHWC):
-        return nn.ImageInput(height, width, channels, channels_last=form == Form.NHWC)
-    if form in (Form.NCW, Form.NWC):
-        return nn.SequenceInput(channels, channels_last=form == Form.NWC)
+    channels, first, second, third = (*sizes, None, None, None, None)[:4]
+    last = form in forms.CHANNELS_LAST
+    if form in forms.VOLUMES:
+        return nn.VolumeInput(first, second, third, channels, channels_last=last)
+    if form in forms.IMAGES:
+        return nn.ImageInput(first, second, channels, channels_last=last)
+    if form in forms.SEQUENCES:
+        return nn.SequenceInput(channels, channels_last=last)
     return nn.VectorInput(channels)
 
 
 def _downstream(name: str, vertices: Mapping[str, Vertex]) -> Iterator[tuple[Vertex, int]]:
     """Follow an input until layers replace it. With each vertex, say how many sizes still hold."""
-    reached = {name: 3}
+    reached = {name: 4}
     for own_name, vertex in vertices.items():
         if kept := [reached[source] for source in vertex.sources if source in reached]:
             yield vertex, max(kept)
-            if isinstance(vertex.layer, nn.Merge):
+            layer = vertex.layer and unwrapped(vertex.layer)
+            if isinstance(layer, Weighted) and not isinstance(layer, nn.PReLU):
+                continue
+            if isinstance(layer, nn.Merge | nn.SpaceToDepth):
                 reached[own_name] = 0
-            elif isinstance(vertex.layer, nn.MaxPool2D | nn.AvgPool2D | nn.GlobalPool):
+            elif isinstance(layer, Spatial | nn.GlobalPool | nn.RepeatVector):
                 reached[own_name] = min(max(kept), 1)
-            elif not isinstance(vertex.layer, Weighted):
+            else:
                 reached[own_name] = max(kept)

@@ -1,10 +1,12 @@
 """`configuration.json` for a network, in the dialect of DL4J 1.0.0-M2.1."""
 
+from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j import forms
 from samediff.formats.dl4j.binary import JAVA_TYPES
-from samediff.formats.dl4j.layers import ROWS, write_layer
+from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import NN, Json
+from samediff.formats.dl4j.translate import write_layer
 from samediff.nn.architecture import Node
 from samediff.nn.snapshot import Snapshot
 
@@ -50,20 +52,24 @@ class _Graph:
         self.architecture = snapshot.architecture
         self.seed = (snapshot.seed + 2**63) % 2**64 - 2**63  # Java's longs are signed.
         self.forms = {name: forms.form_of(kind) for name, kind in self.architecture.inputs.items()}
+        self.first = forms.stays_channels_first(self.architecture)
         self.vertices: dict[str, Json] = {}
         self.sources: dict[str, list[str]] = {}
 
     def add(self, node: Node) -> None:
-        java = write_layer(node)
+        if type(node.layer) not in ROWS:
+            raise UnsupportedError("a custom layer")
         given = [self.forms[source] for source in node.sources]
-        form = forms.needed_form(node, given[0])
-        java |= forms.form_fields(node.layer, form)
+        form = forms.needed_form(node, given[0], self.first)
+        java = write_layer(node, forms.form_fields(node.layer, form))
         self.forms[node.name] = result = forms.result_form(node.layer, form)
         if node.name in self.architecture.outputs and result != forms.form_of(node.output_type):
             raise UnsupportedError(f"as an output, DL4J would return {result}; end with RnnOutput")
 
         converters = [forms.converter(x, form, node.given[0]) for x in given]
-        if not ROWS[type(node.layer)].is_vertex:
+        if isinstance(node.layer, nn.EmbeddingSequence):  # Its form is that of its output.
+            self._add_layer(node, java, None)
+        elif not ROWS[type(node.layer)].is_vertex:
             self._add_layer(node, java, converters[0])
         elif self.architecture.chain:
             raise UnsupportedError("a vertex, which only a ComputationGraph can have")

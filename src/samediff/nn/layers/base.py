@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Config, NonNegative, registry
-from samediff.errors import ConfigError, ShapeError
+from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn.inputs import InputType, channels
 from samediff.nn.params import Param, WeightInit
 from samediff.ops.nn import ACTIVATION
@@ -153,3 +153,17 @@ def known_channels(x: InputType) -> int:
     if (count := channels(x)) is None:
         raise ShapeError("It needs the size of its input. State every size in the input type.")
     return count
+
+
+def is_padded_at_end(mask: Array) -> bool:
+    """Whether no real step follows a masked one."""
+    return not (mask[:, 1:] > mask[:, :-1]).any()
+
+
+def check_not_empty(mask: Array, title: str) -> None:
+    """Raise if the layer `title` would get a sequence that is all padding."""
+    if not (live := mask.any(axis=1)).all():
+        raise DataError(
+            f"{title} needs at least one step of each sequence, but the mask of example "
+            f"{live.argmin()} is all 0. Remove empty sequences."
+        )

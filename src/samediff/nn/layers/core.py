@@ -6,7 +6,7 @@ from typing import Annotated
 from samediff import ops
 from samediff.config import Accepts, Count, Fraction
 from samediff.errors import ConfigError
-from samediff.nn.inputs import ImageInput, InputType, VectorInput, flat_size, with_channels
+from samediff.nn.inputs import InputType, flattened, with_channels
 from samediff.nn.layers.base import (
     ActivationName,
     Builtin,
@@ -94,7 +94,7 @@ class Affine(Weighted):
     dropout: InputDropout | None = None
 
     def accept(self, x: InputType) -> InputType:
-        return VectorInput(flat_size(x)) if isinstance(x, ImageInput) else x
+        return flattened(x)
 
     def output_type(self, x: InputType) -> InputType:
         return with_channels(x, self.n_out)

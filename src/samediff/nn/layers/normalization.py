@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from samediff import ops
-from samediff.config import Positive, number
+from samediff.config import Count, NonNegative, Positive, number
 from samediff.nn.inputs import InputType
 from samediff.nn.layers.base import Context, Params, Updated, known_channels, layer
+from samediff.nn.layers.spatial import Spatial
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -52,3 +53,28 @@ class BatchNorm(Updated):
         else:
             ctx.update(var=var)
         return y
+
+
+@layer("local_response_norm")
+@dataclass(frozen=True, kw_only=True)
+class LocalResponseNorm(Spatial):
+    """`x / (k + alpha * sum(x ** 2)) ** beta`, summing over `n // 2` channels on each side too.
+
+    As in DL4J, and unlike in PyTorch, `alpha` is not divided by `n`.
+    """
+
+    n: Count = 5
+    k: Positive = 2.0
+    alpha: NonNegative = 1e-4
+    beta: NonNegative = 0.75
+
+    _axes = 2
+
+    def output_type(self, x: InputType) -> InputType:
+        self._extents(x)
+        return x
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.local_response_norm(
+            x, radius=self.n // 2, bias=self.k, alpha=self.alpha, beta=self.beta, channels_last=True
+        )

@@ -1,85 +1,193 @@
 """Pooling over windows, and over all of space or time."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from samediff import ops
 from samediff.arrays import Array
-from samediff.errors import ConfigError, DataError, ShapeError
+from samediff.config import Count, one_of
+from samediff.errors import ConfigError, ShapeError
 from samediff.nn.inputs import InputType, VectorInput, channels
-from samediff.nn.layers.base import Builtin, Context, Params, layer
-from samediff.nn.layers.convolution import slide
+from samediff.nn.layers.base import Builtin, Context, Params, check_not_empty, layer
+from samediff.nn.layers.spatial import Sliding
 from samediff.ops.nn import POOLING
 from samediff.ops.table import Tensor
-from samediff.ops.windows import Padding, Pair, Window, pair
+from samediff.ops.windows import AXES, Sizes
 
 
 @dataclass(frozen=True)
-class Pool2D(Builtin):
-    """What the two kinds of DL4J's `SubsamplingLayer` share."""
+class Pool(Sliding):
+    """What the kinds of DL4J's subsampling layers share."""
 
-    kernel: Pair
+    kernel: Sizes
     _: KW_ONLY
-    stride: Pair | None = None
-    padding: Padding = 0
+    stride: Sizes | None = None
+    padding: Sizes | str = 0
+    dilation: Sizes = 1
 
     def __post_init__(self) -> None:
+        if self.stride is None:
+            self._set("stride", self.kernel)
         super().__post_init__()
-        self._set("stride", self.stride or self.kernel)
-        cells = (0, 0) if self.padding == "same" else pair(self.padding)
-        if any(pad >= size for pad, size in zip(cells, pair(self.kernel), strict=True)):
+        window = self._window()
+        margins = () if isinstance(window.padding, str) else window.padding
+        if any(cells >= window.reach(axis) for axis, (cells, _) in enumerate(margins)):
             raise ConfigError(
                 f"`padding` of {type(self).__name__} must be less than the kernel {self.kernel}, "
                 f"but got {self.padding}: some windows would hold nothing else. Pad less."
             )
 
     def output_type(self, x: InputType) -> InputType:
-        return slide(x, Window(**self._window()))
+        result, window = super().output_type(x), self._window()
+        for axis, size in enumerate(self._extents(x)):
+            if size and window.kernel[axis] > 1 and window.dilation[axis] > size:
+                raise ShapeError(
+                    f"With its dilation of {window.dilation[axis]}, a window could step over the "
+                    f"whole {AXES[self._axes][axis]} of {size}. Use a smaller dilation."
+                )
+        return result
 
-    def _window(self) -> dict[str, Any]:
-        return {"kernel": self.kernel, "stride": self.stride, "padding": self.padding}
+
+@layer("max_pool1d")
+@dataclass(frozen=True)
+class MaxPool1D(Pool):
+    """`MaxPool2D` for sequences."""
+
+    _axes = 1
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.max_pool1d(x, kernel=self.kernel, **self._steps())
 
 
 @layer("max_pool2d")
 @dataclass(frozen=True)
-class MaxPool2D(Pool2D):
+class MaxPool2D(Pool):
     """The maximum of each window. The stride defaults to the kernel."""
 
+    _axes = 2
+
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return ops.cnn.max_pool2d(x, **self._window(), channels_last=True)
+        return ops.cnn.max_pool2d(x, kernel=self.kernel, **self._steps())
+
+
+@layer("max_pool3d")
+@dataclass(frozen=True)
+class MaxPool3D(Pool):
+    """`MaxPool2D` for volumes."""
+
+    _axes = 3
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.max_pool3d(x, kernel=self.kernel, **self._steps())
+
+
+@layer("avg_pool1d")
+@dataclass(frozen=True, kw_only=True)
+class AvgPool1D(Pool):
+    """`AvgPool2D` for sequences."""
+
+    count_padding: bool = False
+
+    _axes = 1
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.avg_pool1d(
+            x, kernel=self.kernel, **self._steps(), count_padding=self.count_padding
+        )
 
 
 @layer("avg_pool2d")
 @dataclass(frozen=True, kw_only=True)
-class AvgPool2D(Pool2D):
+class AvgPool2D(Pool):
     """The mean of each window. Cells of padding join the divisor only if `count_padding`."""
 
     count_padding: bool = False
 
+    _axes = 2
+
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return ops.cnn.avg_pool2d(
-            x, **self._window(), count_padding=self.count_padding, channels_last=True
+            x, kernel=self.kernel, **self._steps(), count_padding=self.count_padding
         )
+
+
+@layer("avg_pool3d")
+@dataclass(frozen=True, kw_only=True)
+class AvgPool3D(Pool):
+    """`AvgPool2D` for volumes."""
+
+    count_padding: bool = False
+
+    _axes = 3
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.avg_pool3d(
+            x, kernel=self.kernel, **self._steps(), count_padding=self.count_padding
+        )
+
+
+@layer("pnorm_pool1d")
+@dataclass(frozen=True, kw_only=True)
+class PNormPool1D(Pool):
+    """`PNormPool2D` for sequences."""
+
+    p: Count = 2
+
+    _axes = 1
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.pnorm_pool1d(x, kernel=self.kernel, **self._steps(), p=self.p)
+
+
+@layer("pnorm_pool2d")
+@dataclass(frozen=True, kw_only=True)
+class PNormPool2D(Pool):
+    """The `p`-norm of each window: `sum(abs(x) ** p) ** (1 / p)`."""
+
+    p: Count = 2
+
+    _axes = 2
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.cnn.pnorm_pool2d(x, kernel=self.kernel, **self._steps(), p=self.p)
 
 
 @layer("global_pool")
 @dataclass(frozen=True)
 class GlobalPool(Builtin):
-    """The "max", "avg" or "sum" of each channel over an image, or over the unmasked steps."""
+    """The "max", "avg", "sum" or "pnorm" of each channel over space, or over the unmasked steps.
 
-    mode: Annotated[str, POOLING] = "max"
+    `p` is the power of "pnorm", by default 2.
+    """
+
+    mode: Annotated[str, one_of("a way to pool", (*POOLING.names, "pnorm"))] = "max"
+    _: KW_ONLY
+    p: Count | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mode == "pnorm":
+            self._set("p", self.p or 2)
+        elif self.p is not None:
+            raise ConfigError(
+                f'`p` of GlobalPool is for the mode "pnorm", but the mode is {self.mode!r}. '
+                "Leave `p` out."
+            )
 
     def output_type(self, x: InputType) -> InputType:
         if isinstance(x, VectorInput):
-            raise ShapeError("It takes images or sequences. Remove it: there is nothing to pool.")
+            raise ShapeError(
+                "It takes sequences, images or volumes. Remove it: there is nothing to pool."
+            )
         return VectorInput(channels(x))
 
     def check_mask(self, mask: Array, title: str) -> None:
-        if not (live := mask.any(axis=1)).all():
-            raise DataError(
-                f"{title} needs at least one step of each sequence, but the mask of example "
-                f"{live.argmin()} is all 0. Remove empty sequences."
-            )
+        check_not_empty(mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return ops.nn.global_pool(x, ctx.mask, mode=self.mode, channels_last=True)
+        if self.p is None:
+            return ops.nn.global_pool(x, ctx.mask, mode=self.mode, channels_last=True)
+        powers = ops.math.abs(x) ** self.p
+        total = ops.nn.global_pool(powers, ctx.mask, mode="sum", channels_last=True)
+        # The root has no finite slope at 0, which a channel after a ReLU often is.
+        return ops.base.where(total, ops.base.where(total, total, 1) ** (1 / self.p), 0)

@@ -1,18 +1,21 @@
 """Recurrent layers."""
 
 import warnings
+from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
 from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Count
-from samediff.nn.inputs import InputType, SequenceInput, with_channels
+from samediff.nn.inputs import InputType, SequenceInput, VectorInput, flattened, with_channels
 from samediff.nn.layers.base import (
     ActivationName,
+    Builtin,
     Context,
     Params,
     Weighted,
     expect,
+    is_padded_at_end,
     known_channels,
     layer,
 )
@@ -23,24 +26,41 @@ from samediff.ops.table import Tensor
 _FIRST_BIASES = (0.0, 1.0, 0.0, 0.0)  # The forget gate starts open.
 
 
-@layer("lstm")
+class Unrolling(Builtin):
+    """A recurrent layer, or a wrapper around one."""
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return self._unroll(params, x, ctx.mask, ctx)
+
+    @abstractmethod
+    def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
+        """Run over `x`. The state and the output are 0 at each step where `mask` is."""
+
+
 @dataclass(frozen=True)
-class LSTM(Weighted):
+class Recurrent(Unrolling, Weighted):
+    """A layer of `n_out` units that carries a state from step to step."""
+
+    n_out: Count
+    _: KW_ONLY
+    activation: ActivationName = "tanh"
+    dropout: InputDropout | None = None
+
+    def output_type(self, x: InputType) -> InputType:
+        fix = "Declare a SequenceInput, or make sequences of vectors with RepeatVector."
+        return with_channels(expect(x, SequenceInput, fix), self.n_out)
+
+
+@layer("lstm")
+@dataclass(frozen=True, kw_only=True)
+class LSTM(Recurrent):
     """Long short-term memory with `n_out` units. It returns the output of every step.
 
     As in DL4J, it runs through masked steps and hands the mask on. So pad at the end, where
     padding cannot reach a real step.
     """
 
-    n_out: Count
-    _: KW_ONLY
-    activation: ActivationName = "tanh"
     gate_activation: ActivationName = "sigmoid"
-    dropout: InputDropout | None = None
-
-    def output_type(self, x: InputType) -> InputType:
-        fix = "Declare a SequenceInput, and put it before any GlobalPool."
-        return with_channels(expect(x, SequenceInput, fix), self.n_out)
 
     def param_specs(self, x: InputType) -> dict[str, Param]:
         n_in, units = known_channels(x), self.n_out
@@ -52,7 +72,7 @@ class LSTM(Weighted):
         }
 
     def check_mask(self, mask: Array, title: str) -> None:
-        if (mask[:, 1:] > mask[:, :-1]).any():
+        if not is_padded_at_end(mask):
             warnings.warn(
                 f"{title} runs through masked steps, as in DL4J, so padding before or between "
                 "real steps changes them. Pad at the end.",
@@ -60,12 +80,54 @@ class LSTM(Weighted):
             )
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return self._unroll(params, x, None, ctx)
+
+    def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         return ops.rnn.lstm(
             drop(self.dropout, x, ctx),
             params["W"],
             params["RW"],
             params["b"],
+            mask,
             activation=self.activation,
             gate_activation=self.gate_activation,
             channels_last=True,
         )
+
+
+@layer("simple_rnn")
+@dataclass(frozen=True)
+class SimpleRnn(Recurrent):
+    """`h = activation(x @ W + h @ RW + b)` at every step. A masked step sets `h` to 0."""
+
+    def param_specs(self, x: InputType) -> dict[str, Param]:
+        return {
+            "W": Param((known_channels(x), self.n_out), order="F"),
+            "RW": Param((self.n_out, self.n_out), order="F"),
+            "b": Param((self.n_out,), 0, regularize=False),
+        }
+
+    def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
+        weights = params["W"], params["RW"], params["b"]
+        x = drop(self.dropout, x, ctx)
+        return ops.rnn.simple_rnn(x, *weights, mask, activation=self.activation, channels_last=True)
+
+
+@layer("repeat_vector")
+@dataclass(frozen=True)
+class RepeatVector(Builtin):
+    """Make each vector a sequence of `n` equal steps, in the layout that `channels_last` says."""
+
+    n: Count
+    _: KW_ONLY
+    channels_last: bool = False
+
+    def accept(self, x: InputType) -> InputType:
+        return flattened(x)
+
+    def output_type(self, x: InputType) -> InputType:
+        size = expect(x, VectorInput, "Put a GlobalPool or a LastTimeStep before it.").size
+        return SequenceInput(size, self.n, channels_last=self.channels_last)
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return ops.base.repeat(ops.base.expand_dims(x, axis=1), repeats=self.n, axis=1)

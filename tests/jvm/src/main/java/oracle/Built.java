@@ -10,6 +10,10 @@ import org.deeplearning4j.nn.conf.graph.ElementWiseVertex;
 import org.deeplearning4j.nn.conf.graph.MergeVertex;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.conf.layers.*;
+import org.deeplearning4j.nn.conf.layers.Convolution3D.DataFormat;
+import org.deeplearning4j.nn.conf.layers.convolutional.*;
+import org.deeplearning4j.nn.conf.layers.misc.*;
+import org.deeplearning4j.nn.conf.layers.recurrent.*;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.nd4j.linalg.activations.Activation;
@@ -44,6 +48,30 @@ final class Built {
                         new LSTM.Builder().nOut(4).build(),
                         new GlobalPoolingLayer(),
                         output());
+            case "resampled":
+                return resampled();
+            case "words":
+                return chain(InputType.recurrent(7),
+                        new EmbeddingSequenceLayer.Builder().nOut(3).build(),
+                        new ZeroPadding1DLayer(1, 2),
+                        new Convolution1DLayer.Builder(3).nOut(2).build(),
+                        new Upsampling1D.Builder().size(2).build(),
+                        new Cropping1D(0, 1),
+                        new Subsampling1DLayer.Builder(SubsamplingLayer.PoolingType.AVG, 2, 2)
+                                .build(),
+                        new GlobalPoolingLayer(PoolingType.PNORM),
+                        output());
+            case "encoder":
+                return chain(InputType.recurrent(3),
+                        new LastTimeStep(new Bidirectional(new LSTM.Builder().nOut(2).build())),
+                        new ElementWiseMultiplicationLayer.Builder().nOut(4).build(),
+                        new RepeatVector.Builder().repetitionFactor(3).build(),
+                        new SimpleRnn.Builder().nOut(2).build(),
+                        new RnnOutputLayer.Builder(LossFunction.MSE).nOut(2).build());
+            case "volumes":
+                return volumes(DataFormat.NCDHW);
+            case "volumes_channels_last":
+                return volumes(DataFormat.NDHWC);
             case "residual":
                 return residual();
             case "wide":
@@ -68,7 +96,12 @@ final class Built {
     }
 
     private static Model chain(InputType input, Layer... layers) {
-        var network = new MultiLayerNetwork(settings().list(layers).setInputType(input).build());
+        return chain(settings(), input, layers);
+    }
+
+    private static Model chain(
+            NeuralNetConfiguration.Builder settings, InputType input, Layer... layers) {
+        var network = new MultiLayerNetwork(settings.list(layers).setInputType(input).build());
         network.init();
         return network;
     }
@@ -85,6 +118,30 @@ final class Built {
                 new BatchNormalization(),
                 new SubsamplingLayer.Builder(PoolingType.MAX).kernelSize(2, 2).stride(2, 2).build(),
                 new DenseLayer.Builder().nOut(5).updater(new Nesterovs(0.05, 0.8)).build(),
+                output());
+    }
+
+    /** DL4J applies the penalty of its depthwise and separable layers to the wrong parameters. */
+    private static Model resampled() {
+        return chain(settings().l2(0), InputType.convolutional(6, 4, 3),
+                new LocalResponseNormalization(),
+                new DepthwiseConvolution2D.Builder(2, 2).depthMultiplier(2).build(),
+                new PReLULayer.Builder().inputShape(6, 5, 3).sharedAxes(3).build(),
+                new Upsampling2D.Builder(2).build(),
+                new ZeroPaddingLayer(1, 0, 0, 2),
+                new SeparableConvolution2D.Builder(2, 2).nOut(2).build(),
+                new Cropping2D(0, 2, 1, 0),
+                new SpaceToDepthLayer.Builder().blocks(2).build(),
+                new Deconvolution2D.Builder(2, 1).nOut(2).build(),
+                new DenseLayer.Builder().nOut(3).build(),
+                new LossLayer.Builder(LossFunction.MSE).build());
+    }
+
+    private static Model volumes(DataFormat format) {
+        return chain(InputType.convolutional3D(format, 3, 4, 5, 2),
+                new Convolution3D.Builder(2, 2, 2).dataFormat(format).nOut(3).build(),
+                new Subsampling3DLayer.Builder().kernelSize(1, 2, 2).stride(2, 2, 2)
+                        .dataFormat(format).build(),
                 output());
     }
 
