@@ -203,6 +203,17 @@ NETWORKS = {
     "activations": chain(
         nn.VectorInput(4), *(nn.Dense(4, activation=name) for name in ACTIVATIONS), nn.Output(3)
     ),
+    "activation_beside_its_input": graph(
+        {"x": nn.VectorInput(3)},
+        {
+            "relu": (nn.Activation("relu"), "x"),
+            "dense": (nn.Dense(3), "relu"),
+            "drop": (nn.Dropout(keep=1.0), "dense"),
+            "tanh": (nn.Activation("tanh"), "drop"),
+            "sum": (nn.ElementWise("add"), "x", "dense", "tanh"),
+            "out": (nn.Output(2), "sum"),
+        },
+    ),
     "updater_blocks": chain(
         nn.VectorInput(4),
         nn.Dense(3, activation="tanh", name="first"),

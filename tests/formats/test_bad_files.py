@@ -231,3 +231,10 @@ def test_saving_keeps_links_and_permissions_and_names_bad_paths(tmp_path):
         net.save(tmp_path / "absent" / "model.zip")
     with pytest.raises(ConfigError, match=r"'\.h5'.*\.samediff"):
         net.save(tmp_path / "model.h5")
+
+
+@pytest.mark.parametrize("second", [nn.Dense(3), nn.Activation("tanh")])
+def test_leading_layers_that_dl4j_throws_on_are_refused(second, tmp_path):
+    net = MultiLayerNetwork(nn.ImageInput(4, 4, 2), [nn.Dropout(rate=0.2), second, nn.Output(2)])
+    with pytest.raises(UnsupportedError, match=r"Layer '1'.*dropout=nn.Dropout"):
+        net.save(tmp_path / "model.zip")

@@ -1,5 +1,6 @@
 """What is saved comes back, in both formats."""
 
+import json
 import subprocess
 import sys
 import zipfile
@@ -10,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
-from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn
+from samediff import ComputationGraph, DataSet, MultiLayerNetwork, config, nn
 from samediff.data import Standardizer
 from tests.networks import NETWORKS, perturbed
 
@@ -120,3 +121,21 @@ def test_the_sample_with_every_layer_opens():
         "out": nn.Output(2),
     }
     assert_array_equal(net.params(), np.arange(net.num_params) / 128)
+
+
+def test_the_sample_of_every_setting_still_reads():
+    """The JSON of each built-in class, as model files hold it. Add rows, and never change one."""
+    rows = [
+        json.loads(line) for line in (SAMPLES / "version-1-settings.jsonl").read_text().splitlines()
+    ]
+    for row in rows:
+        assert contains(config.to_json(config.from_json(row)), row)
+    ours = {tag for cls, tag in config._TAGS.items() if cls.__module__.startswith("samediff.")}
+    assert {row["@type"] for row in rows} == ours
+
+
+def contains(now, then):
+    """A later release may add fields."""
+    if isinstance(then, dict):
+        return all(contains(now[key], value) for key, value in then.items())
+    return now == then

@@ -1,7 +1,7 @@
 """The geometry of a window that slides along one to three axes, for ops and layers alike."""
 
 import functools
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from samediff.config import Accepts, is_whole
 from samediff.errors import ConfigError, ShapeError
@@ -68,18 +68,7 @@ def border(axes: int, modes: tuple[str, ...] = ()) -> Accepts:
     )
 
 
-def _is_same(value: Any) -> bool:
-    return isinstance(value, str) and value.lower() == "same"
-
-
 PAIR = sizes(2)
-PADDING = Accepts(
-    'a whole number (0 for none), a pair (height, width), or "same"',
-    lambda v: _is_same(v) or _are_whole(v, 2, 0),
-    lambda v: "same" if _is_same(v) else pair(v),
-)
-Pair = Annotated[int | tuple[int, int], PAIR]
-Padding = Annotated[int | tuple[int, int] | str, PADDING]
 
 
 class Window:

@@ -7,6 +7,7 @@ from samediff import nn
 from samediff.errors import ConfigError, ShapeError, UnsupportedError
 from samediff.formats.dl4j import forms
 from samediff.formats.dl4j.forms import Form
+from samediff.formats.dl4j.in_place import is_copy
 from samediff.formats.dl4j.settings import Json, class_of, require
 from samediff.formats.dl4j.translate import read_layer
 from samediff.formats.dl4j.vertices import CHAIN_INPUT, Vertex, implied_input, read_vertices
@@ -79,7 +80,7 @@ def read_seed(config: Json) -> int:
 
 
 def _read_layer(name: str, vertex: Vertex, chain: bool) -> nn.Layer | None:
-    if vertex.java is None:
+    if vertex.java is None or is_copy(name, vertex.java):
         return None
     named = chain and vertex.java.get("layerName") != f"layer{name}"
     # DL4J goes by `variables`, and not by the stored flag, to tell how batch norm holds its spread.
@@ -115,7 +116,7 @@ def _assemble(
     outputs: list[str],
     chain: bool,
 ) -> Architecture:
-    # A vertex that only reshapes is no layer here: its consumers read what it reads.
+    # A vertex that only reshapes or copies is no layer here: its consumers read what it reads.
     origins = {name: name for name in inputs}
     for name, vertex in vertices.items():
         origins[name] = name if vertex.layer else origins[vertex.sources[0]]

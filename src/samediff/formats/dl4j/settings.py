@@ -197,23 +197,9 @@ def write_keep(keep: float | None) -> Json:
     return {"@class": f"{NN}.conf.dropout.Dropout", "p": keep}
 
 
-def _read_padding(java: Json) -> Json:
-    mode = java.get("convolutionMode") or "Truncate"
-    if mode not in ("Same", "Truncate", "Strict"):  # Strict computes what Truncate does, or throws.
-        raise UnsupportedError(f"convolutionMode={mode}")
-    return {"padding": "same" if mode == "Same" else java["padding"]}
-
-
-def _write_padding(fields: Json) -> Json:
-    if fields["padding"] == "same":
-        return {"convolutionMode": "Same", "padding": (0, 0)}
-    return {"convolutionMode": "Truncate", "padding": fields["padding"]}
-
-
 LOSS = named_class("loss", "lossFn", f"{_LINALG}.lossfunctions.impl.Loss", _LOSSES)
 UPDATER = Codec(_read_updater, _write_updater)
 REGULARIZATION = Codec(_read_regularization, _write_regularization)
-PADDING = Codec(_read_padding, _write_padding)
 WEIGHT_INIT = field(
     "weight_init",
     "weightInitFn",

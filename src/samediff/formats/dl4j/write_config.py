@@ -2,7 +2,7 @@
 
 from samediff import nn
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j import forms
+from samediff.formats.dl4j import forms, in_place
 from samediff.formats.dl4j.binary import JAVA_TYPES
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import NN, Json
@@ -78,10 +78,15 @@ class _Graph:
             self.vertices[node.name], self.sources[node.name] = java, sources
 
     def _add_layer(self, node: Node, java: Json, preprocessor: Json | None) -> None:
+        if self.architecture.chain:
+            in_place.check_chain(self.architecture, node, preprocessor)
         if preprocessor is None and node.sources[0] in self.architecture.inputs:
             preprocessor = forms.from_flat_images(self.architecture.inputs[node.sources[0]])
         name = (node.layer.name or f"layer{node.name}") if self.architecture.chain else node.name
         self.sources[node.name] = [*node.sources]
+        if in_place.needs_copy(self.architecture, node):
+            copy = self._between(node.sources[0], in_place.COPY_SUFFIX, in_place.COPY)
+            self.sources[node.name] = [copy]
         self.vertices[node.name] = {
             "@class": f"{NN}.conf.graph.LayerVertex",
             # Batch norm stores variances, and not logarithms, only if `variables` lists them.
@@ -94,10 +99,14 @@ class _Graph:
         """Only layers carry preprocessors, so a vertex gets its own through another vertex."""
         if preprocessor is None:
             return source
-        name = f"{source}-reshaped"
+        vertex = {"@class": f"{NN}.conf.graph.PreprocessorVertex", "preProcessor": preprocessor}
+        return self._between(source, "-reshaped", vertex)
+
+    def _between(self, source: str, suffix: str, vertex: Json) -> str:
+        """Add a vertex that only DL4J needs, and return its name."""
+        name = source + suffix
         while name in self.vertices or name in self.architecture.layers or name in self.forms:
             name += "'"
-        vertex = {"@class": f"{NN}.conf.graph.PreprocessorVertex", "preProcessor": preprocessor}
         self.vertices[name], self.sources[name] = vertex, [source]
         return name
 

@@ -9,7 +9,14 @@ import jax
 
 from samediff.config import Accepts
 from samediff.errors import ShapeError
-from samediff.nn.inputs import ImageInput, InputType, SequenceInput, VectorInput, with_shape
+from samediff.nn.inputs import (
+    ImageInput,
+    InputType,
+    SequenceInput,
+    VectorInput,
+    VolumeInput,
+    with_shape,
+)
 from samediff.nn.layers.base import Context, Layer, Params
 from samediff.ops.table import MISFITS, Tensor, shell
 
@@ -53,10 +60,11 @@ class Lambda(Layer):
             1: VectorInput(None),
             2: SequenceInput(None, channels_last=last),
             3: ImageInput(None, None, None, channels_last=last),
+            4: VolumeInput(None, None, None, None, channels_last=last),
         }
         if len(shape) not in kinds:
             raise ShapeError(
-                f"Its function must give vectors, sequences or images, but one example has the "
+                f"Its function must give vectors, sequences, images or volumes, but one example has the "
                 f"shape {shape}. Reduce with keepdims=True, or reshape the result."
             )
         return with_shape(kinds[len(shape)], shape)

@@ -1,0 +1,51 @@
+"""Outside training, DL4J's activation layer overwrites its input, and its dropout hands it on."""
+
+from collections import Counter
+
+from samediff import nn
+from samediff.errors import UnsupportedError
+from samediff.formats.dl4j.settings import NN, Json, class_of
+from samediff.nn.architecture import Architecture, Node
+
+COPY = {"@class": f"{NN}.conf.graph.ScaleVertex", "scaleFactor": 1.0}
+COPY_SUFFIX = "-copied-for-dl4j"
+
+
+def is_copy(name: str, java: Json) -> bool:
+    """Whether a vertex is one that the writer added, and so no layer of the network."""
+    return java == COPY and name.rstrip("'").endswith(COPY_SUFFIX)
+
+
+def needs_copy(architecture: Architecture, node: Node) -> bool:
+    """Whether the layer would overwrite what another still has to read."""
+    if not isinstance(node.layer, nn.Activation):
+        return False
+    sources = (source for names in architecture.sources.values() for source in names)
+    readers = Counter([*sources, *architecture.outputs])
+    return any(readers[name] > 1 for name in _aliases(architecture, node))
+
+
+def check_chain(architecture: Architecture, node: Node, preprocessor: Json | None) -> None:
+    """Past its first layer, a `MultiLayerNetwork` throws if it is still on the caller's array."""
+    *between, first = _aliases(architecture, node)
+    if not between or first not in architecture.inputs:
+        return
+    flattens = preprocessor is not None and class_of(preprocessor).startswith("Cnn")
+    if flattens or (preprocessor is None and _hands_on(node)):
+        raise UnsupportedError(
+            "DL4J throws on it when only dropout and activations come before; give the next layer "
+            "dropout=nn.Dropout(...) instead, or build a ComputationGraph"
+        )
+
+
+def _aliases(architecture: Architecture, node: Node) -> list[str]:
+    """The inputs and layers whose array is the one that `node` gets, going back."""
+    names = [node.sources[0]]
+    while (earlier := architecture.nodes.get(names[-1])) and _hands_on(earlier):
+        names.append(earlier.sources[0])
+    return names
+
+
+def _hands_on(node: Node) -> bool:
+    joins = isinstance(node.layer, nn.Merge | nn.ElementWise)
+    return isinstance(node.layer, nn.Activation | nn.Dropout) or (joins and len(node.sources) == 1)
