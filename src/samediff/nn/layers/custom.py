@@ -64,8 +64,8 @@ class Lambda(Layer):
         }
         if len(shape) not in kinds:
             raise ShapeError(
-                f"Its function must give vectors, sequences, images or volumes, but one example has the "
-                f"shape {shape}. Reduce with keepdims=True, or reshape the result."
+                "Its function must give vectors, sequences, images or volumes, but one example "
+                f"has the shape {shape}. Reduce with keepdims=True, or reshape the result."
             )
         return with_shape(kinds[len(shape)], shape)
 
