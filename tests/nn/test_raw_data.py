@@ -71,6 +71,13 @@ def test_an_assigned_setting_reaches_every_layer_of_a_loaded_zip(tmp_path):
     assert (net.params().tolist(), net.iteration) == ([-0.0625, 0, 0, 0.5], 3)
 
 
+def test_an_assigned_setting_reaches_a_wrapped_layer():
+    inner = nn.LastTimeStep(nn.SimpleRnn(1, updater=train.Adam()))
+    net = MultiLayerNetwork(nn.SequenceInput(1), [nn.Bidirectional(inner), nn.Output(2)])
+    net.updater = train.Sgd()
+    assert net.updater_state().size == 0
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [

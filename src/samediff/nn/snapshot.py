@@ -9,6 +9,7 @@ import numpy as np
 from samediff.data import Standardizer
 from samediff.nn.architecture import Architecture
 from samediff.nn.flat import Slots, Values
+from samediff.nn.layers.wrappers import Wrapper
 from samediff.nn.params import draw
 from samediff.nn.raw_data import ClassNames
 from samediff.train.step import COUNTER, SEED, seed_or_random
@@ -56,6 +57,8 @@ def with_setting(snapshot: Snapshot, name: str, setting: Any) -> Snapshot:
     old = snapshot.architecture
 
     def following(layer: Any) -> Any:
+        if isinstance(layer, Wrapper):
+            return replace(layer, layer=following(layer.layer))
         return layer if getattr(layer, name, None) is None else replace(layer, **{name: None})
 
     new = replace(
