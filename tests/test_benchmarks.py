@@ -21,6 +21,7 @@ def test_three_steps_give_pytorchs_loss(name):
     assert losses["samediff"] == pytest.approx(losses["torch"], rel=1e-3)
 
 
+@pytest.mark.thorough
 def test_the_command_reports_every_contender(monkeypatch, capsys):
     pytest.importorskip("torch")
     pytest.importorskip("benchmarks.with_keras")

@@ -45,6 +45,7 @@ def test_it_trains_with_pytorchs_loss():
     assert expected[-1] < 0.7 * expected[0]
 
 
+@pytest.mark.thorough
 def test_the_example_learns(capsys):
     example.main()
     assert float(capsys.readouterr().out.partition("%")[0]) > 99

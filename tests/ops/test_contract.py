@@ -25,9 +25,13 @@ STEP = 1e-6
 
 
 def each(cases):
-    seen = Counter()
-    ids = [f"{case.op}-{seen.update([case.op]) or seen[case.op]}" for case in cases]
-    return pytest.mark.parametrize("case", cases, ids=ids)
+    """`make test` runs each op's first case."""
+    seen, params = Counter(), []
+    for case in cases:
+        seen[case.op] += 1
+        marks = () if seen[case.op] == 1 else pytest.mark.thorough
+        params.append(pytest.param(case, id=f"{case.op}-{seen[case.op]}", marks=marks))
+    return pytest.mark.parametrize("case", params)
 
 
 def replaced(inputs, changes):
@@ -53,7 +57,9 @@ def assert_same(got, expected, rtol):
 
 def graph_of(case, eager=False):
     """The case as a graph. Unless it is eager, its arrays are placeholders."""
-    sd, feeds, inputs = SameDiff(eager=eager, dtype="float64", seed=0), {}, list(case.inputs)
+    makes_floats = getattr(OPS[case.op].signature.parameters.get("dtype"), "default", None)
+    dtype = "float32" if makes_floats == "float32" else "float64"  # As on arrays.
+    sd, feeds, inputs = SameDiff(eager=eager, dtype=dtype, seed=0), {}, list(case.inputs)
     arrays = [index for index, x in enumerate(inputs) if isinstance(x, np.ndarray | np.generic)]
     for index in arrays or [index for index, x in enumerate(inputs) if x is not None][:1]:
         name, x = f"x{index}", np.asarray(inputs[index])
