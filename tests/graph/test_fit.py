@@ -143,3 +143,15 @@ def test_mistakes_come_before_compiling(data, arguments, error, message, no_comp
     sd = linear()
     with no_compiling(), pytest.raises(error, match=message):
         sd.fit(data, **arguments)
+
+
+def test_the_networks_listeners_work_on_a_graph(tmp_path):
+    sd, stopping = linear(), train.EarlyStopping(DATA, patience=1)
+    measuring = train.EvaluativeListener(DATA, "out", quiet=True)
+    checkpoints = train.CheckpointListener(tmp_path)
+    listeners = [measuring, checkpoints, stopping]
+    sd.fit([DATA], **NAMES, updater=train.Sgd(0), epochs=9, listeners=listeners)
+    expected = ((X @ sd["w"].value + sd["b"].value - Y) ** 2).mean()
+    assert (sd.epoch, stopping.best_model.epoch) == (2, 1)
+    assert samediff.load(checkpoints.latest).epoch == 2
+    assert [stopping.best_score, measuring.results[2].mse()] == pytest.approx([expected] * 2)

@@ -9,7 +9,7 @@ import numpy as np
 from samediff.arrays import Array, as_array, is_array
 from samediff.errors import DataError, ShapeError
 
-_PARTS = ("features", "labels", "features_mask", "labels_mask")
+PARTS = ("features", "labels", "features_mask", "labels_mask")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +34,7 @@ class DataSet:
         if self.features is None:
             raise DataError("A DataSet needs features, but got None. Pass an array.")
         rows = None
-        for part in _PARTS:
+        for part in PARTS:
             value = _convert(getattr(self, part), part)
             object.__setattr__(self, part, value)
             for array in each(value):
@@ -58,7 +58,7 @@ class DataSet:
                 return [take(array) for array in value]
             return None if value is None else value[rows]
 
-        return DataSet(*(take(getattr(self, part)) for part in _PARTS))
+        return DataSet(*(take(getattr(self, part)) for part in PARTS))
 
     def __repr__(self) -> str:
         def shape(value: Any) -> Any:
@@ -66,7 +66,7 @@ class DataSet:
                 return [shape(array) for array in value]
             return None if value is None else value.shape
 
-        shapes = {part: shape(getattr(self, part)) for part in _PARTS}
+        shapes = {part: shape(getattr(self, part)) for part in PARTS}
         return f"DataSet({', '.join(f'{k}={v}' for k, v in shapes.items() if v is not None)})"
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from samediff.config import can_build, from_json, to_json
 from samediff.formats import tensors
 from samediff.formats.archive import Archive
-from samediff.graph.document import rebuild
 from samediff.nn.architecture import OWN_SETTINGS, Node
 from samediff.nn.layers.base import Layer
 from samediff.nn.layers.stored import StoredLayer, StoredOutput
@@ -36,7 +35,6 @@ def read(archive: Archive, entry: dict[str, Any], number: int) -> Layer:
         layer: Layer = from_json(settings)
         return layer
     document = tensors.read_document(archive, _entry(number), traced["graph"])
-    rebuild(document)  # To find damage now.
     fields: dict[str, Any] = {
         "class_name": traced["class"],
         "settings": settings,
@@ -45,9 +43,13 @@ def read(archive: Archive, entry: dict[str, Any], number: int) -> Layer:
         "document": document,
         **from_json(traced["settings"]),
     }
-    if traced["classifies"] is None:
-        return StoredLayer(**fields)
-    return StoredOutput(**fields, gives_probabilities=traced["classifies"])
+    loaded = (
+        StoredLayer(**fields)
+        if traced["classifies"] is None
+        else StoredOutput(**fields, gives_probabilities=traced["classifies"])
+    )
+    _ = loaded._graph  # Building it now finds any damage, and the layer keeps it.
+    return loaded
 
 
 def _entry(number: int) -> str:

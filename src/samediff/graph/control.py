@@ -1,4 +1,4 @@
-"""Adding branches, loops and functions. Their Python functions run once, to build the bodies.
+"""Adding branches, loops and functions. Their Python functions run only to build the bodies.
 
 State and results may be tuples, lists and dictionaries of values, nested at will.
 """
@@ -95,8 +95,7 @@ def while_loop(
         )
     _condition(test.results[0], "while_loop")
     turn, returned = _trace(graph, _types(start), applied(body), start)
-    _check_state(start, layout, turn.results, returned, "while_loop")
-    _check_types(start, turn.results, like, "The state of while_loop must keep its dtype and shape")
+    _check_state(start, layout, turn.results, returned, like, "while_loop")
     attributes = {"max_turns": max_turns, "stream": graph.new_stream()}
     node = Node("while_loop", start, attributes, (test, turn))
     return layout.unflatten(_add(graph, node, _types(start)))
@@ -129,9 +128,7 @@ def scan(
     items: list[Type] = [(x.dtype, x.shape and x.shape[1:]) for x in xs]
     inner, both = _trace(graph, [*_types(start), *items], turn, start)
     returned, outputs = both.children()
-    _check_state(start, layout, inner.results[: returned.num_leaves], returned, "scan")
-    rule = "The state of scan must keep its dtype and shape"
-    _check_types(start, inner.results[:carried], like, rule)
+    _check_state(start, layout, inner.results[: returned.num_leaves], returned, like, "scan")
     length = next(iter(lengths), None)
     stacked: list[Type] = [
         (y.dtype, None if y.shape is None else (length, *y.shape)) for y in inner.results[carried:]
@@ -233,7 +230,13 @@ _AS_TUPLES = str.maketrans("[]", "()", ", ")
 
 
 def _check_state(
-    start: Sequence[Value], layout: Any, results: Sequence[Value], returned: Any, owner: str
+    start: Sequence[Value],
+    layout: Any,
+    results: Sequence[Value],
+    returned: Any,
+    like: Sequence[Value],
+    owner: str,
 ) -> None:
     if not (len(start) == len(results) == 1):
         _check_layout(layout, returned, f"The body of {owner} must return its next state")
+    _check_types(start, results, like, f"The state of {owner} must keep its dtype and shape")

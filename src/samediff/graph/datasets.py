@@ -6,13 +6,11 @@ from typing import Any
 
 from samediff.arrays import Array
 from samediff.config import is_whole
-from samediff.data.dataset import DataSet, datasets, each
+from samediff.data.dataset import PARTS, DataSet, datasets, each
 from samediff.errors import ConfigError, DataError
 from samediff.graph import intake
 from samediff.graph.model import Value
-from samediff.train.feed import Take
-
-PARTS = ("features", "labels", "features_mask", "labels_mask")
+from samediff.train.feed import Take, is_batches
 
 
 @dataclass(frozen=True)
@@ -94,11 +92,7 @@ def labels(data: DataSet, index: int) -> tuple[Array, Array | None]:
 
 def checked(data: Any) -> Any:
     """`data`, if it is what a graph's `fit` takes."""
-    if (
-        isinstance(data, Mapping | str)
-        or hasattr(data, "__array__")
-        or (not hasattr(data, "__iter__") and not hasattr(data, "__getitem__"))
-    ):
+    if isinstance(data, Mapping) or not is_batches(data):
         raise DataError(
             f"Expected a DataSet or an iterable of them, but got a {type(data).__name__}. "
             "Write DataSet(features, labels)."

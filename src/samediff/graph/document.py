@@ -13,10 +13,11 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.config import FLAG, from_json, is_whole, to_json
+from samediff.data.dataset import PARTS
 from samediff.errors import FormatError
 from samediff.graph import edits, intake, validation
 from samediff.graph.builder import Graph
-from samediff.graph.datasets import PARTS, Wiring
+from samediff.graph.datasets import Wiring
 from samediff.graph.model import Body, Kind, Node, Value
 from samediff.graph.training import Progress, Training
 from samediff.ops.table import is_float

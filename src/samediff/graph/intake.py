@@ -10,10 +10,9 @@ from samediff.config import is_whole
 from samediff.errors import ConfigError, DataError, ShapeError, choices
 from samediff.graph.model import Shape, Value, compatible
 from samediff.ops.table import is_float, is_symbolic
+from samediff.ops.type_names import ALL
 
-_INTEGERS = (f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-_FLOATS = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
-DTYPES = {name: np.dtype(jnp.dtype(name)) for name in ("bool", *_INTEGERS, *_FLOATS)}
+DTYPES = {name: np.dtype(jnp.dtype(name)) for name in ALL}
 
 
 def dtype_of(given: Any, place: str) -> np.dtype[Any]:

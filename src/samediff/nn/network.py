@@ -168,8 +168,9 @@ class ComputationGraph:
     def evaluate(self, data: Any, labels: Any = None, *, evaluation: Any = None) -> Any:
         """Measure the predictions on anything that `fit` takes.
 
-        Returns an `Evaluation` for classes and a `RegressionEvaluation` for values; with several
-        outputs, a list of them. Given an `evaluation`, or such a list, it adds to that instead.
+        Returns an `Evaluation` for classes, an `EvaluationBinary` for several sigmoids and a
+        `RegressionEvaluation` for values; with several outputs, a list of them. Given an
+        `evaluation`, or such a list, it adds to that instead.
         """
         nodes = [self._architecture.nodes[name] for name in self.outputs]
         results = prediction.evaluations(nodes, evaluation, self.class_names)

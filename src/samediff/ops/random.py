@@ -16,6 +16,7 @@ from samediff.errors import ShapeError
 from samediff.ops.checks import require
 from samediff.ops.keys import as_key
 from samediff.ops.table import is_float, op
+from samediff.ops.type_names import FLOATS, INTEGERS
 
 __all__ = [
     "bernoulli",
@@ -30,11 +31,9 @@ __all__ = [
 
 _Shape = int | tuple[int, ...] | None
 
-_FLOATS = ("bfloat16", "float16", "float32", "float64")
-_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
-_FLOAT = one_of("a type of floats", _FLOATS)
-_NUMBER = one_of("a type of numbers", (*_FLOATS, *_INTEGERS))
-_ANY = one_of("a type of numbers, or bool", (*_FLOATS, *_INTEGERS, "bool"))
+_FLOAT = one_of("a type of floats", FLOATS)
+_NUMBER = one_of("a type of numbers", (*FLOATS, *INTEGERS))
+_ANY = one_of("a type of numbers, or bool", (*FLOATS, *INTEGERS, "bool"))
 _SHAPE = Accepts("a tuple of sizes", lambda shape: all(is_whole(size, 0) for size in shape))
 
 

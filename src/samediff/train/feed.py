@@ -44,7 +44,7 @@ def gather(data: Any, labels: Any) -> DataSet | Iterable[Any]:
         return DataSet(data, labels)
     if isinstance(data, DataSet):
         return data
-    if is_array(data) or isinstance(data, str) or not _is_iterable(data):
+    if not is_batches(data):
         raise DataError(
             "Expected features with labels, a DataSet or an iterable of DataSets, but got only "
             f"a {type(data).__name__}. Pass the labels as the second argument."
@@ -53,8 +53,10 @@ def gather(data: Any, labels: Any) -> DataSet | Iterable[Any]:
     return batches
 
 
-def _is_iterable(data: Any) -> bool:
-    return isinstance(data, Iterable) or hasattr(data, "__getitem__")
+def is_batches(data: Any) -> bool:
+    """Whether `data` can be walked, and is neither an array nor text."""
+    iterable = isinstance(data, Iterable) or hasattr(data, "__getitem__")
+    return iterable and not is_array(data) and not isinstance(data, str)
 
 
 def plan(

@@ -8,13 +8,9 @@ from jax import Array
 
 from samediff.config import one_of
 from samediff.ops.table import is_float
+from samediff.ops.type_names import ALL
 
-_NAMES = (
-    "bool",
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-    *("bfloat16", "float16", "float32", "float64", "complex64", "complex128"),
-)
-DTYPE = one_of("the name of a type", _NAMES)
+DTYPE = one_of("the name of a type", ALL)
 _WIDE = ("int64", "uint64", "float64", "complex128")
 
 
