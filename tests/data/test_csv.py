@@ -110,7 +110,7 @@ def test_one_column_and_truth_values():
         ("a,b\n", "no rows"),
         (" \n,,\n", "is empty"),
         ("", "is empty"),
-        (gzip.compress(b"a,b\n1,2\n"), "neither text nor"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0), "neither text nor"),
     ],
 )
 def test_a_fault_is_named_by_its_place(content, message):
