@@ -13,14 +13,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 import samediff
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, config, nn
 from samediff.data import Standardizer
-from tests.networks import NETWORKS, perturbed
+from tests.networks import NATIVE_ONLY, NETWORKS, perturbed
 
 SAMPLES = Path(__file__).parent / "samples"
 both_formats = pytest.mark.parametrize("suffix", [".samediff", ".zip"])
 
 
-@both_formats
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    ("name", "suffix"),
+    [(name, ".samediff") for name in NETWORKS]
+    + [(name, ".zip") for name in NETWORKS if name not in NATIVE_ONLY],
+)
 def test_every_network_comes_back(tmp_path, name, suffix):
     net = perturbed(name)
     net.set_updater_state(np.random.default_rng(0).random(net.updater_state().shape))
@@ -125,9 +128,8 @@ def test_the_sample_with_every_layer_opens():
 
 def test_the_sample_of_every_setting_still_reads():
     """The JSON of each built-in class, as model files hold it. Add rows, and never change one."""
-    rows = [
-        json.loads(line) for line in (SAMPLES / "version-1-settings.jsonl").read_text().splitlines()
-    ]
+    files = SAMPLES.glob("version-1-settings*.jsonl")
+    rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     for row in rows:
         assert contains(config.to_json(config.from_json(row)), row)
     ours = {tag for cls, tag in config._TAGS.items() if cls.__module__.startswith("samediff.")}

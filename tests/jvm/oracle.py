@@ -56,6 +56,13 @@ def _decode(array):
     return np.array(array["data"], float).reshape(array["shape"])
 
 
+def _decoded(answer):
+    if isinstance(answer, dict):
+        is_array = answer.keys() == {"shape", "data"}
+        return _decode(answer) if is_array else {k: _decoded(v) for k, v in answer.items()}
+    return [*map(_decoded, answer)] if isinstance(answer, list) else answer
+
+
 class Oracle:
     def __init__(self):
         with FileLock(TARGET / "build.lock"):  # Test workers share the build.
@@ -72,9 +79,13 @@ class Oracle:
     def close(self):
         self.process.communicate(timeout=60)
 
-    def build(self, name, path):
-        """Have DL4J's builders make the network `name` of Built.java, and save it."""
-        self._ask(build=name, model=str(path))
+    def build(self, name, path, builder="Built"):
+        """Save the network that `network(name)` of the Java class `builder` makes."""
+        self._ask(build=name, builder=builder, model=str(path))
+
+    def ask(self, handler, **request):
+        """What `answer(request)` of the Java class `handler` returns, with arrays decoded."""
+        return _decoded(self._ask(handler=handler, **request))
 
     def run(self, path, like, data, steps=0):
         """Run the zip at `path`, which holds a network of the kind and dtype of `like`."""

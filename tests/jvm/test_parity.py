@@ -2,54 +2,40 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import samediff
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, UnsupportedError, nn
 from samediff.data import Standardizer
-from tests.networks import NETWORKS, case, data_for, perturbed
-
-TOLERANCE = {"float32": {"rtol": 1e-4, "atol": 1e-5}, "float64": {"rtol": 1e-9, "atol": 1e-9}}
-TAKE_MASKS = ("tagger", "sequences", "xent", "residual", "both_ways")
-MASKED = [name for name in NETWORKS if name.startswith(TAKE_MASKS)]
-# DL4J pools masks, and gathers the last unmasked steps, in float32 whatever the network's type.
-MASKED_IN_FLOAT32 = [name for name in NETWORKS if name.startswith(("words", "encoder"))]
-
-
-def assert_same_as_dl4j(dl4j, net, path, data):
-    close = TOLERANCE[net.dtype]
-    theirs = dl4j.run(path, net, data, steps=3)
-    outputs = net.output(data)
-    outputs = outputs if isinstance(outputs, list) else [outputs]
-    for ours, expected in zip(outputs, theirs.outputs, strict=True):
-        assert_allclose(ours, expected, **close)
-    assert_allclose(net.score(data), theirs.score, **close)
-    assert_allclose(net.fit(data, epochs=3).scores, theirs.scores, **close)
-    assert_allclose(net.params(), theirs.params, **close)
-    assert_allclose(net.updater_state(), theirs.updater_state, **close)
-
-    back = samediff.load(theirs.trained)
-    assert_array_equal(back.params(), theirs.params)
-    assert_array_equal(back.updater_state(), theirs.updater_state)
-    assert back.iteration == net.iteration
-    assert_allclose(back.score(data), net.score(data), **close)
+from tests.jvm.compare import TOLERANCE, assert_same_as_dl4j
+from tests.networks import (
+    MASKED,
+    MASKED_IN_FLOAT32,
+    NATIVE_ONLY,
+    NETWORKS,
+    NOT_TRAINED_ALIKE,
+    case,
+    data_for,
+    perturbed,
+)
 
 
 @pytest.mark.parametrize(
     ("name", "dtype", "masked"),
-    [case(name, "float64", False) for name in NETWORKS]
+    [case(name, "float64", False) for name in NETWORKS if name not in NATIVE_ONLY]
     + [case(name, "float64", True) for name in MASKED]
     + [case(name, "float32", True) for name in MASKED_IN_FLOAT32]
     + [case(name, "float32", False) for name in ("residual", "tagger")],
 )
 def test_dl4j_runs_and_goes_on_training_what_we_write(dl4j, tmp_path, name, dtype, masked):
     net = perturbed(name, dtype)
-    data = data_for(net, masked=masked)
+    data = data_for(net, name, masked=masked)
     if name.startswith("words"):  # DL4J takes ids as (batch, steps) in either layout.
         data.features[0] = data.features[0].squeeze()
     net.fit(data, epochs=2)  # So that the updater state and the iteration count matter.
     net.save(tmp_path / "model.zip")
-    assert_same_as_dl4j(dl4j, net, tmp_path / "model.zip", data)
+    steps = 0 if name in NOT_TRAINED_ALIKE else 3
+    assert_same_as_dl4j(dl4j, net, tmp_path / "model.zip", data, steps)
 
 
 @pytest.mark.parametrize(

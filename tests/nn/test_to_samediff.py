@@ -23,7 +23,7 @@ def assert_same_training(net, sd, data):
 @pytest.mark.parametrize("name", [case(name) for name in NETWORKS])
 def test_every_network_gives_the_same_outputs_and_score(name):
     net = perturbed(name)
-    sd, data = net.to_samediff(), data_for(net)
+    sd, data = net.to_samediff(), data_for(net, name)
     outputs = sd.output(dict(zip(net.inputs, each(data.features), strict=True)), *net.outputs)
     for got, expected in zip(outputs.values(), jax.tree.leaves(net.output(data)), strict=True):
         assert_allclose(got, expected, rtol=1e-9)

@@ -11,8 +11,9 @@ from samediff.nn.layers.convolution import (
     DepthwiseConv2D,
     SeparableConv2D,
 )
-from samediff.nn.layers.core import Activation, Dense, Dropout
+from samediff.nn.layers.core import Activation, Dense
 from samediff.nn.layers.custom import Lambda, LayerWithLoss
+from samediff.nn.layers.dropout import Dropout
 from samediff.nn.layers.embedding import Embedding, EmbeddingSequence
 from samediff.nn.layers.normalization import BatchNorm, LocalResponseNorm
 from samediff.nn.layers.output import LossLayer, Output, RnnOutput
@@ -108,3 +109,13 @@ __all__ = [
     "ZeroPadding3D",
     "layer",
 ]
+
+from samediff.nn import _functions, _outputs, _recurrent, _spatial, _vertices
+from samediff.nn._functions import *  # noqa: F403
+from samediff.nn._outputs import *  # noqa: F403
+from samediff.nn._recurrent import *  # noqa: F403
+from samediff.nn._spatial import *  # noqa: F403
+from samediff.nn._vertices import *  # noqa: F403
+
+for _more in (_functions, _outputs, _recurrent, _spatial, _vertices):
+    __all__ += _more.__all__

@@ -1,8 +1,7 @@
 """Running an architecture: its outputs and its loss, as pure functions of the parameters."""
 
-import operator
-from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -13,7 +12,6 @@ from samediff.errors import ShapeError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.inputs import InputType, SequenceInput, fits, to_inner, to_user
 from samediff.nn.layers.base import Builtin, Context, Params, known_channels
-from samediff.nn.layers.custom import LayerWithLoss
 from samediff.ops.table import Tensor, is_symbolic
 
 
@@ -36,15 +34,6 @@ def outputs(architecture: Architecture, values: Params, batch: Batch) -> list[Te
     with FULL_PRECISION():
         run, nodes = Pass(architecture, values, batch, None), architecture.nodes
     return [to_user(run.results[name], nodes[name].output_type) for name in architecture.outputs]
-
-
-def loss(
-    architecture: Architecture, values: Params, batch: Batch, key: Tensor
-) -> tuple[Tensor, dict[str, Tensor]]:
-    """The loss and the next state."""
-    with FULL_PRECISION():
-        run = Pass(architecture, values, batch, key)
-        return run.total_loss(batch.labels, batch.labels_masks), run.changes
 
 
 def output_masks(architecture: Architecture, masks: tuple[Tensor, ...]) -> Mapping[str, Tensor]:
@@ -72,45 +61,6 @@ class Pass:
         for node in architecture.nodes.values():
             self.results[node.name], changes = self.forward(node)
             self.changes |= {node.key(name): value for name, value in changes.items()}
-
-    def total_loss(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
-        """The loss, summed over outputs and steps and averaged over examples."""
-        total = reduce(operator.add, map(ops.base.sum, self.masked_losses(labels, masks)))
-        return total / self.batch.features[0].shape[0]
-
-    def masked_losses(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> list[Tensor]:
-        """For each output, the loss of each example or step."""
-        nodes = (self.architecture.nodes[name] for name in self.architecture.outputs)
-        return list(map(self._loss, nodes, labels, masks))
-
-    def _loss(self, node: Node, labels: Tensor, mask: Tensor) -> Tensor:
-        kind = node.output_type
-        if labels.ndim == len(kind.shape):
-            dtype = self.architecture.dtype
-            labels = ops.base.one_hot(labels, depth=known_channels(kind), dtype=dtype)
-        else:
-            labels = to_inner(labels, kind)
-        if mask is not None:  # What pads the labels may be NaN, which times 0 is still NaN.
-            kept = mask[(..., *[None] * (labels.ndim - mask.ndim))]
-            labels = ops.base.where(kept, labels, 0)
-        losses = self.losses(node, labels)
-        return losses if mask is None else losses * mask
-
-    def losses(self, node: Node, labels: Tensor) -> Tensor:
-        """The loss of each example or step, given channels-last labels."""
-        assert isinstance(node.layer, LayerWithLoss)
-        params, inputs, ctx = self._arguments(node, {})
-        if isinstance(node.layer, Builtin):
-            return node.layer.losses(params, inputs[0], labels, ctx=ctx)
-        losses = node.layer.losses(params, inputs[0], to_user(labels, node.output_type), ctx=ctx)
-        per_step = isinstance(node.output_type, SequenceInput)
-        expected = labels.shape[: 1 + per_step]
-        if losses.ndim != len(expected) or (not is_symbolic(losses) and losses.shape != expected):
-            raise ShapeError(
-                f"{node.title} must give a loss for each {'step' if per_step else 'example'}, but "
-                f"its `losses` gave the shape {losses.shape}. Reduce over the other axes only."
-            )
-        return losses
 
     def forward(self, node: Node) -> tuple[Tensor, dict[str, Tensor]]:
         """The layer's output, channels-last, and its next state."""

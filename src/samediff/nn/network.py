@@ -239,7 +239,8 @@ class ComputationGraph:
         """Compute the outputs, in parts if the activations of all examples would be large."""
         examples = len(checked.batch.features[0])
         step = examples or 1
-        if all(isinstance(node.layer, Builtin) for node in checked.nodes.values()):
+        layers = [node.layer for node in checked.nodes.values()]
+        if all(isinstance(x, Builtin) and not x._mixes_examples() for x in layers):
             largest = max(flat_size(node.output_type) or 1 for node in checked.nodes.values())
             step = max(1, _ACTIVATIONS_AT_A_TIME // largest)
         unlabelled = dataclasses.replace(checked, batch=forward.Batch(*checked.batch[:2]))
@@ -392,6 +393,7 @@ class ComputationGraph:
                 self.class_names,
                 self.feature_names,
                 self.label_name,
+                self._attachments,
             )
 
     def __setstate__(self, snapshot: Snapshot) -> None:
@@ -404,6 +406,7 @@ class ComputationGraph:
         self.class_names = snapshot.class_names
         self._feature_names = snapshot.feature_names
         self.label_name = snapshot.label_name
+        self._attachments = snapshot.attachments
 
 
 class MultiLayerNetwork(ComputationGraph):

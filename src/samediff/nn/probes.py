@@ -5,9 +5,10 @@ from functools import partial
 import jax
 
 from samediff.nn.architecture import Architecture
-from samediff.nn.forward import FULL_PRECISION, Batch, Pass, loss
+from samediff.nn.forward import FULL_PRECISION, Batch, Pass
 from samediff.nn.inputs import to_user
 from samediff.nn.layers.base import Params
+from samediff.nn.scoring import ScoredPass, loss
 from samediff.ops.table import Tensor
 
 
@@ -28,7 +29,7 @@ def _activations(architecture: Architecture, values: Params, batch: Batch) -> li
 
 def _example_losses(architecture: Architecture, values: Params, batch: Batch) -> Tensor:
     with FULL_PRECISION():
-        run = Pass(architecture, values, batch, None)
+        run = ScoredPass(architecture, values, batch, None)
         losses = run.masked_losses(batch.labels, batch.labels_masks)
     return sum(each.reshape(len(each), -1).sum(axis=1) for each in losses)
 

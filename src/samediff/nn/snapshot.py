@@ -1,7 +1,7 @@
 """A network at rest: all that a file holds, on the host."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Snapshot:
     class_names: ClassNames | None = None
     feature_names: Sequence[str] | None = None
     label_name: str | None = None
+    attachments: Mapping[str, bytes] = field(default_factory=dict)
+    """Entries of a DL4J zip that are never interpreted, and are saved again."""
 
     def __post_init__(self) -> None:
         COUNTER.check(self.iteration, "The iteration count")

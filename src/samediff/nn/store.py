@@ -8,7 +8,7 @@ import numpy as np
 
 from samediff.arrays import Array, as_array
 from samediff.errors import SameDiffError, ShapeError, choices
-from samediff.nn import forward
+from samediff.nn import scoring
 from samediff.nn.flat import Slots, Values
 from samediff.nn.snapshot import Snapshot
 from samediff.train.step import Objective
@@ -21,7 +21,7 @@ class Store:
     def __init__(self, snapshot: Snapshot) -> None:
         self.architecture = architecture = snapshot.architecture
         self.trainer = Trainer(
-            Objective(partial(forward.loss, architecture), architecture.rules, snapshot.seed),
+            Objective(partial(scoring.loss, architecture), architecture.rules, snapshot.seed),
             self._inward(snapshot.values),
             self._slots_inward(snapshot.slots),
             dtype=architecture.dtype,

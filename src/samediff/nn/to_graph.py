@@ -13,6 +13,7 @@ from samediff.nn.forward import Batch, Pass
 from samediff.nn.inputs import SequenceInput, to_user
 from samediff.nn.layers.base import Context, Params
 from samediff.nn.layers.custom import LayerWithLoss
+from samediff.nn.scoring import ScoredPass
 from samediff.nn.snapshot import Snapshot
 from samediff.nn.tracing import mask_placeholder, placeholder, untraceable
 from samediff.ops.table import MISFITS, Tensor
@@ -92,7 +93,7 @@ class _Undecided(Context):
         raise _ModeMattersError
 
 
-class _GraphPass(Pass):
+class _GraphPass(ScoredPass):
     """Adds each layer's ops. A layer that trains differently becomes a branch on `sd.training`."""
 
     def __init__(
@@ -118,7 +119,7 @@ class _GraphPass(Pass):
         return y, {name: x for name, x in changes.items() if x is not self.values[node.key(name)]}
 
     def losses(self, node: Node, labels: Tensor) -> Tensor:
-        return self._in_both_modes(node, lambda: Pass.losses(self, node, labels))
+        return self._in_both_modes(node, lambda: ScoredPass.losses(self, node, labels))
 
     def context(
         self, node: Node, masks: tuple[Tensor, ...], state: Params, changes: dict[str, Tensor]

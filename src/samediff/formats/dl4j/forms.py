@@ -1,40 +1,22 @@
-"""The forms that data takes between DL4J's layers, and the preprocessors that change them.
+"""Which form of data each of DL4J's layers needs, and the preprocessors that change it.
 
 samediff infers its reshapes. DL4J states them, so the writer adds the preprocessors that each layer
 needs, and the reader checks that a file's come to what samediff infers.
 """
 
-from enum import StrEnum
-
 from samediff import nn
 from samediff.errors import UnsupportedError
+from samediff.formats.dl4j.form import CHANNELS_LAST, IMAGES, SEQUENCES, VOLUMES, Form
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.formats.dl4j.translate import innermost
 from samediff.nn.architecture import Architecture, Node
-from samediff.nn.inputs import InputType, channels, extents, is_channels_last
+from samediff.nn.inputs import InputType, extents, is_channels_last
+from samediff.nn.layers.base import Builtin
 from samediff.nn.layers.recurrent import Recurrent
 from samediff.nn.layers.spatial import Sliding, Spatial
-from samediff.nn.layers.wrappers import unwrapped
+from samediff.nn.layers.wrappers import Wrapper, unwrapped
 
-
-class Form(StrEnum):
-    """The first six are spelled as DL4J's data formats."""
-
-    NCHW = "NCHW"
-    NHWC = "NHWC"
-    NCW = "NCW"
-    NWC = "NWC"
-    NCDHW = "NCDHW"
-    NDHWC = "NDHWC"
-    VECTORS = "vectors"
-    STEPS = "rows of time steps"
-
-
-SEQUENCES = (Form.NCW, Form.NWC)
-IMAGES = (Form.NCHW, Form.NHWC)
-VOLUMES = (Form.NCDHW, Form.NDHWC)
-CHANNELS_LAST = (Form.NWC, Form.NHWC, Form.NDHWC)
 _BY_AXES = {1: SEQUENCES, 2: IMAGES, 3: VOLUMES}
 _POOLED_AXES = {
     Form.NCW: [2],
@@ -45,10 +27,15 @@ _POOLED_AXES = {
 }
 _MERGE_AXES = {Form.NWC: 2, Form.NHWC: 3, Form.NDHWC: 4}
 
-_ON_ROWS = nn.Dense | nn.ElementWiseMultiplication
-FLATTENING = _ON_ROWS | nn.Output | nn.LossLayer | nn.RepeatVector
-"""The layers for which samediff flattens images and volumes."""
-_ON_STEPS = Recurrent | nn.RnnOutput | nn.EmbeddingSequence
+
+def flattens(layer: nn.Layer | None) -> bool:
+    """Whether samediff flattens images and volumes for the layer."""
+    image = nn.ImageInput(1, 1, 1)
+    return isinstance(layer, Builtin) and isinstance(layer.accept(image), nn.VectorInput)
+
+
+def _takes(layer: nn.Layer) -> str:
+    return ROWS[type(layer)].sequences
 
 
 def form_of(kind: InputType) -> Form:
@@ -62,7 +49,7 @@ def _misplaces_softmax(layer: nn.Layer, form: Form) -> bool:
     """Whether DL4J, given `form`, would take the layer's softmax over another axis."""
     if getattr(layer, "activation", None) != "softmax":
         return False
-    by_step = isinstance(layer, Recurrent | nn.RnnOutput)
+    by_step = _takes(layer) == "steps" and not isinstance(layer, nn.EmbeddingSequence)
     return form in IMAGES + VOLUMES or (form == Form.NCW and not by_step)
 
 
@@ -86,11 +73,6 @@ def needed_form(node: Node, given: Form, first: bool) -> Form:
         raise UnsupportedError(
             f"softmax on {node.taken[0]._noun}, which DL4J does not take over the channels"
         )
-    if own in VOLUMES and isinstance(layer, nn.BatchNorm):
-        raise UnsupportedError("batch norm on volumes, on which DL4J throws")
-    count = channels(node.taken[0])
-    if isinstance(layer, nn.LocalResponseNorm) and count and count <= layer.n // 2:
-        raise UnsupportedError(f"n={layer.n} on only {count} channels, on which DL4J throws")
     if own == Form.NDHWC and isinstance(layer, Spatial) and not ROWS[type(layer)].format_key:
         raise UnsupportedError("channels-last volumes, which DL4J's layer takes for channels-first")
     return form
@@ -99,25 +81,24 @@ def needed_form(node: Node, given: Form, first: bool) -> Form:
 def _form_for_sequences(layer: nn.Layer, own: Form, given: Form, first: bool) -> Form:
     if first and isinstance(layer, Recurrent | nn.EmbeddingSequence):
         return Form.NCW
-    if isinstance(layer, _ON_STEPS | nn.PReLU):
+    if _takes(layer) == "steps" or isinstance(layer, nn.PReLU):
         return own
     # These take the last axis for time whatever the format, or else throw in training.
-    if isinstance(layer, nn.GlobalPool | Spatial):
+    if _takes(layer) == "channels_first" or isinstance(layer, nn.GlobalPool | Spatial):
         return Form.NCW
-    # On three axes, DL4J's batch norm takes examples for channels and its dropout fails on masks.
+    # On three axes, DL4J's batch norm takes examples for channels.
     softmax = getattr(layer, "activation", None) == "softmax"
-    if softmax or isinstance(layer, _ON_ROWS | nn.BatchNorm | nn.Dropout):
+    if softmax or _takes(layer) == "rows" or isinstance(layer, nn.BatchNorm):
         return Form.STEPS
     return given
 
 
 def result_form(layer: nn.Layer, taken: Form) -> Form:
     """The form of a layer's output."""
-    if isinstance(layer, nn.Bidirectional):
-        return result_form(layer.layer, taken)
-    if isinstance(layer, nn.RepeatVector):
-        return SEQUENCES[layer.channels_last]
-    return Form.VECTORS if isinstance(layer, nn.GlobalPool | nn.LastTimeStep) else taken
+    row = ROWS[type(layer)]
+    return row.gives(
+        layer, result_form(layer.layer, taken) if isinstance(layer, Wrapper) else taken
+    )
 
 
 def form_fields(layer: nn.Layer, form: Form) -> Json:
@@ -139,9 +120,9 @@ def stated_form(layer: nn.Layer, java: Json) -> Form | None:
     if isinstance(layer, nn.GlobalPool):
         axes = java.get("poolingDimensions")
         return next((form for form, pooled in _POOLED_AXES.items() if pooled == axes), None)
-    if isinstance(layer, FLATTENING | nn.Embedding):
+    if flattens(layer) or isinstance(layer, nn.Embedding):
         return Form.VECTORS
-    if not isinstance(layer, Spatial | _ON_STEPS):
+    if not isinstance(layer, Spatial) and _takes(layer) in ("any", "rows"):
         return None
     key = ROWS[type(layer)].format_key
     last = key is not None and bool(java.get(key)) and Form(java[key]) in CHANNELS_LAST
@@ -160,7 +141,7 @@ def agrees(layer: nn.Layer, java: Json, form: Form) -> bool:
         return form in (Form.VECTORS, Form.STEPS, java.get("cnn2DFormat") or Form.NCHW)
     if _misplaces_softmax(layer, form):
         return False
-    if isinstance(layer, _ON_ROWS):
+    if _takes(layer) == "rows" and flattens(layer):
         return form in (Form.VECTORS, Form.STEPS)
     return stated in (None, form)
 

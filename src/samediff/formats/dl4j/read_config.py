@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from samediff import nn
 from samediff.errors import ConfigError, ShapeError, UnsupportedError
 from samediff.formats.dl4j import forms
-from samediff.formats.dl4j.forms import Form
+from samediff.formats.dl4j.form import Form
 from samediff.formats.dl4j.in_place import is_copy
-from samediff.formats.dl4j.settings import Json, class_of, require
+from samediff.formats.dl4j.settings import Json, class_of
+from samediff.formats.dl4j.training import read_training
 from samediff.formats.dl4j.translate import read_layer
 from samediff.formats.dl4j.vertices import CHAIN_INPUT, Vertex, implied_input, read_vertices
-from samediff.formats.dl4j.write_config import TRAINING
 from samediff.nn.architecture import Architecture, Defaults
 
 
@@ -41,10 +41,8 @@ def read_config(config: Json, inputs: Mapping[str, nn.InputType]) -> Architectur
     """Read a configuration. `inputs` has the input types, as far as they are known."""
     chain, vertices, missing = "confs" in config, read_vertices(config), _Missing()
     with missing.at("the network"):
-        require(config, {"backpropType": "Standard"})
+        settings = read_training(config, [vertex.conf for vertex in vertices.values()])
     for name, vertex in vertices.items():
-        with missing.at("the network"):
-            require(vertex.conf, TRAINING)
         with missing.at(f"layer {name!r}"):
             vertex.layer = _read_layer(name, vertex, chain)
         with missing.at(f"layer {name!r}"):
@@ -62,7 +60,7 @@ def read_config(config: Json, inputs: Mapping[str, nn.InputType]) -> Architectur
         missing.report()  # The forms further on are not known.
 
     with missing.at("the network"):
-        architecture = _assemble(inputs, vertices, outputs, chain)
+        architecture = _assemble(inputs, vertices, outputs, chain, Defaults(**settings))
         for name, own in zip(outputs, architecture.outputs, strict=True):
             if found[name] != forms.form_of(architecture.nodes[own].output_type):
                 raise UnsupportedError(f"the output {name!r} as {found[name]}")
@@ -97,7 +95,7 @@ def _follow(vertex: Vertex, given: list[Form]) -> Form:
         result = forms.transitions(preprocessor).get(form)
         # samediff flattens only for the layers that take nothing but vectors.
         flattens = result == Form.VECTORS != form
-        if result is None or (flattens and not isinstance(vertex.layer, forms.FLATTENING)):
+        if result is None or (flattens and not forms.flattens(vertex.layer)):
             raise UnsupportedError(f"{class_of(preprocessor)} on {form}")
         form = result
     if vertex.layer is None or vertex.java is None:
@@ -115,6 +113,7 @@ def _assemble(
     vertices: Mapping[str, Vertex],
     outputs: list[str],
     chain: bool,
+    defaults: Defaults,
 ) -> Architecture:
     # A vertex that only reshapes or copies is no layer here: its consumers read what it reads.
     origins = {name: name for name in inputs}
@@ -127,7 +126,7 @@ def _assemble(
             layers,
             sources={name: tuple(origins[s] for s in vertices[name].sources) for name in layers},
             outputs=tuple(origins[name] for name in outputs),
-            defaults=Defaults(),
+            defaults=defaults,
             dtype="float32",
             chain=chain,
             order=tuple(layers),

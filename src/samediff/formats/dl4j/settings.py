@@ -1,4 +1,4 @@
-"""How each setting of a layer is spelled in DL4J's JSON, in both directions.
+"""Codecs, which spell a setting of a layer in DL4J's JSON, in both directions.
 
 A reader raises `UnsupportedError` with the bare name of what samediff lacks.
 """
@@ -7,15 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j.updaters import read_updater, write_updater
-from samediff.nn import Dropout
-from samediff.nn.losses import BINARY_CLIP, SOFTMAX_CLIP
-from samediff.train import WeightDecay
 
 Json = dict[str, Any]
 
 NN = "org.deeplearning4j.nn"
-_LINALG = "org.nd4j.linalg"
+LINALG = "org.nd4j.linalg"
 
 
 class Codec(NamedTuple):
@@ -91,126 +87,6 @@ def named_class(
     )
 
 
-_ACTIVATIONS: dict[str, tuple[str, Json]] = {
-    "identity": ("Identity", {}),
-    "elu": ("ELU", {"alpha": 1.0}),
-    "hardsigmoid": ("HardSigmoid", {}),
-    "hardtanh": ("HardTanH", {}),
-    "leakyrelu": ("LReLU", {"alpha": 0.01}),
-    "relu": ("ReLU", {"max": None, "negativeSlope": None, "threshold": None}),
-    "relu6": ("ReLU6", {}),
-    "selu": ("SELU", {}),
-    "sigmoid": ("Sigmoid", {}),
-    "softmax": ("Softmax", {}),
-    "softplus": ("SoftPlus", {}),
-    "softsign": ("SoftSign", {}),
-    "swish": ("Swish", {}),
-    "tanh": ("TanH", {}),
-}
-_UNWEIGHTED: Json = {"weights": None}
-_LOSSES = {
-    "mcxent": ("MCXENT", _UNWEIGHTED | {"softmaxClipEps": SOFTMAX_CLIP}),
-    "negativeloglikelihood": (
-        "NegativeLogLikelihood",
-        _UNWEIGHTED | {"softmaxClipEps": SOFTMAX_CLIP},
-    ),
-    "xent": ("BinaryXENT", _UNWEIGHTED | {"clipEps": BINARY_CLIP}),
-    "mse": ("MSE", _UNWEIGHTED),
-    "l2": ("L2", _UNWEIGHTED),
-    "mae": ("MAE", _UNWEIGHTED),
-    "l1": ("L1", _UNWEIGHTED),
-}
-_INITS = {
-    "xavier": "WeightInitXavier",
-    "xavier_uniform": "WeightInitXavierUniform",
-    "relu": "WeightInitRelu",
-    "relu_uniform": "WeightInitReluUniform",
-    "normal": "WeightInitNormal",
-    "uniform": "WeightInitUniform",
-}
-
-
-def activation(ours: str = "activation", theirs: str = "activationFn") -> Codec:
-    """A field that holds an activation."""
-    return named_class(ours, theirs, f"{_LINALG}.activations.impl.Activation", _ACTIVATIONS)
-
-
-def _read_init(java: Json | None) -> str | None:
-    # The weights are in the file, so an initializer that samediff lacks is no reason to refuse it.
-    return next((ours for ours, name in _INITS.items() if java and name == class_of(java)), None)
-
-
-def _read_updater(java: Json) -> Json:
-    updater = read_updater(java["iupdater"])
-    require(java, {"biasUpdater": java["iupdater"]})
-    return {"updater": updater}
-
-
-def _write_updater(fields: Json) -> Json:
-    return {"iupdater": write_updater(fields["updater"])}
-
-
-_PENALTIES = {"L1Regularization": "l1", "L2Regularization": "l2", "WeightDecay": "coeff"}
-
-
-def _read_regularization(java: Json) -> Json:
-    found: Json = {}
-    for entry in java["regularization"] or ():
-        key = _PENALTIES.get(class_of(entry))
-        ours = "weight_decay" if key == "coeff" else key
-        if key is None or ours is None or ours in found:
-            raise UnsupportedError(f"{class_of(entry)}{' twice' if key else ''}")
-        if class_of(entry[key]) != "FixedSchedule":
-            raise UnsupportedError(f"a schedule in {class_of(entry)}")
-        value = entry[key]["value"]
-        found[ours] = WeightDecay(value, apply_lr=entry["applyLR"]) if key == "coeff" else value
-    return found
-
-
-def _write_regularization(fields: Json) -> Json:
-    decay = fields["weight_decay"]
-    values = {"l1": fields["l1"], "l2": fields["l2"], "coeff": decay.coefficient}
-    entries = [
-        {
-            "@class": f"{_LINALG}.learning.regularization.{name}",
-            key: {"@class": f"{_LINALG}.schedule.FixedSchedule", "value": values[key]},
-            **({"applyLR": decay.apply_lr} if key == "coeff" else {}),
-        }
-        for name, key in _PENALTIES.items()
-        if values[key]
-    ]
-    return {"regularization": entries}
-
-
-def read_keep(java: Json | None) -> float:
-    """The chance that a layer's `idropout` keeps a value."""
-    if java is None:
-        return 1.0
-    if class_of(java) != "Dropout":
-        raise UnsupportedError(class_of(java))
-    require(java, {"pschedule": None, "pSchedule": None}, "Dropout")
-    return float(java["p"])
-
-
-def write_keep(keep: float | None) -> Json:
-    """Undo `read_keep`."""
-    return {"@class": f"{NN}.conf.dropout.Dropout", "p": keep}
-
-
-LOSS = named_class("loss", "lossFn", f"{_LINALG}.lossfunctions.impl.Loss", _LOSSES)
-UPDATER = Codec(_read_updater, _write_updater)
-REGULARIZATION = Codec(_read_regularization, _write_regularization)
-WEIGHT_INIT = field(
-    "weight_init",
-    "weightInitFn",
-    _read_init,
-    lambda name: {"@class": f"{NN}.weights.{_INITS[name]}"},
-    absent=None,
-)
-INPUT_DROPOUT = field(
-    "dropout",
-    "idropout",
-    lambda java: java and Dropout(keep=read_keep(java)),
-    lambda dropout: dropout and write_keep(dropout.keep),
-    absent=None,
-)
+def constant(**values: Any) -> Codec:
+    """Java fields that DL4J needs, and that change nothing in a network that it has saved."""
+    return Codec(lambda _: {}, lambda _: values)

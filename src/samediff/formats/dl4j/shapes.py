@@ -1,7 +1,5 @@
 """How windows, edges and other geometry are spelled in DL4J's JSON, in both directions."""
 
-from typing import Any
-
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.settings import Codec, Json, field
 
@@ -58,11 +56,6 @@ def _read_power(java: Json) -> Json:
     if (power := java.get("pnorm", 0)) < 1:
         raise UnsupportedError(f"PNORM with pnorm={power}")
     return {"p": power}
-
-
-def constant(**values: Any) -> Codec:
-    """Java fields that DL4J needs, and that change nothing in a network that it has saved."""
-    return Codec(lambda _: {}, lambda _: values)
 
 
 POWER = Codec(_read_power, lambda fields: {"pnorm": fields["p"]} if fields["p"] else {})

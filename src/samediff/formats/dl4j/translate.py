@@ -5,10 +5,11 @@ from functools import partial
 
 from samediff import nn
 from samediff.errors import ConfigError, UnsupportedError
-from samediff.formats.dl4j.layers import ROWS, WRAPPED, Row
+from samediff.formats.dl4j.form import Form
+from samediff.formats.dl4j.layers import ROWS
+from samediff.formats.dl4j.layers.row import Row
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.nn.architecture import Node
-from samediff.nn.inputs import channels
 from samediff.nn.layers.wrappers import Wrapper
 
 _SUBCLASSES = {"Convolution1D": "Convolution1DLayer", "Convolution2D": "ConvolutionLayer"}
@@ -41,7 +42,7 @@ def read_layer(java: Json) -> nn.Layer:
     for cls, row in rows.items():
         if row.when is None or java[row.when[0]] == row.when[1]:
             fields = _gather(partial(codec.read, java) for codec in row.codecs)
-            fields |= _read_wrapped(java, WRAPPED[cls]) if cls in WRAPPED else {}
+            fields |= _read_wrapped(java, row.wrapped) if row.wrapped else {}
             try:
                 return cls(**fields)
             except ConfigError as error:
@@ -53,7 +54,7 @@ def read_layer(java: Json) -> nn.Layer:
 
 def innermost(java: Json) -> Json:
     """The Java layer inside any wrappers."""
-    key = next((keys[0] for keys in WRAPPED.values() if keys[0] in java), None)
+    key = next((key for row in ROWS.values() for key in row.wrapped if key in java), None)
     return java if key is None else innermost(java[key])
 
 
@@ -64,31 +65,18 @@ def _read_wrapped(java: Json, keys: tuple[str, ...]) -> Json:
     return {"layer": first}
 
 
-def write_layer(node: Node, layout: Json) -> Json:
-    """The Java object for a layer, with the fields of `layout`, which tell it its input's form."""
-    return _write(node.layer, node, layout)
+def write_layer(node: Node, form: Form, layout: Json) -> Json:
+    """The Java object for a layer that gets `form`, which the fields of `layout` tell it."""
 
+    def write(layer: nn.Layer) -> Json:
+        row = ROWS[type(layer)]
+        row.check(layer, node, form)
+        java: Json = {"@class": _full_name(row), **dict([row.when] if row.when else [])}
+        if isinstance(layer, Wrapper):
+            java |= dict.fromkeys(row.wrapped, write(layer.layer))
+        else:
+            java |= layout | row.sizes(layer, node)
+        fields = vars(layer) | vars(node.settings)
+        return java | _gather(partial(codec.write, fields) for codec in row.codecs)
 
-def _write(layer: nn.Layer, node: Node, layout: Json) -> Json:
-    row = ROWS[type(layer)]
-    if isinstance(layer, nn.RnnOutput) and not layer.bias:
-        raise UnsupportedError("bias=False, on which DL4J's RnnOutputLayer throws")
-    if isinstance(layer, nn.AvgPool3D) and layer.count_padding:
-        raise UnsupportedError("count_padding=True, which DL4J's Subsampling3DLayer lacks")
-    if isinstance(layer, nn.Bidirectional) and isinstance(layer.layer, nn.LastTimeStep):
-        raise UnsupportedError("a LastTimeStep inside, for which DL4J cannot restore an updater")
-    java: Json = {"@class": _full_name(row), **dict([row.when] if row.when else [])}
-    if isinstance(layer, Wrapper):
-        java |= dict.fromkeys(WRAPPED[type(layer)], _write(layer.layer, node, layout))
-    else:
-        java |= layout | _sizes(layer, node)
-    fields = vars(layer) | vars(node.settings)
-    return java | _gather(partial(codec.write, fields) for codec in row.codecs)
-
-
-def _sizes(layer: nn.Layer, node: Node) -> Json:
-    """DL4J infers nothing when it loads, so the file states every size."""
-    if not node.params:
-        return {}
-    sizes = {"nin": channels(node.taken[0]), "nout": channels(layer.output_type(*node.taken))}
-    return sizes | ({"inputShape": node.params["W"].shape} if isinstance(layer, nn.PReLU) else {})
+    return write(node.layer)

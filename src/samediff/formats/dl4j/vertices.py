@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from samediff import nn
 from samediff.errors import FormatError, UnsupportedError
 from samediff.formats.dl4j import forms
-from samediff.formats.dl4j.forms import Form
+from samediff.formats.dl4j.form import CHANNELS_LAST, IMAGES, SEQUENCES, VOLUMES, Form
+from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import Json, class_of
 from samediff.formats.dl4j.translate import innermost
 from samediff.nn.layers.base import Updated, Weighted
@@ -37,15 +38,17 @@ class Vertex:
             return image
         if self.java is None or self.layer is None:
             return ()
+        if expects := ROWS[type(inner := unwrapped(self.layer))].expects:
+            return expects(inner, innermost(self.java))
         if isinstance(self.layer, nn.PReLU):
             stated, shared = self.java["inputShape"], self.layer.shared_axes
             sizes = [None if axis in shared else size for axis, size in enumerate(stated, 1)]
             if self.form is None and len(sizes) > 1:
                 return ()
-            return (sizes[-1], *sizes[:-1]) if self.form in forms.CHANNELS_LAST else tuple(sizes)
+            return (sizes[-1], *sizes[:-1]) if self.form in CHANNELS_LAST else tuple(sizes)
         if isinstance(self.layer, Lookup):
             return (1,)
-        return (innermost(self.java)["nin"],) if isinstance(unwrapped(self.layer), Updated) else ()
+        return (innermost(self.java)["nin"],) if isinstance(inner, Updated) else ()
 
     def needs(self) -> Form | None:
         """The form that its input has, if the vertex tells."""
@@ -108,12 +111,12 @@ def implied_input(name: str, vertices: Mapping[str, Vertex]) -> nn.InputType:
         form = form or vertex.needs()
         sizes = max(sizes, vertex.expects()[:sizes_kept], key=len)
     channels, first, second, third = (*sizes, None, None, None, None)[:4]
-    last = form in forms.CHANNELS_LAST
-    if form in forms.VOLUMES:
+    last = form in CHANNELS_LAST
+    if form in VOLUMES:
         return nn.VolumeInput(first, second, third, channels, channels_last=last)
-    if form in forms.IMAGES:
+    if form in IMAGES:
         return nn.ImageInput(first, second, channels, channels_last=last)
-    if form in forms.SEQUENCES:
+    if form in SEQUENCES:
         return nn.SequenceInput(channels, channels_last=last)
     return nn.VectorInput(channels)
 

@@ -2,20 +2,13 @@
 
 from samediff import nn
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j import forms, in_place
+from samediff.formats.dl4j import forms, in_place, training
 from samediff.formats.dl4j.binary import JAVA_TYPES
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import NN, Json
 from samediff.formats.dl4j.translate import write_layer
 from samediff.nn.architecture import Node
 from samediff.nn.snapshot import Snapshot
-
-TRAINING = {
-    "miniBatch": True,
-    "minimize": True,
-    "optimizationAlgo": "STOCHASTIC_GRADIENT_DESCENT",
-    "stepFunction": None,
-}
 
 
 def write_config(snapshot: Snapshot) -> Json:
@@ -35,13 +28,11 @@ def write_config(snapshot: Snapshot) -> Json:
             + "Save it as a .samediff file, or change these layers."
         )
     return (graph.as_chain() if architecture.chain else graph.as_graph()) | {
-        "backpropType": "Standard",
+        **training.network_fields(architecture),
         "cacheMode": "NONE",
         "dataType": JAVA_TYPES[architecture.dtype],
         "epochCount": snapshot.epoch,
         "iterationCount": snapshot.iteration,
-        "tbpttBackLength": 20,
-        "tbpttFwdLength": 20,
     }
 
 
@@ -61,7 +52,7 @@ class _Graph:
             raise UnsupportedError("a custom layer")
         given = [self.forms[source] for source in node.sources]
         form = forms.needed_form(node, given[0], self.first)
-        java = write_layer(node, forms.form_fields(node.layer, form))
+        java = write_layer(node, form, forms.form_fields(node.layer, form))
         self.forms[node.name] = result = forms.result_form(node.layer, form)
         if node.name in self.architecture.outputs and result != forms.form_of(node.output_type):
             raise UnsupportedError(f"as an output, DL4J would return {result}; end with RnnOutput")
@@ -111,13 +102,12 @@ class _Graph:
         return name
 
     def _conf(self, layer: Json | None, variables: list[str]) -> Json:
-        return TRAINING | {
+        return training.conf_fields(self.architecture) | {
             "layer": layer,
             "variables": variables,
             "seed": self.seed,
             "cacheMode": "NONE",
             "dataType": JAVA_TYPES[self.architecture.dtype],
-            "maxNumLineSearchIterations": 5,
         }
 
     def as_chain(self) -> Json:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from samediff import ops
 from samediff.arrays import Array
@@ -11,13 +11,11 @@ from samediff.config import Config, NonNegative, registry
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn.inputs import InputType, channels
 from samediff.nn.params import Param, WeightInit
-from samediff.ops.nn import ACTIVATION
 from samediff.ops.table import Tensor
 from samediff.train.regularization import Decay
 from samediff.train.updaters import AnUpdater
 
 Params = Mapping[str, Tensor]
-ActivationName = Annotated[str, ACTIVATION]
 
 layer = registry("layer")
 """`@layer("name")` gives a layer's class the name that the native file stores it under."""
@@ -41,6 +39,8 @@ class Context:
         self._key = key
         self._draws = 0
         self._changes = changes
+        self._memory: dict[str, Tensor] | None = None
+        """If a sequence comes in pieces, what the last one left. The layer replaces its entries."""
 
     @property
     def training(self) -> bool:
@@ -114,11 +114,26 @@ class Layer(Config, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Builtin(Layer):
-    """A layer of ours. It computes channels-last, and in inference each example on its own."""
+    """A layer of ours. It computes channels-last."""
 
     def accept(self, x: InputType) -> InputType:
         """Return `x`, or the vectors that the network must flatten it to."""
         return x
+
+    def _memory(self, x: InputType) -> dict[str, int]:
+        """The width of each `(batch, width)` array that one step hands to the next, from zeros.
+
+        A layer that cannot take a sequence in pieces raises `UnsupportedError` with the reason.
+        """
+        return {}
+
+    def _is_causal(self) -> bool:
+        """Whether masked steps added at the end leave all that it gives for the others the same."""
+        return False
+
+    def _mixes_examples(self) -> bool:
+        """Whether, even in inference, its output for one example depends on the batch."""
+        return False
 
     def check_mask(self, mask: Array, title: str) -> None:
         """Raise or warn if a mask, still on the host, does not suit the layer `title`."""
@@ -153,6 +168,11 @@ def known_channels(x: InputType) -> int:
     if (count := channels(x)) is None:
         raise ShapeError("It needs the size of its input. State every size in the input type.")
     return count
+
+
+def masked(x: Tensor, mask: Tensor) -> Tensor:
+    """Zero the steps of a sequence where `mask` is 0."""
+    return x if mask is None else x * ops.base.expand_dims(mask, axis=-1)
 
 
 def is_padded_at_end(mask: Array) -> bool:

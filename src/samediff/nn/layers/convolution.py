@@ -7,9 +7,10 @@ from dataclasses import KW_ONLY, dataclass
 from samediff import ops
 from samediff.config import Count
 from samediff.errors import ConfigError
+from samediff.nn.activations import AnActivation, activate
 from samediff.nn.inputs import InputType, with_channels
-from samediff.nn.layers.base import ActivationName, Context, Params, Weighted, known_channels, layer
-from samediff.nn.layers.core import InputDropout, activate, drop
+from samediff.nn.layers.base import Context, Params, Weighted, known_channels, layer
+from samediff.nn.layers.dropout import InputDropout, drop
 from samediff.nn.layers.spatial import Sliding, resized
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
@@ -25,7 +26,7 @@ class Filtering(Sliding, Weighted):
     stride: Sizes = 1
     padding: Sizes | str = 0
     dilation: Sizes = 1
-    activation: ActivationName = "identity"
+    activation: AnActivation = "identity"
     bias: bool = True
     dropout: InputDropout | None = None
 
@@ -35,7 +36,7 @@ class Filtering(Sliding, Weighted):
         return {"b": bias} | weights if self.bias else weights
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return activate(self.activation, self._filter(params, drop(self.dropout, x, ctx)))
+        return activate(self.activation, self._filter(params, drop(self.dropout, x, ctx)), ctx)
 
     @abstractmethod
     def _weights(self, n_in: int, kernel: tuple[int, ...]) -> dict[str, Param]: ...

@@ -9,9 +9,9 @@ from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Accepts, Count, is_whole
 from samediff.errors import DataError, ShapeError
+from samediff.nn.activations import AnActivation, activate
 from samediff.nn.inputs import InputType, SequenceInput, VectorInput, channels, with_channels
-from samediff.nn.layers.base import ActivationName, Context, Params, Weighted, expect, layer
-from samediff.nn.layers.core import activate, masked
+from samediff.nn.layers.base import Context, Params, Weighted, expect, layer, masked
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -28,7 +28,7 @@ class Lookup(Weighted):
     n_in: Annotated[int, _ROWS]
     n_out: Count
     _: KW_ONLY
-    activation: ActivationName = "identity"
+    activation: AnActivation = "identity"
     bias: bool = False
 
     def output_type(self, x: InputType) -> InputType:
@@ -62,7 +62,7 @@ class Lookup(Weighted):
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         ids = x[..., 0] if ctx.mask is None else ops.base.where(ctx.mask, x[..., 0], 0)
         z = ops.base.gather(params["W"], ops.base.cast(ids, dtype="int32"))
-        return masked(activate(self.activation, z + params["b"] if self.bias else z), ctx.mask)
+        return masked(activate(self.activation, z + params["b"] if self.bias else z, ctx), ctx.mask)
 
 
 @layer("embedding")

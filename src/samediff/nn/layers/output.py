@@ -7,9 +7,9 @@ from typing import Annotated
 from samediff import ops
 from samediff.config import one_of
 from samediff.errors import ConfigError, ShapeError
+from samediff.nn.activations import AnActivation, activate
 from samediff.nn.inputs import InputType, SequenceInput, VectorInput, flattened
 from samediff.nn.layers.base import (
-    ActivationName,
     Builtin,
     Context,
     Params,
@@ -17,7 +17,7 @@ from samediff.nn.layers.base import (
     known_channels,
     layer,
 )
-from samediff.nn.layers.core import Affine, activate
+from samediff.nn.layers.core import Affine
 from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.losses import LOSSES
 from samediff.ops.table import Tensor
@@ -29,7 +29,7 @@ _ALWAYS_1 = 'would always give 1. For yes or no, pass loss="xent"; for regressio
 class Scored(Builtin, LayerWithLoss):
     """An activation with a loss that fits it."""
 
-    activation: ActivationName | None = None
+    activation: AnActivation | None = None
     loss: Annotated[str, one_of("the name of a loss", LOSSES)] | None = None
 
     def __post_init__(self) -> None:
@@ -52,7 +52,7 @@ class Scored(Builtin, LayerWithLoss):
         return self.activation == "softmax" or bool(LOSSES[str(self.loss)].activations)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return activate(str(self.activation), self._logits(params, x, ctx))
+        return activate(str(self.activation), self._logits(params, x, ctx), ctx)
 
     def losses(self, params: Params, x: Tensor, labels: Tensor, *, ctx: Context) -> Tensor:
         """The loss of each example, or of each step."""

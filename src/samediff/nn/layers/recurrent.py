@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY, dataclass
 from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Count
+from samediff.nn.activations import AnActivation
 from samediff.nn.inputs import InputType, SequenceInput, VectorInput, flattened, with_channels
 from samediff.nn.layers.base import (
-    ActivationName,
     Builtin,
     Context,
     Params,
@@ -19,7 +19,7 @@ from samediff.nn.layers.base import (
     known_channels,
     layer,
 )
-from samediff.nn.layers.core import InputDropout, drop
+from samediff.nn.layers.dropout import InputDropout, drop
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -43,7 +43,7 @@ class Recurrent(Unrolling, Weighted):
 
     n_out: Count
     _: KW_ONLY
-    activation: ActivationName = "tanh"
+    activation: AnActivation = "tanh"
     dropout: InputDropout | None = None
 
     def output_type(self, x: InputType) -> InputType:
@@ -60,7 +60,7 @@ class LSTM(Recurrent):
     padding cannot reach a real step.
     """
 
-    gate_activation: ActivationName = "sigmoid"
+    gate_activation: AnActivation = "sigmoid"
 
     def param_specs(self, x: InputType) -> dict[str, Param]:
         n_in, units = known_channels(x), self.n_out

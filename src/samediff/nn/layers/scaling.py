@@ -6,9 +6,10 @@ from typing import Annotated
 from samediff import ops
 from samediff.config import Accepts, is_whole
 from samediff.errors import ShapeError
+from samediff.nn.activations import AnActivation, activate
 from samediff.nn.inputs import InputType, axes, flattened, is_channels_last
-from samediff.nn.layers.base import ActivationName, Context, Params, Weighted, known_channels, layer
-from samediff.nn.layers.core import InputDropout, activate, drop, masked
+from samediff.nn.layers.base import Context, Params, Weighted, known_channels, layer, masked
+from samediff.nn.layers.dropout import InputDropout, drop
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -54,7 +55,7 @@ class PReLU(Weighted):
 class ElementWiseMultiplication(Weighted):
     """`activation(x * W + b)`, with a weight for each feature. It takes what `Dense` does."""
 
-    activation: ActivationName = "identity"
+    activation: AnActivation = "identity"
 
     def accept(self, x: InputType) -> InputType:
         return flattened(x)
@@ -65,4 +66,4 @@ class ElementWiseMultiplication(Weighted):
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         z = masked(x * params["W"] + params["b"], ctx.mask)
-        return masked(activate(self.activation, z), ctx.mask)
+        return masked(activate(self.activation, z, ctx), ctx.mask)

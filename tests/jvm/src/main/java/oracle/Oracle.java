@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -45,6 +46,9 @@ public final class Oracle {
     }
 
     private static Map<String, Object> answer(JsonNode request) throws Exception {
+        if (request.has("handler")) {
+            return call(request.get("handler").asText(), "answer", JsonNode.class, request);
+        }
         if (request.has("op")) {
             return new Ops().call(request.get("op").asText(), request.get("arguments"));
         }
@@ -55,8 +59,9 @@ public final class Oracle {
     }
 
     /** Saves a network that DL4J's own builders make. */
-    private static Map<String, Object> build(JsonNode request) throws IOException {
-        Model model = Built.network(request.get("build").asText());
+    private static Map<String, Object> build(JsonNode request) throws Exception {
+        String builder = request.get("builder").asText();
+        Model model = call(builder, "network", String.class, request.get("build").asText());
         ModelSerializer.writeModel(model, file(request, "model"), true);
         return Map.of();
     }
@@ -103,11 +108,23 @@ public final class Oracle {
         return answer;
     }
 
-    private static File file(JsonNode request, String key) {
+    /** Calls a static method of a class of this package. */
+    @SuppressWarnings("unchecked")
+    private static <A, R> R call(String owner, String method, Class<A> type, A argument)
+            throws Exception {
+        try {
+            return (R) Class.forName("oracle." + owner).getDeclaredMethod(method, type)
+                    .invoke(null, argument);
+        } catch (InvocationTargetException error) {
+            throw error.getCause() instanceof Exception ? (Exception) error.getCause() : error;
+        }
+    }
+
+    static File file(JsonNode request, String key) {
         return new File(request.get(key).asText());
     }
 
-    private static INDArray[] arrays(JsonNode list) {
+    static INDArray[] arrays(JsonNode list) {
         if (list.isNull()) {
             return null;
         }

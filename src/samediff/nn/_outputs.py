@@ -1,0 +1,3 @@
+"""More names of `nn`."""
+
+__all__: list[str] = []
