@@ -24,6 +24,17 @@ def torch_lstm(x, w, rw, b, mask):
     return torch.stack(outputs, -1)
 
 
+def graves_lstm(x, w, rw, b, mask, h, c, peepholes):
+    outputs = []
+    for t in range(x.shape[2]):
+        z, f, o, i = np.split(x[..., t] @ w + h @ rw + b, 4, axis=1)
+        c = expit(f + c * peepholes[:, 0]) * c + expit(i + c * peepholes[:, 2]) * np.tanh(z)
+        h = expit(o + c * peepholes[:, 1]) * np.tanh(c)
+        h, c = h * mask[:, t, None], c * mask[:, t, None]
+        outputs.append(h)
+    return np.stack(outputs, -1), h, c
+
+
 def torch_simple_rnn(x, w, rw, b, mask):
     h, outputs = torch.zeros(3, 2, dtype=x.dtype), []
     for t in range(x.shape[2]):
@@ -100,6 +111,7 @@ PEEPHOLE_LSTM = [X, *LSTM, None, None, np.array([4, 0, 2]), normal(6)]
 
 CASES = [
     Case("rnn.lstm", [X, *LSTM, MASK], torch=torch_lstm),
+    Case("rnn.lstm_with_state", [X, *LSTM, MASK[:, ::-1], H, C, normal(2, 3)], numpy=graves_lstm),
     Case(
         "rnn.lstm_layer",
         TWO_LSTMS,

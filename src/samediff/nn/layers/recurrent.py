@@ -50,6 +50,12 @@ class Recurrent(Unrolling, Weighted):
         fix = "Declare a SequenceInput, or make sequences of vectors with RepeatVector."
         return with_channels(expect(x, SequenceInput, fix), self.n_out)
 
+    def _memory(self, x: InputType) -> dict[str, int]:
+        return {"h": self.n_out}
+
+    def _is_causal(self) -> bool:
+        return True
+
 
 @layer("lstm")
 @dataclass(frozen=True, kw_only=True)
@@ -83,16 +89,17 @@ class LSTM(Recurrent):
         return self._unroll(params, x, None, ctx)
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
-        return ops.rnn.lstm(
-            drop(self.dropout, x, ctx),
-            params["W"],
-            params["RW"],
-            params["b"],
-            mask,
-            activation=self.activation,
-            gate_activation=self.gate_activation,
-            channels_last=True,
+        tensors = drop(self.dropout, x, ctx), params["W"], params["RW"], params["b"], mask
+        settings = {"activation": self.activation, "gate_activation": self.gate_activation}
+        if (memory := ctx._memory) is None:
+            return ops.rnn.lstm(*tensors, **settings, channels_last=True)
+        y, memory["h"], memory["c"] = ops.rnn.lstm_with_state(
+            *tensors, memory["h"], memory["c"], **settings, channels_last=True
         )
+        return y
+
+    def _memory(self, x: InputType) -> dict[str, int]:
+        return {"h": self.n_out, "c": self.n_out}
 
 
 @layer("simple_rnn")
@@ -108,9 +115,12 @@ class SimpleRnn(Recurrent):
         }
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
-        weights = params["W"], params["RW"], params["b"]
-        x = drop(self.dropout, x, ctx)
-        return ops.rnn.simple_rnn(x, *weights, mask, activation=self.activation, channels_last=True)
+        tensors = drop(self.dropout, x, ctx), params["W"], params["RW"], params["b"], mask
+        h = ctx._memory["h"] if ctx._memory else None
+        y = ops.rnn.simple_rnn(*tensors, h, activation=self.activation, channels_last=True)
+        if ctx._memory:
+            ctx._memory["h"] = y[:, -1]
+        return y
 
 
 @layer("repeat_vector")
@@ -131,3 +141,6 @@ class RepeatVector(Builtin):
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return ops.base.repeat(ops.base.expand_dims(x, axis=1), repeats=self.n, axis=1)
+
+    def _is_causal(self) -> bool:
+        return True

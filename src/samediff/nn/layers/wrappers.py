@@ -8,7 +8,7 @@ from typing import Annotated
 from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Accepts, one_of
-from samediff.errors import ConfigError
+from samediff.errors import ConfigError, UnsupportedError
 from samediff.nn.inputs import InputType, VectorInput, channels, with_channels
 from samediff.nn.layers.base import (
     Context,
@@ -47,6 +47,9 @@ class Wrapper(Unrolling):
                 raise ConfigError(f"{own} cannot hold another {own}. Remove one.")
             inner = inner.layer
 
+    def _memory(self, x: InputType) -> dict[str, int]:
+        return self.layer._memory(x)
+
 
 def unwrapped(outer: Layer) -> Layer:
     """The layer inside any wrappers."""
@@ -69,6 +72,9 @@ class LastTimeStep(Wrapper):
 
     def check_mask(self, mask: Array, title: str) -> None:
         check_not_empty(mask, title)
+
+    def _is_causal(self) -> bool:
+        return True
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         y = self.layer._unroll(params, x, mask, ctx)
@@ -108,6 +114,12 @@ class Bidirectional(Wrapper):
                 "write Bidirectional(LastTimeStep(LSTM(...))).",
                 stacklevel=1,
             )
+
+    def _memory(self, x: InputType) -> dict[str, int]:
+        raise UnsupportedError("its backward half starts from the end of the whole sequence")
+
+    def _is_causal(self) -> bool:
+        return not isinstance(self.layer, LSTM)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return self._unroll(params, x, None if isinstance(self.layer, LSTM) else ctx.mask, ctx)

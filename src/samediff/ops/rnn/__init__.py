@@ -11,8 +11,18 @@ A state that is not given starts at 0. Each has a cell op, which takes one step 
 """
 
 from samediff.ops.rnn.gru_ops import gru, gru_cell
-from samediff.ops.rnn.lstm_ops import lstm, lstm_cell, lstm_layer
+from samediff.ops.rnn.lstm_ops import lstm, lstm_cell, lstm_layer, lstm_with_state
 from samediff.ops.rnn.simple_ops import simple_rnn
 from samediff.ops.rnn.sru_ops import sru, sru_cell
 
-__all__ = ["gru", "gru_cell", "lstm", "lstm_cell", "lstm_layer", "simple_rnn", "sru", "sru_cell"]
+__all__ = [
+    "gru",
+    "gru_cell",
+    "lstm",
+    "lstm_cell",
+    "lstm_layer",
+    "lstm_with_state",
+    "simple_rnn",
+    "sru",
+    "sru_cell",
+]

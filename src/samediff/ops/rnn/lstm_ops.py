@@ -5,7 +5,8 @@ from jax import Array
 
 from samediff.config import number
 from samediff.kernels.lstm import lstm as lstm_kernel
-from samediff.ops.rnn.unroll import Cell, State, Weights, activation_named, units_of
+from samediff.ops.rnn.unroll import Cell, State, Weights, activation_named, check_shapes, units_of
+from samediff.ops.spatial import from_last, to_last
 from samediff.ops.table import op
 
 _CLIP = number("above 0, or None", lambda v: v > 0)
@@ -29,10 +30,57 @@ def lstm(
     of `b`, are the candidate, then the forget, output and input gates. Where `mask`, of shape
     `(batch, time)`, is 0, the output and the cell become 0.
     """
-    act = activation_named(activation, "`activation` of rnn.lstm")
-    gate = activation_named(gate_activation, "`gate_activation` of rnn.lstm")
-    y = lstm_kernel(x if channels_last else x.swapaxes(1, 2), w, rw, b, mask, act, gate)
-    return y if channels_last else y.swapaxes(1, 2)
+    activations = activation, gate_activation
+    return _as_dl4j("rnn.lstm", x, w, rw, b, mask, None, None, None, activations, channels_last)[0]
+
+
+@op("rnn.lstm_with_state")
+def lstm_with_state(
+    x: Array,
+    w: Array,
+    rw: Array,
+    b: Array,
+    mask: Array | None = None,
+    h: Array | None = None,
+    c: Array | None = None,
+    peepholes: Array | None = None,
+    *,
+    activation: str = "tanh",
+    gate_activation: str = "sigmoid",
+    channels_last: bool = False,
+) -> tuple[Array, ...]:
+    """Run `lstm` from the output `h` and the cell `c`. Return every output, the last `h` and `c`.
+
+    `peepholes`, `(units, 3)`, lets the forget, output and input gates see the cell, as in DL4J's
+    `GravesLSTM`. The output gate sees the new cell, and the others the old one.
+    """
+    name, activations = "rnn.lstm_with_state", (activation, gate_activation)
+    return _as_dl4j(name, x, w, rw, b, mask, h, c, peepholes, activations, channels_last)
+
+
+def _as_dl4j(
+    name: str,
+    x: Array,
+    w: Array,
+    rw: Array,
+    b: Array,
+    mask: Array | None,
+    h: Array | None,
+    c: Array | None,
+    peepholes: Array | None,
+    activations: tuple[str, str],
+    channels_last: bool,
+) -> tuple[Array, ...]:
+    act = activation_named(activations[0], f"`activation` of {name}")
+    gate = activation_named(activations[1], f"`gate_activation` of {name}")
+    x, units = to_last(x, 1, channels_last), units_of("rw", rw)
+    shape = (len(x), units)
+    check_shapes(h=(h, shape), c=(c, shape), peepholes=(peepholes, (units, 3)))
+    given = [part for part in (h, c, peepholes) if part is not None]
+    zeros = jnp.zeros(shape, jnp.result_type(x, w, rw, b, *given, float))
+    h, c = (zeros if part is None else part.astype(zeros.dtype) for part in (h, c))
+    y, state = lstm_kernel(x, w, rw, b, mask, (h, c), peepholes, act, gate)
+    return from_last(y, channels_last), *state
 
 
 @op("rnn.lstm_layer")

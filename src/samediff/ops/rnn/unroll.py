@@ -131,3 +131,10 @@ def units_of(name: str, w: Array) -> int:
     if w.ndim < 2:
         raise ShapeError(f"`{name}` must be a matrix, but has the shape {w.shape}.")
     return w.shape[-2]
+
+
+def check_shapes(**tensors: tuple[Array | None, tuple[int, ...]]) -> None:
+    """Raise unless each tensor that is given has the shape beside it."""
+    for name, (given, shape) in tensors.items():
+        if given is not None and given.shape != shape:
+            raise ShapeError(f"`{name}` must have the shape {shape}, not {given.shape}.")
