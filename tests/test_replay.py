@@ -22,6 +22,8 @@ def recorded(path):
         ("MLPMnist", 1e-3, 1e-3, 1e-4),
         ("LenetMnist", 0, 5e-4, 1e-5),
         ("RnnCsvSequenceClassification1", 1e-3, 1e-3, 1e-4),
+        pytest.param("RnnCsvSequenceClassification2", 1e-3, 1e-3, 1e-4, marks=pytest.mark.thorough),
+        pytest.param("Cnn3dSynthetic", 0, 0, 1e-5, marks=pytest.mark.thorough),
     ],
 )
 def test_replay(fixtures, case, l1, l2, atol):

@@ -66,8 +66,16 @@ def one_of(what: str, names: Collection[str]) -> Accepts:
     return Accepts(what, lambda v: isinstance(v, str) and v.lower() in names, str.lower, names)
 
 
+def or_off(accepts: Accepts) -> Accepts:
+    """Also accept False, by which a layer declines a setting of its network."""
+    return Accepts(
+        f"{accepts.expected}, or False for none", lambda v: v is False or accepts.test(v)
+    )
+
+
 FLAG = Accepts("True or False", lambda v: isinstance(v, bool))
 Count = Annotated[int, whole(1)]
+Finite = Annotated[float, number("that is finite", lambda _: True)]
 Positive = Annotated[float, number("above 0", lambda v: v > 0)]
 NonNegative = Annotated[float, number("of at least 0", lambda v: v >= 0)]
 Fraction = Annotated[float, number("from 0 up to, but not including, 1", lambda v: 0 <= v < 1)]

@@ -93,14 +93,17 @@ def test_resuming_counts_epochs_as_a_total():
     assert_allclose(net.params(), 0.8**4 * 0.2 * 0.95, rtol=1e-5)
     assert net.fit(batches, epochs=1, resume=True, progress=True).scores == []
 
-    for data in ([ONE] * 4, [ONE], ONE):
-        with pytest.raises(ConfigError, match="6 steps in 2 epochs"):
-            net.fit(data, epochs=9, resume=True)
-    with pytest.raises(ConfigError, match="no length"):
-        net.fit(iter(batches), resume=True)
+    with pytest.raises(ConfigError, match="6 steps in 2 epochs"):
+        net.fit(ONE, epochs=9, resume=True)
     with pytest.raises(ConfigError, match="`resume` must be True or False"):
         net.fit(batches, resume="checkpoints")
-    assert net.iteration == 6
+    assert len(net.fit([ONE] * 4, epochs=3, resume=True).scores) == 4  # It was between epochs.
+
+    stopped = one_weight(train.Sgd(0.1))
+    stopped.fit(batches, epochs=2, listeners=[StopAtFour()])
+    for data in ([ONE] * 4, [ONE], iter(batches)):
+        with pytest.raises(ConfigError, match="4 steps in 1 epochs"):
+            stopped.fit(data, resume=True)
 
 
 def test_retention_goes_on_across_listeners_and_spares_other_files(tmp_path):

@@ -21,7 +21,9 @@ from samediff.graph.datasets import Wiring
 from samediff.graph.model import Body, Kind, Node, Value
 from samediff.graph.training import Progress, Training
 from samediff.ops.table import is_float
-from samediff.train.regularization import Rule, rule_fields
+from samediff.train.constraints import CONSTRAINTS
+from samediff.train.normalization import NORMALIZATION
+from samediff.train.rule import Rule, rule_fields
 from samediff.train.step import COUNTER, SEED
 
 
@@ -107,6 +109,10 @@ def describe(parts: Parts) -> Document:
             "rule": _rule_to_json(training.rule),
             "rules": [
                 [place[v], _rule_to_json(r)] for v, r in training.rules.items() if v in place
+            ],
+            "normalized": [
+                [to_json(normalization), [place[v] for v in layer if v in place]]
+                for normalization, layer in training.groups
             ],
         },
     }
@@ -224,15 +230,27 @@ def _array(array: Array | None, value: Value) -> Array:
 
 def _rule_to_json(rule: Rule) -> Any:
     fields = {"updater": rule.updater, "l1": rule.l1, "l2": rule.l2, "weight_decay": rule.decay}
-    return to_json(fields)
+    more = {"constraints": rule.constraints, "ascends": rule.ascends}
+    return to_json(fields | {name: setting for name, setting in more.items() if setting})
+
+
+def _rule(data: Any) -> Rule:
+    fields = from_json(data)
+    constraints = CONSTRAINTS.check(fields.pop("constraints", ()), "`constraints`")
+    ascends = bool(fields.pop("ascends", False))
+    return Rule(**rule_fields(**fields), constraints=constraints, ascends=ascends)
 
 
 def _training(
     graph: Graph, data: dict[str, Any], values: _Places, state: Mapping[str, Array]
 ) -> Training:
     training = Training(graph)
-    training.rule = Rule(**rule_fields(**from_json(data["rule"])))
-    training.rules = {values[n]: Rule(**rule_fields(**from_json(r))) for n, r in data["rules"]}
+    training.rule = _rule(data["rule"])
+    training.rules = {values[n]: _rule(r) for n, r in data["rules"]}
+    training.groups = [
+        (NORMALIZATION.check(from_json(kind), "`normalized`"), [values[n] for n in layer])
+        for kind, layer in data.get("normalized", ())
+    ]
     slots: dict[Value, dict[str, Array]] = {}
     for key, array in state.items():
         place, _, slot = key.partition("/")

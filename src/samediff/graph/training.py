@@ -19,7 +19,9 @@ from samediff.graph.plan import cut
 from samediff.graph.routine import Frame, Routine, is_clear
 from samediff.graph.runner import check_fed
 from samediff.ops.table import Tensor
-from samediff.train.regularization import Rule
+from samediff.train.normalization import GradientNormalization
+from samediff.train.rule import Rule
+from samediff.train.schedules import Clock
 from samediff.train.step import Objective, Values
 from samediff.train.trainer import Trainer
 from samediff.train.updaters import Adam
@@ -56,6 +58,8 @@ class Training:
         self.rule = Rule(Adam())
         self.rules: dict[Value, Rule] = {}
         """For the variables that do not follow `rule`."""
+        self.groups: list[tuple[GradientNormalization, Sequence[Value]]] = []
+        """The layers of a network that had a gradient normalization."""
         self._progress = Progress()
         self._trainer: Trainer | None = None
         self._keys: dict[Value, str] = {}
@@ -73,6 +77,9 @@ class Training:
             for name, setting in settings.items()
         ):
             return
+        if self._trainer and self._trainer.change_rates(self._rules_with(settings)):
+            self._take(settings)
+            return
         progress = self.progress()
 
         def keeps(variable: Value) -> bool:
@@ -81,6 +88,14 @@ class Training:
 
         kept = {variable: slots for variable, slots in progress.slots.items() if keeps(variable)}
         self.restore(dataclasses.replace(progress, slots=kept))
+        self._take(settings)
+
+    def _rules_with(self, settings: Mapping[str, Any]) -> dict[str, Rule]:
+        assert self._trainer
+        rules = self._trainer.objective.rules
+        return {key: dataclasses.replace(rule, **settings) for key, rule in rules.items()}
+
+    def _take(self, settings: Mapping[str, Any]) -> None:
         self.rule = dataclasses.replace(self.rule, **settings)
         self.rules = {v: dataclasses.replace(rule, **settings) for v, rule in self.rules.items()}
 
@@ -134,11 +149,14 @@ class Training:
             for value, key in loss.keys.items()
             if key in rules
         }
+        groups = [
+            (normalization, tuple(loss.keys[value] for value in layer if value in loss.keys))
+            for normalization, layer in self.groups
+        ]
         trainer = Trainer(
-            Objective(loss, rules, seed),
+            Objective(loss, rules, seed, loss.dtype.name, groups),
             values,
             slots,
-            dtype=loss.dtype.name,
             iteration=progress.iteration,
             epoch=progress.epoch,
             x64=True,
@@ -172,7 +190,9 @@ class _Loss:
         wide = any(value.dtype == np.float64 for value in (*stored, *graph.losses))
         self.dtype = np.dtype(np.float64 if wide else np.float32)
 
-    def __call__(self, values: Values, batch: Any, key: Tensor) -> tuple[Tensor, Values]:
+    def __call__(
+        self, values: Values, batch: Any, key: Tensor, clock: Clock
+    ) -> tuple[Tensor, Values]:
         given = {value: values[name] for value, name in self.keys.items()}
         frame = Frame(key, True, {}, differentiating=True)
         with jax.default_matmul_precision("highest"):

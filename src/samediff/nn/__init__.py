@@ -1,5 +1,6 @@
 """Input types, layers and the networks made of them."""
 
+from samediff.nn.frozen_features import TransferLearningHelper
 from samediff.nn.inputs import ImageInput, InputType, SequenceInput, VectorInput, VolumeInput
 from samediff.nn.layers.base import Context, Layer, layer
 from samediff.nn.layers.convolution import (
@@ -99,6 +100,7 @@ __all__ = [
     "Shift",
     "SimpleRnn",
     "SpaceToDepth",
+    "TransferLearningHelper",
     "Upsampling1D",
     "Upsampling2D",
     "Upsampling3D",

@@ -7,37 +7,22 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from samediff.config import Config, NonNegative, one_of, registry
+from samediff.config import one_of
 from samediff.errors import ConfigError, ShapeError, choices
 from samediff.nn.inputs import InputType, unify, with_sizes
 from samediff.nn.layers.base import Builtin, Layer
 from samediff.nn.layers.embedding import Lookup
 from samediff.nn.layers.stored import StoredLayer
-from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import topological_order
-from samediff.nn.params import Param, WeightInit, check_params
-from samediff.train.regularization import NO_DECAY, Decay, Rule, WeightDecay
-from samediff.train.updaters import Adam, AnUpdater
+from samediff.nn.params import Param, check_params
+from samediff.nn.rules import rule, with_named_constraints
+from samediff.nn.settings import OWN_SETTINGS as OWN_SETTINGS
+from samediff.nn.settings import Defaults as Defaults
+from samediff.nn.settings import nested
+from samediff.train.rule import Rule
 
-DTYPE = one_of("a floating-point type", ("float32", "float64"))
-OWN_SETTINGS = ("updater", "weight_init", "l1", "l2", "weight_decay")
-
-
-@registry("network")("defaults")
-@dataclass(frozen=True, kw_only=True)
-class Defaults(Config):
-    """The network-wide settings, which a layer's field of the same name overrides."""
-
-    updater: AnUpdater = field(default_factory=Adam)
-    weight_init: WeightInit = "xavier"
-    l1: NonNegative = 0.0
-    l2: NonNegative = 0.0
-    weight_decay: Decay = NO_DECAY
-
-    def for_layer(self, layer: Layer) -> "Defaults":
-        """These settings with the layer's own in their place."""
-        own = {name: getattr(unwrapped(layer), name, None) for name in OWN_SETTINGS}
-        return Defaults(**vars(self) | {k: v for k, v in own.items() if v is not None})
+HALVES = ("float16", "bfloat16")
+DTYPE = one_of("a floating-point type", ("float32", "float64", *HALVES))
 
 
 @dataclass(frozen=True)
@@ -64,13 +49,10 @@ class Node:
         """The name of one of its parameters in the whole network, as in DL4J."""
         return f"{self.name}_{param}"
 
-    def rule(self, param: Param) -> Rule:
-        """How one of its trainable parameters is trained."""
-        own = self.settings
-        if not param.regularize:
-            return Rule(own.updater)
-        assert isinstance(own.weight_decay, WeightDecay)
-        return Rule(own.updater, own.l1, own.l2, own.weight_decay)
+    @property
+    def frozen(self) -> bool:
+        """Whether it is left as it is by training."""
+        return any(layer.frozen for layer in nested(self.layer))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +87,18 @@ class Architecture:
 
     @cached_property
     def rules(self) -> Mapping[str, Rule]:
-        """The rule of each trainable parameter."""
-        return {key: node.rule(p) for node, key, p in self._walk_params() if p.trainable}
+        """The rule of each parameter that has an updater."""
+        return {
+            node.key(name): rule(node.layer, name, param, node.settings)
+            for node in self.nodes.values()
+            for name, param in node.params.items()
+            if param.trainable and not node.frozen
+        }
+
+    @property
+    def arithmetic(self) -> str:
+        """The type that is computed in. Half precision is for keeping the arrays."""
+        return "float32" if self.dtype in HALVES else self.dtype
 
     def _walk_params(self) -> Iterator[tuple[Node, str, Param]]:
         owners: dict[str, Node] = {}
@@ -130,7 +122,7 @@ class Architecture:
                 taken = tuple(map(layer.accept, given)) if isinstance(layer, Builtin) else given
                 types[name] = layer.output_type(*taken)
                 params = check_params(layer.param_specs(*taken))
-                settings = self.defaults.for_layer(layer)
+                settings = with_named_constraints(layer, params, self.defaults.for_layer(layer))
             nodes[name] = Node(name, layer, sources, given, taken, types[name], params, settings)
         return nodes
 

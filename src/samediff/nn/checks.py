@@ -37,7 +37,7 @@ class Checked:
 
     def take(self, rows: Array | slice) -> Batch:
         """Copy some examples, in the types that the network computes in."""
-        features, features_masks, labels, labels_masks = self.batch
+        features, features_masks, labels, labels_masks = self.batch[:4]
         dtype = self.dtype
         return Batch(
             tuple([_copy(x, rows, dtype) for x in features]),
@@ -59,6 +59,9 @@ class Checker:
     def __init__(self, architecture: Architecture) -> None:
         self._architecture = architecture
         self._infer = lru_cache(maxsize=256)(self._infer_anew)
+        self._follow = lru_cache(maxsize=256)(
+            lambda kinds: architecture.infer(dict(zip(architecture.inputs, kinds, strict=True)))
+        )
         nodes = architecture.nodes.values()
         self._lookups = [(node, node.layer) for node in nodes if isinstance(node.layer, Lookup)]
 
@@ -79,7 +82,7 @@ class Checker:
         for node, lookup in self._lookups:
             place = [*inputs].index(node.sources[0])
             lookup.check_ids(features[place], masks[place], node.title)
-        return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.dtype)
+        return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.arithmetic)
 
     def labelled(self, data: DataSet) -> Checked:
         """Check the features, the labels and their masks."""
@@ -105,6 +108,11 @@ class Checker:
         good_labels, good_masks = zip(*map(check_labels, nodes, labels, masks), strict=True)
         checked.batch = Batch(*checked.batch[:2], good_labels, good_masks)
         return checked
+
+    def nodes_for(self, batch: Batch) -> Mapping[str, Node]:
+        """The layers, with the sizes that a part of some checked data gives them."""
+        pairs = zip(self._architecture.inputs.items(), batch.features, strict=True)
+        return self._follow(tuple(with_shape(kind, x.shape[1:]) for (_, kind), x in pairs))
 
     def _infer_anew(
         self, shapes: tuple[tuple[int, ...], ...]

@@ -25,10 +25,16 @@ def state_layout(architecture: Architecture) -> Iterator[tuple[str, str]]:
     """The parameter and slot of each piece of the updater state, in DL4J's order.
 
     Neighbouring parameters with equal updaters form a block, even across layers, and a block
-    stores one whole slot after another. A parameter that is not trained ends a block.
+    stores one whole slot after another. A parameter that is not trained ends a block, and those
+    for pretraining join only each other, within their layer.
     """
-    updaters = {key: rule.updater for key, rule in architecture.rules.items()}
-    for updater, group in groupby(architecture.params, updaters.get):
+    kinds = {
+        key: (rule.updater, node.name if rule.idle else None)
+        for node in architecture.nodes.values()
+        for key in map(node.key, node.params)
+        if (rule := architecture.rules.get(key))
+    }
+    for (updater, _), group in groupby(architecture.params, lambda k: kinds.get(k, (None, None))):
         block = list(group)
         for slot in slot_names(updater) if updater else ():
             yield from ((key, slot) for key in block)

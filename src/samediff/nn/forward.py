@@ -13,6 +13,7 @@ from samediff.nn.architecture import Architecture, Node
 from samediff.nn.inputs import InputType, SequenceInput, fits, to_inner, to_user
 from samediff.nn.layers.base import Builtin, Context, Params, known_channels
 from samediff.ops.table import Tensor, is_symbolic
+from samediff.train.schedules import Clock
 
 
 class Batch(NamedTuple):
@@ -23,6 +24,11 @@ class Batch(NamedTuple):
     labels: tuple[Tensor, ...] = ()
     """Shaped like the outputs, or class indices without the axis of classes."""
     labels_masks: tuple[Tensor, ...] = ()
+    continues: Tensor = None
+    """For a piece of some sequences, whether another piece came before it."""
+    clock: Clock | None = None
+    memory: Mapping[str, dict[str, Tensor]] | None = None
+    """By layer, what the last piece left. The pass replaces it with what this piece leaves."""
 
 
 # GPUs would otherwise multiply float32 with fewer digits than DL4J does.
@@ -79,8 +85,11 @@ class Pass:
     def context(
         self, node: Node, masks: tuple[Tensor, ...], state: Params, changes: dict[str, Tensor]
     ) -> Context:
-        key = None if self.key is None else ops.random.fold_in(self.key, self.numbers[node.name])
-        return Context(masks, state, key, changes)
+        trains = self.key is not None and not node.frozen
+        key = ops.random.fold_in(self.key, self.numbers[node.name]) if trains else None
+        ctx = Context(masks, state, key, {} if node.frozen else changes)
+        ctx._clock, ctx._memory = self.batch.clock, (self.batch.memory or {}).get(node.name)
+        return ctx
 
     def _arguments(
         self, node: Node, changes: dict[str, Tensor]

@@ -1,24 +1,62 @@
-"""Looking into a network: each layer's output, each example's loss, the slope by the features."""
+"""The compiled functions of a network beside its step: outputs, losses and gradients."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 
 from samediff.nn.architecture import Architecture
-from samediff.nn.forward import FULL_PRECISION, Batch, Pass
+from samediff.nn.forward import FULL_PRECISION, Batch, Pass, outputs
 from samediff.nn.inputs import to_user
 from samediff.nn.layers.base import Params
 from samediff.nn.scoring import ScoredPass, loss
 from samediff.ops.table import Tensor
+from samediff.train.schedules import Clock
+from samediff.train.trainer import Trainer
 
 
 class Probes:
     """Compiled functions of `(values, batch)`, which run as in inference."""
 
-    def __init__(self, architecture: Architecture) -> None:
-        self.activations = jax.jit(partial(_activations, architecture))
-        self.example_losses = jax.jit(partial(_example_losses, architecture))
-        self.input_gradients = jax.jit(partial(_input_gradients, architecture))
+    def __init__(self, architecture: Architecture, trainer: Trainer) -> None:
+        self.outputs = trainer.compile(partial(outputs, architecture))
+        self.next_steps = trainer.compile(partial(_next_steps, architecture))
+        self.activations = trainer.compile(partial(_activations, architecture))
+        self.example_losses = trainer.compile(partial(_example_losses, architecture))
+        self.input_gradients = trainer.compile(partial(_input_gradients, architecture))
+        self.backprop = trainer.compile(partial(_backprop, architecture, trainer.objective.clock))
+
+
+def _next_steps(architecture: Architecture, values: Params, batch: Batch) -> Any:
+    return outputs(architecture, values, batch), batch.memory
+
+
+def _backprop(
+    architecture: Architecture,
+    clock: Callable[..., Clock],
+    values: Params,
+    batch: Batch,
+    errors: list[Tensor],
+    key: Tensor,
+    counts: tuple[Tensor, Tensor],
+) -> tuple[Params, tuple[Tensor, ...]]:
+    """It trains if it gets the data of a key, and then gives the decrease of running statistics."""
+
+    def run(values: Params, features: tuple[Tensor, ...]) -> tuple[list[Tensor], Params]:
+        given = batch._replace(features=features, clock=clock(*counts))
+        with FULL_PRECISION():
+            done = Pass(architecture, values, given, key)
+        nodes = (architecture.nodes[name] for name in architecture.outputs)
+        return [to_user(done.results[x.name], x.output_type) for x in nodes], done.changes
+
+    key = None if key is None else jax.random.wrap_key_data(key, impl="threefry2x32")
+    _, pull_back, changes = jax.vjp(run, values, batch.features, has_aux=True)
+    grads, by_features = pull_back(errors)
+    for name, param in architecture.params.items():
+        if not param.trainable:
+            grads[name] = values[name] - changes.get(name, values[name])
+    return grads, by_features
 
 
 def _activations(architecture: Architecture, values: Params, batch: Batch) -> list[Tensor]:

@@ -4,15 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from samediff.data import Standardizer
-from samediff.nn.architecture import Architecture
+from samediff.errors import NumericalError
+from samediff.nn.architecture import Architecture, Node
 from samediff.nn.flat import Slots, Values
-from samediff.nn.layers.wrappers import Wrapper
+from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.params import draw
 from samediff.nn.raw_data import ClassNames
-from samediff.train.step import COUNTER, SEED, seed_or_random
+from samediff.nn.rules import is_bias
+from samediff.nn.settings import OWN_SETTINGS, with_own
+from samediff.train.step import COUNTER, SEED, narrowed_slot, seed_or_random
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class Snapshot:
     label_name: str | None = None
     attachments: Mapping[str, bytes] = field(default_factory=dict)
     """Entries of a DL4J zip that are never interpreted, and are saved again."""
+    underway: Values = field(default_factory=dict)
+    """What a resumed `fit` needs beside the counters; see `Store.underway`."""
 
     def __post_init__(self) -> None:
         COUNTER.check(self.iteration, "The iteration count")
@@ -42,11 +49,40 @@ def untrained(architecture: Architecture, seed: int | None) -> Snapshot:
     """Draw the first parameters. With no `seed`, draw that too."""
     rng = np.random.default_rng(seed := seed_or_random(seed))
     values = {
-        node.key(name): draw(param, node.settings.weight_init, rng).astype(architecture.dtype)
+        key: array.astype(architecture.dtype)
         for node in architecture.nodes.values()
-        for name, param in node.params.items()
+        for key, array in first_values(node, rng).items()
     }
     return Snapshot(architecture, values, fresh_slots(architecture, values), seed)
+
+
+def first_values(node: Node, rng: np.random.Generator) -> Values:
+    """Draw the parameters of one layer."""
+    values = {}
+    for name, param in node.params.items():
+        array = draw(param, node.settings.weight_init, rng)
+        if is_bias(node.layer, param):  # What the layer itself sets, such as a forget gate, stays.
+            array = np.where(array == 0, node.settings.bias_init, array)
+        values[node.key(name)] = array
+    return values
+
+
+def converted(snapshot: Snapshot, dtype: str) -> Snapshot:
+    """The same network in another floating-point type."""
+    architecture = replace(snapshot.architecture, dtype=dtype)
+    kind = np.dtype(architecture.dtype)
+    for key, array in snapshot.values.items():
+        if (largest := float(abs(array).max())) > float(jnp.finfo(kind).max):
+            raise NumericalError(
+                f"Parameter {key!r} holds {largest:g}, which is too large for {kind.name}. "
+                "Use bfloat16 or a wider type."
+            )
+    return replace(
+        snapshot,
+        architecture=architecture,
+        values={key: array.astype(kind) for key, array in snapshot.values.items()},
+        slots=jax.tree.map(lambda slot: narrowed_slot(slot, kind), snapshot.slots),
+    )
 
 
 def fresh_slots(architecture: Architecture, values: Values) -> Slots:
@@ -54,23 +90,36 @@ def fresh_slots(architecture: Architecture, values: Values) -> Slots:
     return {key: rule.updater.init(values[key]) for key, rule in architecture.rules.items()}
 
 
-def with_setting(snapshot: Snapshot, name: str, setting: Any) -> Snapshot:
-    """Give a network-wide setting to every layer. Another kind of updater starts afresh."""
-    old = snapshot.architecture
-
-    def following(layer: Any) -> Any:
-        if isinstance(layer, Wrapper):
-            return replace(layer, layer=following(layer.layer))
-        return layer if getattr(layer, name, None) is None else replace(layer, **{name: None})
-
-    new = replace(
-        old,
-        defaults=replace(old.defaults, **{name: setting}),
-        layers={key: following(layer) for key, layer in old.layers.items()},
+def with_setting(architecture: Architecture, name: str, setting: Any) -> Architecture:
+    """Give a network-wide setting to every layer."""
+    own = {name: None} if name in OWN_SETTINGS else {}
+    return replace(
+        architecture,
+        defaults=replace(architecture.defaults, **{name: setting}),
+        layers={key: with_own(layer, **own) for key, layer in architecture.layers.items()},
     )
+
+
+def with_rate(architecture: Architecture, rate: Any) -> Architecture:
+    """Give every updater that has a learning rate this one."""
+
+    def updaters(holder: Any) -> dict[str, Any]:
+        found = {name: getattr(holder, name, None) for name in ("updater", "bias_updater")}
+        return {name: replace(x, lr=rate) for name, x in found.items() if x and "lr" in vars(x)}
+
+    return replace(
+        architecture,
+        defaults=replace(architecture.defaults, **updaters(architecture.defaults)),
+        layers={k: with_own(x, **updaters(unwrapped(x))) for k, x in architecture.layers.items()},
+    )
+
+
+def retrained(snapshot: Snapshot, new: Architecture) -> Snapshot:
+    """The same arrays under other settings. Another kind of updater starts afresh."""
+    old = snapshot.architecture.rules
     kept = {
         key: snapshot.slots[key]
         for key, rule in new.rules.items()
-        if type(rule.updater) is type(old.rules[key].updater)
+        if type(rule.updater) is type(old[key].updater)
     }
     return replace(snapshot, architecture=new, slots={**fresh_slots(new, snapshot.values), **kept})

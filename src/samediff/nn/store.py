@@ -1,17 +1,19 @@
 """A network's arrays on the device, read and written in the shapes that its layers declare."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from samediff.arrays import Array, as_array
 from samediff.errors import SameDiffError, ShapeError, choices
-from samediff.nn import scoring
+from samediff.nn.architecture import Architecture
 from samediff.nn.flat import Slots, Values
+from samediff.nn.objective import MEMORY, objective, step_rules
+from samediff.nn.padding import Lengthener
 from samediff.nn.snapshot import Snapshot
-from samediff.train.step import Objective
+from samediff.train.resume import EpochStart
+from samediff.train.step import SOLVER
 from samediff.train.trainer import Trainer
 
 
@@ -20,14 +22,50 @@ class Store:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.architecture = architecture = snapshot.architecture
+        underway, defaults = snapshot.underway, architecture.defaults
+        solver, tbptt = defaults.solver, defaults.tbptt
         self.trainer = Trainer(
-            Objective(partial(scoring.loss, architecture), architecture.rules, snapshot.seed),
+            objective(architecture, snapshot.seed),
             self._inward(snapshot.values),
             self._slots_inward(snapshot.slots),
-            dtype=architecture.dtype,
             iteration=snapshot.iteration,
             epoch=snapshot.epoch,
+            carry={
+                key: np.asarray(x, architecture.arithmetic)
+                for key, x in underway.items()
+                if (key.startswith(SOLVER) and solver) or (key.startswith(MEMORY) and tbptt)
+            },
+            bundles=not (tbptt or solver),
         )
+        if solver:
+            trained = [key for key, rule in architecture.rules.items() if not rule.idle]
+            size = sum(architecture.params[key].size for key in trained)
+            notes = solver._init(size, architecture.arithmetic)
+            self.trainer.ensure_carry({SOLVER + name: x for name, x in notes.items()})
+        if "epoch_start" in underway:
+            iteration, steps = map(int, underway["epoch_start"])
+            self.trainer.epoch_start = EpochStart(iteration, steps or None)
+        self.lengthen = Lengthener(architecture, underway.get("exact_lengths", ()))
+
+    def underway(self) -> Values:
+        """The trainer's carry, where the epoch began, and which lengths `fit` does not pad."""
+        found = dict(self.trainer.read(lambda state: state.carry))
+        if start := self.trainer.epoch_start:
+            found["epoch_start"] = np.array([start.iteration, start.steps or 0], np.int64)
+        if self.lengthen.exact:
+            found["exact_lengths"] = np.array(self.lengthen.exact, np.int64)
+        return found
+
+    def change_rates(self, architecture: Architecture) -> bool:
+        """Go on under `architecture` if it differs in its learning rates alone."""
+        if changed := self.trainer.change_rates(step_rules(architecture)):
+            self.architecture = architecture
+        return changed
+
+    def follow(self, grads: Values) -> bool:
+        """Take a step by these gradients, and return whether they were finite."""
+        dtype = self.architecture.arithmetic
+        return self.trainer.follow({k: self._computed(k, x, dtype) for k, x in grads.items()})
 
     def values(self) -> Values:
         """Copies of all parameters."""
@@ -64,9 +102,11 @@ class Store:
         axes = self.architecture.params[key].axes
         return x if axes is None else np.ascontiguousarray(x.transpose(np.argsort(axes)))
 
-    def _computed(self, key: str, x: Array) -> Array:
+    def _computed(self, key: str, x: Array, dtype: str = "") -> Array:
         axes = self.architecture.params[key].axes
-        return np.asarray(x if axes is None else x.transpose(axes), self.architecture.dtype)
+        return np.asarray(
+            x if axes is None else x.transpose(axes), dtype or self.architecture.dtype
+        )
 
 
 class _NoSuchParamError(SameDiffError, KeyError):

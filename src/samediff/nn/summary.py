@@ -1,5 +1,7 @@
 """The table that describes a network."""
 
+from collections.abc import Sequence
+
 from samediff.nn.architecture import Architecture, Node, type_name
 from samediff.nn.inputs import shape_text
 from samediff.nn.layers.base import Layer
@@ -13,16 +15,24 @@ def summary(architecture: Architecture) -> str:
         rows.append((name, type(kind).__name__, "", shape_text(kind), "", ""))
     rows += map(_row, architecture.nodes.values())
 
+    total = sum(param.size for param in architecture.params.values())
+    trained = sum(architecture.params[key].size for key in architecture.rules)
+    return table(
+        rows, f"Parameters: {total:,} ({trained:,} trainable), {architecture.dtype}", left=5
+    )
+
+
+def table(rows: Sequence[Sequence[str]], footer: str, *, left: int) -> str:
+    """Columns under a heading. All but the first `left` are set flush right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]).rstrip()
+        "  ".join(
+            [*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]
+        ).rstrip()
         for row in rows
     ]
-    params = architecture.params.values()
-    total, trained = sum(p.size for p in params), sum(p.size for p in params if p.trainable)
     rule = "-" * len(lines[0])
-    totals = f"Parameters: {total:,} ({trained:,} trainable), {architecture.dtype}"
-    return "\n".join([lines[0], rule, *lines[1:], rule, totals])
+    return "\n".join([lines[0], rule, *lines[1:], rule, footer])
 
 
 def _described(layer: Layer) -> str:
@@ -37,7 +47,7 @@ def _row(node: Node) -> tuple[str, str, str, str, str, str]:
     layer = node.layer
     return (
         node.name + (f" ({layer.name})" if layer.name not in (None, node.name) else ""),
-        _described(layer),
+        _described(layer) + (", frozen" if node.frozen else ""),
         ", ".join(node.sources) + ("" if node.given == node.taken else " (flattened)"),
         shape_text(node.output_type),
         ", ".join(f"{name} {'x'.join(map(str, p.shape))}" for name, p in node.params.items()),

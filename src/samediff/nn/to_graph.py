@@ -1,5 +1,6 @@
 """A network as a `SameDiff` graph: its own forward pass, run on variables."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,19 +9,24 @@ from samediff.errors import UnsupportedError
 from samediff.graph import SameDiff, SDVariable
 from samediff.graph.datasets import Wiring
 from samediff.graph.training import Progress
-from samediff.nn.architecture import Node
+from samediff.nn.architecture import HALVES, Node
 from samediff.nn.forward import Batch, Pass
 from samediff.nn.inputs import SequenceInput, to_user
 from samediff.nn.layers.base import Context, Params
 from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.scoring import ScoredPass
-from samediff.nn.snapshot import Snapshot
+from samediff.nn.settings import Defaults
+from samediff.nn.snapshot import Snapshot, converted
 from samediff.nn.tracing import mask_placeholder, placeholder, untraceable
 from samediff.ops.table import MISFITS, Tensor
 
 
 def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> SameDiff:
+    if snapshot.architecture.dtype in HALVES:
+        snapshot = converted(snapshot, snapshot.architecture.arithmetic)
     architecture = snapshot.architecture
+    trained = {key: rule for key, rule in architecture.rules.items() if not rule.idle}
+    _warn_of_other_training(architecture.defaults)
     sd = SameDiff(seed=snapshot.seed, dtype=architecture.dtype)
     sd._graph.streams = len(architecture.nodes)  # Each layer draws from the stream of its number.
     sd._graph.like_arrays = True
@@ -32,8 +38,8 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
         return free(f"{name}_") if name in taken or name in sd else name
 
     stored = {
-        key: (sd.var if param.trainable else sd.constant)(free(key), snapshot.values[key])
-        for key, param in architecture.params.items()
+        key: (sd.var if key in trained else sd.constant)(free(key), snapshot.values[key])
+        for key in architecture.params
     }
     masks = tuple(
         mask_placeholder(sd, free(f"{name}_mask"), kind)
@@ -75,11 +81,25 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
     return sd
 
 
+def _warn_of_other_training(settings: Defaults) -> None:
+    if lost := [f"`{name}`" for name in ("tbptt", "solver") if getattr(settings, name)]:
+        warnings.warn(
+            f"A graph has no {' or '.join(lost)}: it trains on whole batches, with its updater.",
+            stacklevel=4,
+        )
+
+
 def _carry_training(sd: SameDiff, snapshot: Snapshot, stored: Mapping[str, SDVariable]) -> None:
     training, architecture = sd._training, snapshot.architecture
     training.change(updater=architecture.defaults.updater)
-    training.rules = {stored[key]._value: rule for key, rule in architecture.rules.items()}
-    slots = {stored[key]._value: state for key, state in snapshot.slots.items()}
+    rules = {key: rule for key, rule in architecture.rules.items() if not rule.idle}
+    training.rules = {stored[key]._value: rule for key, rule in rules.items()}
+    training.groups = [
+        (normalization, [stored[node.key(name)]._value for name in node.params])
+        for node in architecture.nodes.values()
+        if (normalization := node.settings.gradient_normalization) and not node.frozen
+    ]
+    slots = {stored[key]._value: snapshot.slots[key] for key in rules}
     training.restore(Progress(snapshot.iteration, snapshot.epoch, slots))
 
 
@@ -124,6 +144,8 @@ class _GraphPass(ScoredPass):
     def context(
         self, node: Node, masks: tuple[Tensor, ...], state: Params, changes: dict[str, Tensor]
     ) -> Context:
+        if node.frozen:
+            return Context(masks, state, None, {})
         return (_Undecided if self.undecided else Context)(masks, state, self.layer_key, changes)
 
     def _in_both_modes(self, node: Node, build: Callable[[], Any]) -> Any:

@@ -9,11 +9,12 @@ from samediff import ops
 from samediff.config import to_json
 from samediff.errors import UnsupportedError
 from samediff.graph import SameDiff, SDVariable
-from samediff.nn.architecture import OWN_SETTINGS, Node
+from samediff.nn.architecture import Node
 from samediff.nn.inputs import InputType, SequenceInput
 from samediff.nn.layers.base import Context
 from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.layers.stored import StoredLayer, StoredOutput, variant
+from samediff.nn.settings import OWN_SETTINGS
 from samediff.ops.table import Tensor
 
 _MOST_MASKS = 4

@@ -1,6 +1,7 @@
-"""Updaters, schedules, regularization and listeners."""
+"""Updaters, solvers, schedules, regularization, constraints and listeners."""
 
 from samediff.train.checkpoints import CheckpointListener
+from samediff.train.constraints import Constraint, MaxNorm, MinMaxNorm, NonNegative, UnitNorm
 from samediff.train.listeners import (
     Iteration,
     Listener,
@@ -9,6 +10,7 @@ from samediff.train.listeners import (
     StopTraining,
 )
 from samediff.train.loop import History
+from samediff.train.normalization import ClipNorm, ClipValue, GradientNormalization, Renormalize
 from samediff.train.regularization import WeightDecay
 from samediff.train.schedules import (
     CycleSchedule,
@@ -22,6 +24,8 @@ from samediff.train.schedules import (
     SigmoidSchedule,
     StepSchedule,
 )
+from samediff.train.solvers import LBFGS, ConjugateGradient, LineGradientDescent, Solver
+from samediff.train.tensorboard import TensorBoardListener
 from samediff.train.updaters import (
     AdaBelief,
     AdaDelta,
@@ -39,6 +43,7 @@ from samediff.train.updaters import (
 from samediff.train.validation import EarlyStopping, EvaluativeListener
 
 __all__ = [
+    "LBFGS",
     "AMSGrad",
     "AdaBelief",
     "AdaDelta",
@@ -46,29 +51,42 @@ __all__ = [
     "AdaMax",
     "Adam",
     "CheckpointListener",
+    "ClipNorm",
+    "ClipValue",
+    "ConjugateGradient",
+    "Constraint",
     "CycleSchedule",
     "EarlyStopping",
     "EvaluativeListener",
     "ExponentialSchedule",
     "FixedSchedule",
+    "GradientNormalization",
     "History",
     "InverseSchedule",
     "Iteration",
+    "LineGradientDescent",
     "Listener",
     "MapSchedule",
+    "MaxNorm",
+    "MinMaxNorm",
     "Nadam",
     "Nesterovs",
     "NoOp",
+    "NonNegative",
     "PerformanceListener",
     "PolySchedule",
     "RampSchedule",
+    "Renormalize",
     "RmsProp",
     "Schedule",
     "ScoreListener",
     "Sgd",
     "SigmoidSchedule",
+    "Solver",
     "StepSchedule",
     "StopTraining",
+    "TensorBoardListener",
+    "UnitNorm",
     "Updater",
     "WeightDecay",
 ]

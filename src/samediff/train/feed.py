@@ -31,6 +31,8 @@ class Feed:
     """The batches of the epoch with this number."""
     steps_per_epoch: int | None
     counts_epochs: bool = True
+    uniform: bool = False
+    """Whether all batches are cut from one `DataSet`."""
     before_step: Callable[[Any], None] = lambda batch: None
     skipped: int = 0
     """How many batches of the first epoch the model has had already."""
@@ -81,7 +83,7 @@ def plan(
     take, examples = check(source), len(source)
     if batch_size is None:
         batch = take(slice(None))
-        return Feed(epochs, lambda _: (batch,), 1, counts_epochs=False)
+        return Feed(epochs, lambda _: (batch,), 1, counts_epochs=False, uniform=True)
 
     size = _COUNT.check(batch_size, "`batch_size`")
     shuffled = shuffle is None or FLAG.check(shuffle, "`shuffle`")
@@ -94,7 +96,7 @@ def plan(
         order = np.random.default_rng([seed, epoch, 1]).permutation(examples)
         return (take(order[start : start + size]) for start in starts)
 
-    return Feed(epochs, minibatches, len(starts))
+    return Feed(epochs, minibatches, len(starts), uniform=True)
 
 
 def _from_iterable(

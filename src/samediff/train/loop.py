@@ -18,7 +18,7 @@ from samediff.errors import ConfigError, DataError, NumericalError
 from samediff.train.feed import Feed
 from samediff.train.listeners import Iteration, Listener, StopTraining
 from samediff.train.progress import ProgressBar, on_terminal
-from samediff.train.resume import remainder
+from samediff.train.resume import EpochStart, remainder
 from samediff.train.step import SCORES_KEPT
 from samediff.train.trainer import Trainer
 
@@ -51,8 +51,8 @@ def fit(
             )
     with trainer.fitting():
         if FLAG.check(resume, "`resume`"):
-            feed = remainder(feed, trainer.iteration, trainer.epoch)
-        shown = on_terminal() if progress is None else progress
+            feed = remainder(feed, trainer.iteration, trainer.epoch, trainer.epoch_start)
+        shown = on_terminal() if progress is None else FLAG.check(progress, "`progress`")
         bar = ProgressBar(feed.epochs, feed.steps_per_epoch) if shown and feed.epochs else None
         try:
             return _Run(model, trainer, feed, listeners, bar).train()
@@ -76,6 +76,7 @@ class _Run:
         self.listeners, self.bar = listeners, bar
         self.history = History()
         self.first_iteration, self.first_epoch = trainer.iteration, trainer.epoch
+        trainer.epoch_start = EpochStart(self.first_iteration - feed.skipped, feed.steps_per_epoch)
         self.started = 0
         self.unread_epochs: deque[slice] = deque()
         self.steps_between_reads = 1
@@ -146,9 +147,13 @@ class _Run:
             latest = (ring.item((first + step) % SCORES_KEPT) for step in range(unread))
             scores.extend(takewhile(math.isfinite, latest))
         while self.unread_epochs and self.unread_epochs[0].stop <= len(scores):
-            if steps := scores[self.unread_epochs.popleft()]:  # A resumed epoch may have none left.
+            epoch = self.unread_epochs.popleft()
+            if steps := scores[epoch]:  # A resumed epoch may have none left.
                 self.history.epoch_scores.append(fmean(steps))
-            self.trainer.epoch += self.feed.counts_epochs
+            start = EpochStart(self.first_iteration + epoch.stop, self.feed.steps_per_epoch)
+            with self.trainer.lock:
+                self.trainer.epoch += self.feed.counts_epochs
+                self.trainer.epoch_start = start
         if len(scores) < self.started:
             raise NumericalError(
                 f"Training stopped at iteration {self.first_iteration + len(scores)} (epoch "

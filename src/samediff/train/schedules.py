@@ -14,6 +14,7 @@ from jax import Array
 from samediff.config import (
     Accepts,
     Config,
+    Finite,
     NonNegative,
     Positive,
     is_whole,
@@ -30,7 +31,6 @@ _LENGTH = Accepts("a whole number from 1 to 2**31 - 1", lambda v: COUNTER.test(v
 _AMOUNT = number("of at least 0", lambda v: v >= 0)
 Position = Annotated[int, COUNTER]
 Length = Annotated[int, _LENGTH]
-Finite = Annotated[float, number("that is finite", lambda _: True)]
 
 
 class Clock(NamedTuple):

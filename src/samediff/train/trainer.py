@@ -16,6 +16,8 @@ from samediff.arrays import Array
 from samediff.errors import ConfigError
 from samediff.train.bundle import Bundle, compiler_options, worth_bundling
 from samediff.train.interrupts import InterruptGuard
+from samediff.train.resume import EpochStart
+from samediff.train.rule import Rule
 from samediff.train.step import SCORES_KEPT, Objective, State
 
 _T = TypeVar("_T")
@@ -36,34 +38,39 @@ class Trainer:
         values: HostValues,
         slots: HostSlots,
         *,
-        dtype: str,
         iteration: int,
         epoch: int,
+        carry: HostValues | None = None,
+        bundles: bool = True,
         x64: bool = False,
         compiled: bool = True,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        """`dtype` is the score's, and `options` are XLA's.
-
-        A loss that must look at its data cannot be `compiled`.
-        """
+        """`options` are XLA's. A loss that must look at its data cannot be `compiled`."""
         kernels.start()
         self.epoch, self._options = epoch, dict(options or {})
+        self.epoch_start: EpochStart | None = None
         self.lock = threading.RLock()
         self._training = threading.Lock()
         self._guard = InterruptGuard()
-        self._x64, self._compiled = x64 or dtype == "float64", compiled
-        self._bundles = compiled and worth_bundling([*values.values()])
+        self._x64, self._compiled = x64 or objective.dtype == "float64", compiled
+        self._bundles = bundles and compiled and worth_bundling([*values.values()])
         self._waiting: Bundle | None = None
-        scores = np.zeros(SCORES_KEPT, dtype)
-        self._state = State(*self._put((values, slots, np.int32(iteration), np.False_, scores)))
+        counters = np.int32(iteration), np.False_, np.zeros(SCORES_KEPT, objective.dtype)
+        self._state = State(*self._put((values, slots, *counters, _rates(objective), carry or {})))
         self._compile(objective)
 
     def _compile(self, objective: Objective) -> None:
         self.objective = objective
         vars(self).pop("_step", None)
-        self._score = jax.jit(objective.score, static_argnums=3)
-        self._gradient = jax.jit(jax.grad(objective.score), static_argnums=3)
+        self._score = self.compile(objective.score, static_argnums=3)
+        self._gradient = self.compile(jax.grad(objective.score), static_argnums=3)
+        self._follow = jax.jit(objective.follow, donate_argnums=0)
+
+    def compile(self, function: Callable[..., _T], **options: Any) -> Callable[..., _T]:
+        """Prepare `function(values, *args)` for `call`."""
+        widened = self.objective.widened
+        return jax.jit(lambda values, *args: function(widened(values), *args), **options)
 
     @cached_property
     def _step(self) -> Callable[..., State]:
@@ -106,6 +113,33 @@ class Trainer:
             if self._waiting.count == self._waiting.capacity:
                 self._current()
 
+    def follow(self, grads: HostValues) -> bool:
+        """Take a step by gradients from elsewhere. Return whether they were finite."""
+        with self.lock, self._guard, jax.enable_x64(self._x64):
+            state = self._follow(self._current(), grads, np.int32(self.epoch))
+            self._state = state._replace(failed=self._put(np.False_))
+            self.epoch_start = EpochStart(int(state.iteration), None)
+            return not state.failed
+
+    def ensure_carry(self, wanted: HostValues) -> None:
+        """Put these arrays in the carry, unless it has some of their names and shapes."""
+        with self.lock:
+            held = self._state.carry
+            if any(k not in held or held[k].shape != x.shape for k, x in wanted.items()):
+                self._state = self._current()._replace(carry=held | self._put(wanted))
+
+    def change_rates(self, rules: Mapping[str, Rule]) -> bool:
+        """Take these rules if they differ in their learning rates alone, which compiles nothing."""
+        old = self.objective.rules
+        if [(k, x.without_rate(), x.rate is None) for k, x in rules.items()] != [
+            (k, x.without_rate(), x.rate is None) for k, x in old.items()
+        ]:
+            return False
+        with self.lock:
+            self.objective = dataclasses.replace(self.objective, rules=rules)
+            self._state = self._current()._replace(rates=self._put(_rates(self.objective)))
+        return True
+
     def _current(self) -> State:
         """The state after all steps so far. The caller holds the lock."""
         if self._waiting is not None:
@@ -124,11 +158,11 @@ class Trainer:
 
     def score(self, batch: Any, *, training: bool) -> float:
         """The loss on `batch` with its penalties."""
-        return float(self.call(self._score, batch, np.int32(self.iteration), training))
+        return float(self.call(self._score, batch, self.counts(), training))
 
     def gradient(self, batch: Any, *, training: bool) -> HostValues:
         """The derivative of `score` by each array."""
-        grads = self.call(self._gradient, batch, np.int32(self.iteration), training)
+        grads = self.call(self._gradient, batch, self.counts(), training)
         return {name: np.asarray(grad) for name, grad in grads.items()}
 
     def read(self, select: Callable[[State], Any]) -> Any:
@@ -140,6 +174,10 @@ class Trainer:
     def iteration(self) -> int:
         """The number of steps that have succeeded."""
         return int(self.read(lambda state: state.iteration))
+
+    def counts(self) -> tuple[np.int32, np.int32]:
+        """The iteration and the epoch of the next step."""
+        return np.int32(self.iteration), np.int32(self.epoch)
 
     def next_key(self) -> Array:
         """The data of the random key that the next step will get."""
@@ -154,6 +192,12 @@ class Trainer:
                 slots=state.slots | self._put(slots or {}),
             )
 
+    def take_counts(self, other: "Trainer") -> None:
+        """Go on from the iteration and the epoch of `other`."""
+        with self.lock:
+            self._state = self._current()._replace(iteration=self._put(np.int32(other.iteration)))
+            self.epoch, self.epoch_start = other.epoch, other.epoch_start
+
     def reseed(self, seed: int) -> None:
         """Draw later dropout and shuffling from `seed`."""
         with self.lock:
@@ -164,3 +208,7 @@ class Trainer:
         # On the CPU a device array may share the memory that it came from, so copy first.
         with jax.enable_x64(self._x64):
             return jax.device_put(jax.tree.map(lambda x: np.array(x, order="C"), tree))
+
+
+def _rates(objective: Objective) -> Array:
+    return np.array([rule.rate or 0 for rule in objective.rules.values()], objective.dtype)

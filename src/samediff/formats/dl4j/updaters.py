@@ -78,6 +78,18 @@ def write_updater(updater: train.Updater) -> _Json:
     return java | _IMPLIED.get(type(updater), {})
 
 
+def read_number(java: _Json) -> Any:
+    """A schedule, or the number that a `FixedSchedule` stands for."""
+    schedule = _read_schedule(java)
+    return schedule.value if isinstance(schedule, train.FixedSchedule) else schedule
+
+
+def write_number(setting: float | train.Schedule) -> _Json:
+    """Undo `read_number`."""
+    is_schedule = isinstance(setting, train.Schedule)
+    return _write_schedule(setting if is_schedule else train.FixedSchedule(setting))  # type: ignore[arg-type]
+
+
 def _read_schedule(java: _Json) -> Any:
     cls = _our_class(java, "schedule")
     fields = {ours: java[theirs] for ours, theirs in _SCHEDULES[cls].items()}

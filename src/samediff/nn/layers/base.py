@@ -7,12 +7,15 @@ from typing import Any, TypeVar
 
 from samediff import ops
 from samediff.arrays import Array
-from samediff.config import Config, NonNegative, registry
-from samediff.errors import ConfigError, DataError, ShapeError
+from samediff.config import Config, Finite, registry
+from samediff.errors import ConfigError, DataError, ShapeError, UnsupportedError
 from samediff.nn.inputs import InputType, channels
 from samediff.nn.params import Param, WeightInit
 from samediff.ops.table import Tensor
-from samediff.train.regularization import Decay
+from samediff.train.constraints import Constraints
+from samediff.train.normalization import ANormalization
+from samediff.train.regularization import Coefficient, Decay
+from samediff.train.schedules import Clock, Schedule, current
 from samediff.train.updaters import AnUpdater
 
 Params = Mapping[str, Tensor]
@@ -41,6 +44,18 @@ class Context:
         self._changes = changes
         self._memory: dict[str, Tensor] | None = None
         """If a sequence comes in pieces, what the last one left. The layer replaces its entries."""
+        self._clock: Clock | None = None
+
+    def _current(self, setting: float | Schedule) -> Any:
+        """The value that a number or a schedule has in this step."""
+        if not isinstance(setting, Schedule):
+            return setting
+        if self._clock is None:
+            raise UnsupportedError(
+                "A schedule in a layer follows the steps of a network, which a graph does not "
+                "count. Give the layer a number in its place."
+            )
+        return current(setting, self._clock)
 
     @property
     def training(self) -> bool:
@@ -79,10 +94,12 @@ class Layer(Config, ABC):
     """A frozen dataclass with no arrays and no functions in its fields.
 
     A vertex is a layer whose methods take several inputs. `name` labels a layer of a
-    `MultiLayerNetwork` in summaries and in DL4J.
+    `MultiLayerNetwork` in summaries and in DL4J. A `frozen` layer is not trained, and always runs
+    as in inference; gradients pass through it.
     """
 
     name: str | None = None
+    frozen: bool = False
 
     # To a type checker, `*Any, **Any` lets each subclass state how many inputs it takes.
 
@@ -127,6 +144,10 @@ class Builtin(Layer):
         """
         return {}
 
+    def _is_for_pretraining(self, param: str) -> bool:
+        """Whether a parameter has no part in `forward`, and only `pretrain` changes it."""
+        return False
+
     def _is_causal(self) -> bool:
         """Whether masked steps added at the end leave all that it gives for the others the same."""
         return False
@@ -140,20 +161,35 @@ class Builtin(Layer):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Updated(Builtin):
-    """A layer with parameters. It may have its own updater in place of the network's."""
-
+class _UpdateSettings(Layer):
     updater: AnUpdater | None = None
+    gradient_normalization: ANormalization | None = None
+    constraints: Constraints | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Weighted(Updated):
-    """A layer with weights. A setting left at None is the network's."""
+class OwnSettings(_UpdateSettings):
+    """The settings of training that a layer may have. One that is left at None is the network's."""
 
     weight_init: WeightInit | None = None
-    l1: NonNegative | None = None
-    l2: NonNegative | None = None
+    l1: Coefficient | None = None
+    l2: Coefficient | None = None
     weight_decay: Decay | None = None
+    bias_init: Finite | None = None
+    bias_updater: AnUpdater | None = None
+    bias_l1: Coefficient | None = None
+    bias_l2: Coefficient | None = None
+    bias_weight_decay: Decay | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Updated(Builtin, _UpdateSettings):
+    """A layer with parameters, which may have its own ways to update them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Weighted(Updated, OwnSettings):
+    """A layer with weights, and mostly biases."""
 
 
 def expect(x: InputType, kind: type[_Kind], fix: str) -> _Kind:

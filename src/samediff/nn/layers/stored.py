@@ -8,18 +8,15 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from samediff.config import NonNegative
 from samediff.errors import UnsupportedError
 from samediff.graph.builder import Graph
 from samediff.graph.document import Document, rebuild
 from samediff.graph.replay import replay
 from samediff.nn.inputs import InputType, to_inner, with_shape
-from samediff.nn.layers.base import Context, Layer, Params
+from samediff.nn.layers.base import Context, OwnSettings, Params
 from samediff.nn.layers.custom import LayerWithLoss, probed_shape
-from samediff.nn.params import Param, WeightInit
+from samediff.nn.params import Param
 from samediff.ops.table import Tensor
-from samediff.train.regularization import Decay
-from samediff.train.updaters import AnUpdater
 
 
 def variant(training: bool, masks: Sequence[Tensor]) -> str:
@@ -33,7 +30,7 @@ def variant(training: bool, masks: Sequence[Tensor]) -> str:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class StoredLayer(Layer):
+class StoredLayer(OwnSettings):
     """A custom layer that was loaded without its class.
 
     Its graph has the placeholders "input/N", "mask/N", "param/NAME", "key" and "labels". In the
@@ -46,11 +43,6 @@ class StoredLayer(Layer):
     params: Mapping[str, Param] = field(repr=False)
     output: InputType = field(repr=False)
     document: Document = field(repr=False)
-    updater: AnUpdater | None = None
-    weight_init: WeightInit | None = None
-    l1: NonNegative | None = None
-    l2: NonNegative | None = None
-    weight_decay: Decay | None = None
 
     @cached_property
     def _graph(self) -> Graph:

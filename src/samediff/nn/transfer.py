@@ -1,0 +1,262 @@
+"""Making a new network of a trained one."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from samediff.config import is_whole
+from samediff.errors import ConfigError, choices
+from samediff.nn.architecture import Architecture
+from samediff.nn.layers.base import Layer
+from samediff.nn.layers.dropout import Dropout
+from samediff.nn.layers.wrappers import unwrapped
+from samediff.nn.settings import OWN_SETTINGS, check_names, nested, with_own
+from samediff.nn.snapshot import Snapshot, first_values, fresh_slots
+from samediff.train.step import seed_or_random
+
+
+@dataclass(frozen=True)
+class Edits:
+    """The arguments of `ComputationGraph.transfer`, as they came."""
+
+    freeze: Any
+    remove: Any
+    replace: Any
+    resize: Any
+    add: Any
+    rewire: Any
+    inputs: Any
+    outputs: Any
+
+
+def transferred(
+    old: Snapshot, edits: Edits, seed: int | None, settings: dict[str, Any]
+) -> Snapshot:
+    """The edited network, with a fresh updater and counters."""
+    check_names(settings, "transfer", "dropout", *(field.name for field in fields(Edits)))
+    draft = _Draft(old.architecture)
+    draft.tune(settings)
+    draft.edit(edits)
+    new, origins = draft.architecture()
+
+    rng = np.random.default_rng([seed := old.seed if seed is None else seed_or_random(seed), 2])
+    values: dict[str, Any] = {}
+    for name, node in new.nodes.items():
+        before = old.architecture.nodes[origins[name]] if name in origins else None
+        if before and _shapes(before.params) == _shapes(node.params):
+            values |= {node.key(param): old.values[before.key(param)] for param in node.params}
+            continue
+        values |= {key: x.astype(new.dtype) for key, x in first_values(node, rng).items()}
+        if node.frozen and node.params:
+            warnings.warn(
+                f"{node.title} is frozen, but its parameters are new and random. "
+                "To train it, freeze only up to the layer before.",
+                stacklevel=3,
+            )
+
+    same_inputs = new.inputs == old.architecture.inputs
+    same_outputs = not draft.changed & {*draft.outputs} and draft.outputs == [
+        *old.architecture.outputs
+    ]
+    normalizer = old.normalizer
+    if not same_inputs or (not same_outputs and getattr(normalizer, "labels", False)):
+        normalizer = None
+    return Snapshot(
+        new,
+        values,
+        fresh_slots(new, values),
+        seed,
+        normalizer=normalizer,
+        class_names=old.class_names if same_outputs else None,
+        feature_names=old.feature_names if same_inputs else None,
+        label_name=old.label_name if same_outputs else None,
+    )
+
+
+def _shapes(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: param.shape for name, param in params.items()}
+
+
+def ancestors(sources: Mapping[str, Iterable[str]], names: Iterable[str]) -> set[str]:
+    """These layers, and all layers and inputs that they depend on."""
+    found, waiting = set[str](), [*names]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += sources.get(name, ())
+    return found
+
+
+class _Draft:
+    """An architecture under change. A chain's layers keep their old names until the end."""
+
+    def __init__(self, old: Architecture) -> None:
+        self.old, self.defaults = old, old.defaults
+        self.inputs, self.outputs = dict(old.inputs), [*old.outputs]
+        self.layers = {name: node.layer for name, node in old.nodes.items()}
+        self.sources = dict(old.sources)
+        self.changed: set[str] = set()
+        """The inputs and layers that are new, or are no longer what they were."""
+        self.new: set[str] = set()
+
+    def tune(self, settings: dict[str, Any]) -> None:
+        own: dict[str, Any] = {name: None for name in settings if name in OWN_SETTINGS}
+        self.defaults = replace(
+            self.defaults, **{k: x for k, x in settings.items() if k != "dropout"}
+        )
+        if "dropout" in settings:
+            off = settings["dropout"] in (None, 0, Dropout(rate=0))
+            own["dropout"] = None if off else settings["dropout"]
+        for name, layer in self.layers.items():
+            self.layers[name] = with_own(layer, **own)
+            if "dropout" in own and isinstance(layer, Dropout):
+                dropout = own["dropout"] or Dropout(rate=0)
+                self.layers[name] = replace(dropout, name=layer.name, frozen=layer.frozen)
+
+    def edit(self, edits: Edits) -> None:
+        if self.old.chain and (edits.rewire or edits.outputs is not None):
+            raise ConfigError(
+                "`rewire` and `outputs` are for a ComputationGraph. A MultiLayerNetwork's layers "
+                "follow one another: use `remove` and `add`."
+            )
+        # All names mean the old network's layers, but for those that only `add` brings.
+        frozen = [self._find(name, "freeze", later=edits.add) for name in _listed(edits.freeze)]
+        gone = {self._find(name, "remove") for name in _listed(edits.remove)}
+        for key, layer in _by_name(edits.replace, "replace").items():
+            self._put(self._find(key, "replace"), layer)
+        for key, size in _by_name(edits.resize, "resize").items():
+            self._resize(self._find(key, "resize"), size)
+        self._remove(gone)
+        self._add(edits.add)
+        for key, sources in _by_name(edits.rewire, "rewire").items():
+            self.sources[name := self._find(key, "rewire")] = _listed(sources)
+            self.changed.add(name)
+        for name, kind in _by_name(edits.inputs, "inputs").items():
+            self.inputs[name] = kind
+            self.changed.add(name)
+        if edits.outputs is not None:
+            self.outputs = [*_listed(edits.outputs)]
+        if edits.freeze is not None:
+            self._freeze(frozen)
+
+    def _find(self, key: Any, argument: str, later: Any = None) -> str:
+        """The layer with this name; in a chain, also with this index or label."""
+        names = [*self.layers]
+        if self.old.chain:
+            if is_whole(key, -len(names)) and key < len(names):
+                return names[key]
+            labelled = (name for name in names if self.layers[name].name == key)
+            key = next(labelled, key) if isinstance(key, str) and key not in names else key
+        if isinstance(key, str) and (key in names or (isinstance(later, Mapping) and key in later)):
+            return key
+        raise ConfigError(f"`{argument}` names {key!r}, which is no layer. {choices(key, names)}")
+
+    def _put(self, name: str, layer: Any) -> None:
+        if not isinstance(layer, Layer):
+            raise ConfigError(
+                f"Layer {name!r} must be a layer, such as nn.Dense(10), but got {layer!r}."
+            )
+        self.layers[name] = layer
+        self.new.add(name)
+        self.changed.add(name)
+
+    def _resize(self, name: str, size: Any) -> None:
+        if not hasattr(inner := unwrapped(self.layers[name]), "n_out"):
+            raise ConfigError(
+                f"Layer {name!r} ({type(inner).__name__}) has no `n_out` to resize. Use `replace`."
+            )
+        self._put(name, with_own(self.layers[name], n_out=size))
+
+    def _remove(self, gone: set[str]) -> None:
+        for name in gone:
+            del self.layers[name], self.sources[name]
+        for name, sources in self.sources.items():
+            if gone & {*sources}:
+                self.sources[name] = tuple(source for source in sources if source not in gone)
+                self.changed.add(name)
+
+    def _add(self, added: Any) -> None:
+        if self.old.chain:
+            for number, layer in enumerate(_listed(added)):
+                self._put(f"added {number}", layer)
+            pairs = pairwise([*self.inputs, *self.layers])
+            self.sources = {name: (before,) for before, name in pairs}
+            self.outputs = [*self.layers][-1:]
+            return
+        for name, entry in _by_name(added, "add").items():
+            if name in self.layers:
+                raise ConfigError(
+                    f"`add` names {name!r}, which is taken. Use `replace`, or another name."
+                )
+            layer, *sources = _listed(entry) or (None,)
+            self._put(name, layer)
+            self.sources[name] = tuple(sources)
+        self.outputs = [name for name in self.outputs if name in self.layers]
+
+    def _freeze(self, last: list[str]) -> None:
+        if gone := [name for name in last if name not in self.layers]:
+            raise ConfigError(
+                f"`freeze` names {gone[0]!r}, which `remove` takes away. Name another."
+            )
+        frozen = ancestors(self.sources, last)
+        for name, layer in self.layers.items():
+            if name in frozen:
+                self.layers[name] = replace(layer, frozen=True)
+            elif name not in self.new and any(x.frozen for x in nested(layer)):
+                self.layers[name] = replace(with_own(layer, frozen=False), frozen=False)
+
+    def architecture(self) -> tuple[Architecture, dict[str, str]]:
+        """The result, and the old name of each of its layers that may keep its parameters."""
+        if loose := [name for name in self.layers if not self.sources[name]]:
+            raise ConfigError(
+                f"Layer {loose[0]!r} has nothing left to read. Connect it with "
+                f'rewire={{{loose[0]!r}: "source"}}, or remove it too.'
+            )
+        if not self.outputs:
+            raise ConfigError("`remove` takes away every output. Name the new ones in `outputs`.")
+        read = {source for sources in self.sources.values() for source in sources}
+        renamed = {name: str(n) for n, name in enumerate(self.layers)} if self.old.chain else {}
+
+        def now(name: str) -> str:
+            return renamed.get(name, name)
+
+        reshaped = set(self.changed)
+        for name in self.old.order:
+            if reshaped & {*self.sources.get(name, ())}:
+                reshaped.add(name)
+        new = Architecture(
+            inputs={k: kind for k, kind in self.inputs.items() if k in read or k in self.changed},
+            layers={now(name): layer for name, layer in self.layers.items()},
+            sources={now(name): tuple(map(now, self.sources[name])) for name in self.layers},
+            outputs=tuple(map(now, self.outputs)),
+            defaults=self.defaults,
+            dtype=self.old.dtype,
+            chain=self.old.chain,
+            order=()
+            if self.changed or len(self.layers) != len(self.old.layers)
+            else self.old.order,
+            expected={
+                now(name): sizes
+                for name, sizes in self.old.expected.items()
+                if name in self.layers and name not in reshaped
+            },
+        )
+        return new, {now(name): name for name in self.layers if name not in self.new}
+
+
+def _listed(value: Any) -> tuple[Any, ...]:
+    return (
+        tuple(value)
+        if isinstance(value, list | tuple | set | range)
+        else (value,) * (value is not None)
+    )
+
+
+def _by_name(value: Any, argument: str) -> Mapping[Any, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise ConfigError(f"`{argument}` must be a dictionary by name, but got {value!r}.")
+    return value or {}
