@@ -187,9 +187,23 @@ def scored(n_out, **settings):
     return chain(nn.VectorInput(4), nn.Output(n_out, **settings), updater=train.Sgd(0.1))
 
 
+def side_by_side(*activations):
+    """In a chain, one activation that gives 0 would hide all before it."""
+    layers = {f"d{i}": (nn.Dense(2, activation=name), "x") for i, name in enumerate(activations)}
+    joined = {"all": (nn.Merge(), *layers), "out": (nn.Output(3), "all")}
+    return graph({"x": nn.VectorInput(4)}, layers | joined)
+
+
+# These draw numbers, or DL4J lacks them, or it holds their constants in float32.
+APART = ("rrelu", "gelu", "rationaltanh")
+
 NETWORKS = {
-    "activations": chain(
-        nn.VectorInput(4), *(nn.Dense(4, activation=name) for name in ACTIVATIONS), nn.Output(3)
+    "activations": side_by_side(
+        *(name for name in ACTIVATIONS if not name.endswith(APART)),
+        "elu(0.5)",
+        "relu(max=0.5)",
+        "relu(max=1, threshold=0.25, negative_slope=0.5)",
+        "thresholdedrelu(0.25)",
     ),
     "activation_beside_its_input": graph(
         {"x": nn.VectorInput(3)},

@@ -2,12 +2,30 @@
 
 from typing import Annotated
 
-from samediff.ops.nn import ACTIVATION, ACTIVATIONS
+from samediff import ops
+from samediff.errors import UnsupportedError
+from samediff.nn.layers.base import Context
+from samediff.ops.nn import noise_like
+from samediff.ops.nn.named import ACTIVATION, ACTIVATIONS, RANDOMIZED, parse
 from samediff.ops.table import Tensor
 
 AnActivation = Annotated[str, ACTIVATION]
 
 
-def activate(activation: AnActivation, x: Tensor, ctx: object = None) -> Tensor:
+def activate(activation: AnActivation, x: Tensor, ctx: Context | None = None) -> Tensor:
     """Apply an activation. Softmax acts on the features or channels."""
-    return ACTIVATIONS[activation](x)
+    name, parameters = parse(activation)
+    if name in RANDOMIZED and ctx is not None and ctx.training:
+        lower, upper = parameters["lower"], parameters["upper"]
+        slopes = lower + (upper - lower) * noise_like(x, ctx.key())
+        return ops.nn.prelu(x, ops.base.cast(slopes, dtype=x.dtype))
+    return ACTIVATIONS[name](x, **parameters)
+
+
+def check_draws_nothing(activation: AnActivation, ctx: Context, owner: str) -> None:
+    """Refuse to train with a randomized activation in an op that has no keys for it."""
+    if parse(activation)[0] in RANDOMIZED and ctx.training:
+        raise UnsupportedError(
+            f"{owner} cannot draw the slopes of {activation!r} between its steps, so it cannot "
+            'train with it. Use "leakyrelu", or a layer nn.Activation after it.'
+        )

@@ -9,9 +9,9 @@ import numpy as np
 from samediff.arrays import Array
 from samediff.config import is_whole
 from samediff.errors import ConfigError
-from samediff.initializers import INIT, INITS
+from samediff.initializers import INIT, Initializer, first_values
 
-WeightInit = Annotated[str, INIT]
+WeightInit = Annotated[str | Initializer, INIT]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Param:
 
     Attributes:
         shape: The shape in `param_table` and in files.
-        init: Its first values: the name of an initializer, a number, or a tuple of numbers that
+        init: Its first values: an initializer or its name, a number, or a tuple of numbers that
             each fill an equal block of the last axis. By default, the layer's `weight_init`.
         regularize: Whether L1, L2 and weight decay apply.
         trainable: If false, no gradient moves it. `forward` reads it from `ctx.state`, and
@@ -31,7 +31,7 @@ class Param:
     """
 
     shape: tuple[int, ...]
-    init: float | tuple[float, ...] | str | None = None
+    init: float | tuple[float, ...] | str | Initializer | None = None
     _: KW_ONLY
     regularize: bool = True
     trainable: bool = True
@@ -78,12 +78,12 @@ def check_params(params: object) -> dict[str, Param]:
     return {k: replace(p, shape=tuple(map(int, p.shape))) for k, p in params.items()}
 
 
-def draw(param: Param, weight_init: str, rng: np.random.Generator) -> Array:
+def draw(param: Param, weight_init: WeightInit, rng: np.random.Generator) -> Array:
     """The first values of `param`."""
     init = weight_init if param.init is None else param.init
     sizes = param.shape or (1,)
     if isinstance(init, tuple):
         return np.full(param.shape, np.repeat(init, sizes[-1] // len(init)))
-    if not isinstance(init, str):
+    if not isinstance(init, str | Initializer):
         return np.full(param.shape, init)
-    return INITS[init](rng, param.shape, *(param.fans or (sizes[0], sizes[-1])))
+    return first_values(init, rng, param.shape, param.fans or (sizes[0], sizes[-1]))

@@ -1,7 +1,5 @@
 """Activations, affine maps, normalization, dropout, attention and global pooling."""
 
-from samediff.ops.nn.activations import ACTIVATION as ACTIVATION
-from samediff.ops.nn.activations import ACTIVATIONS as ACTIVATIONS
 from samediff.ops.nn.activations import (
     crelu,
     elu,
@@ -36,6 +34,9 @@ from samediff.ops.nn.derivatives import (
 from samediff.ops.nn.layers import KEEP as KEEP
 from samediff.ops.nn.layers import POOLING as POOLING
 from samediff.ops.nn.layers import bias_add, dropout, global_pool, linear, relu_layer
+from samediff.ops.nn.named import ACTIVATION as ACTIVATION
+from samediff.ops.nn.named import ACTIVATIONS as ACTIVATIONS
+from samediff.ops.nn.noise import noise_like as noise_like
 from samediff.ops.nn.normalization import batch_norm, batch_norm_training, layer_norm
 
 __all__ = [

@@ -1,6 +1,5 @@
 """Activation functions."""
 
-from collections.abc import Callable
 from math import pi, sqrt
 
 import jax
@@ -8,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from samediff.config import one_of
 from samediff.errors import ShapeError
 from samediff.ops import math
 from samediff.ops.nn.shapes import check_broadcasts
@@ -164,22 +162,3 @@ def softmax(x: Array, *, axis: int = -1) -> Array:
 def log_softmax(x: Array, *, axis: int = -1) -> Array:
     """The logarithm of `softmax`, without its underflow."""
     return jax.nn.log_softmax(x, axis)
-
-
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "identity": lambda x: x,
-    "elu": elu,
-    "hardsigmoid": hard_sigmoid,
-    "hardtanh": hard_tanh,
-    "leakyrelu": leaky_relu,
-    "relu": relu,
-    "relu6": relu6,
-    "selu": selu,
-    "sigmoid": sigmoid,
-    "softmax": softmax,
-    "softplus": softplus,
-    "softsign": softsign,
-    "swish": swish,
-    "tanh": tanh,
-}
-ACTIVATION = one_of("the name of an activation", ACTIVATIONS)
