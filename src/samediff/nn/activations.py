@@ -4,7 +4,7 @@ from typing import Annotated
 
 from samediff import ops
 from samediff.errors import UnsupportedError
-from samediff.nn.layers.base import Context
+from samediff.nn.layers.base import Context, Layer
 from samediff.ops.nn import noise_like
 from samediff.ops.nn.named import ACTIVATION, ACTIVATIONS, RANDOMIZED, parse
 from samediff.ops.table import Tensor
@@ -22,10 +22,12 @@ def activate(activation: AnActivation, x: Tensor, ctx: Context | None = None) ->
     return ACTIVATIONS[name](x, **parameters)
 
 
-def check_draws_nothing(activation: AnActivation, ctx: Context, owner: str) -> None:
-    """Refuse to train with a randomized activation in an op that has no keys for it."""
-    if parse(activation)[0] in RANDOMIZED and ctx.training:
-        raise UnsupportedError(
-            f"{owner} cannot draw the slopes of {activation!r} between its steps, so it cannot "
-            'train with it. Use "leakyrelu", or a layer nn.Activation after it.'
-        )
+def check_draws_nothing(recurrent: Layer, ctx: Context, title: str) -> None:
+    """Refuse to train a recurrent layer with a randomized activation: its op takes no keys."""
+    for field in ("activation", "gate_activation"):
+        activation = getattr(recurrent, field, "identity")
+        if parse(activation)[0] in RANDOMIZED and ctx.training:
+            raise UnsupportedError(
+                f"{title} cannot train with {field}={activation!r}, since it draws no slopes "
+                'between its steps. Use "leakyrelu", or put an nn.Activation after it.'
+            )

@@ -47,4 +47,4 @@ def chance_to_keep(rate: DropRate | None, keep: KeepRate | None, ctx: "Context")
         return ops.math.clip(1 - present(rate, ctx), low=_LEAST_KEPT, high=1)
     if isinstance(keep, Schedule):
         return ops.math.clip(present(keep, ctx), low=_LEAST_KEPT, high=1)
-    return keep if rate is None else keep or 1 - rate
+    return keep or 1 - (rate or 0.0)
