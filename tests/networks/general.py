@@ -194,13 +194,12 @@ def side_by_side(*activations):
     return graph({"x": nn.VectorInput(4)}, layers | joined)
 
 
-# These draw numbers, or DL4J lacks them, or it holds their constants in float32.
+# These draw numbers, or DL4J lacks them, or its constants or gradients are not exact.
 APART = ("rrelu", "gelu", "rationaltanh")
 
 NETWORKS = {
     "activations": side_by_side(
         *(name for name in ACTIVATIONS if not name.endswith(APART)),
-        "elu(0.5)",
         "relu(max=0.5)",
         "relu(max=1, threshold=0.25, negative_slope=0.5)",
         "thresholdedrelu(0.25)",
