@@ -63,9 +63,9 @@ class ScaledIdentity(Initializer):
                 "The identity initializer needs as many outputs as inputs, then any kernel in odd "
                 f"sizes, but the weights are {shape}. Choose another initializer for them."
             )
-        weights = np.zeros(shape)
-        weights[:, :, *(size // 2 for size in shape[2:])] = self.scale * np.eye(shape[0])
-        return weights
+        weights = np.zeros((shape[0], shape[1], math.prod(shape[2:])))
+        weights[:, :, weights.shape[2] // 2] = self.scale * np.eye(shape[0])  # The kernel's centre.
+        return weights.reshape(shape)
 
 
 @dataclass(frozen=True)

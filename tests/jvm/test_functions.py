@@ -109,6 +109,7 @@ def test_the_identity(dl4j, shape):
     assert_array_equal(first(ours, shape), theirs)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("shape", [(4, 3), (3, 4), (2, 2, 3)], ids=str)
 def test_orthogonal_weights_and_noise(dl4j, shape):
     ours = nn.OrthogonalDistribution(2)
@@ -153,7 +154,13 @@ ITS_NOISE = {
 }
 
 
-@pytest.mark.parametrize(("built", "ours"), ITS_NOISE.items(), ids=ITS_NOISE)
+@pytest.mark.parametrize(
+    ("built", "ours"),
+    [
+        pytest.param(name, noise, id=name, marks=pytest.mark.thorough if "plus" in name else ())
+        for name, noise in ITS_NOISE.items()
+    ],
+)
 def test_weight_noise(dl4j, built, ours):
     java = crossed(dl4j, WEIGHT_NOISE, "weightNoise", built, ours)
     theirs = dl4j.ask("Functions", java=java, x=2 * ONES, training=True, iteration=1)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from samediff import ConfigError, MultiLayerNetwork, UnsupportedError, nn, ops, train
+from samediff import ConfigError, MultiLayerNetwork, SameDiff, UnsupportedError, nn, ops, train
 from samediff.nn.activations import activate
 from samediff.nn.layers.dropout import drop
 from tests.nn.contexts import Training
@@ -137,6 +137,19 @@ def test_a_schedule_may_be_for_either_chance_and_may_drop_everything():
     for x in (X, X[:, 0]):
         assert_allclose(drop(scheduled, x, Training()), drop(KINDS[0], x, Training()), rtol=1e-12)
     assert not drop(scheduled, X, Training(iteration=1)).any()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "noise",
+    [nn.DropConnect(keep=0.5), nn.WeightNoise(nn.OrthogonalDistribution(), additive=False)],
+    ids=["connect", "noise"],
+)
+def test_weight_noise_can_be_part_of_a_graph(noise):
+    sd, w, ctx = SameDiff(), np.ones((2, 3), np.float32), Training()
+    expected = noise._apply(w, False, ctx)
+    y = noise._apply(sd.var("w", w), False, nn.Context((None,), {}, sd.constant("k", ctx._key), {}))
+    assert_allclose(y.eval(), expected, rtol=1e-5, strict=True)
 
 
 def test_a_dropped_weight_has_no_gradient():
