@@ -1,47 +1,70 @@
 """Checking the labels of one output layer, and bringing them to one of two forms."""
 
+from typing import Any
+
 import numpy as np
 
 from samediff.arrays import Array
 from samediff.errors import DataError, ShapeError
 from samediff.nn.architecture import Node
-from samediff.nn.inputs import SequenceInput, channels, is_channels_last
+from samediff.nn.inputs import InputType, SequenceInput, channels, extents, is_channels_last
 from samediff.nn.layers.custom import LayerWithLoss
+from samediff.nn.layers.output import Head, Scored
+from samediff.nn.layers.yolo import Yolo2Output, check_boxes
 
 INDEX = np.dtype(np.int32)
 
+_UNITS = {1: "example", 2: "step", 3: "pixel", 4: "voxel"}
+
+
+def labels_type(node: Node) -> InputType:
+    """The type of an output layer's labels, which is mostly that of its output."""
+    layer, output = node.layer, node.output_type
+    return layer._labels_type(output) if isinstance(layer, Head) else output
+
+
+def needs_labels(node: Node) -> bool:
+    """Whether the layer's loss reads its labels."""
+    return not isinstance(node.layer, Head) or node.layer._is_supervised
+
 
 def check_labels(node: Node, labels: Array, mask: Array | None) -> tuple[Array, Array | None]:
-    """Return labels shaped like the output, or class indices of type `INDEX`; and their mask.
+    """Return labels of `labels_type`, or class indices of type `INDEX`; and their mask.
 
-    A mask has an entry for each example or each step. Labels where it is 0 may hold anything.
+    The mask has an entry for each example, or for each step, pixel or voxel, or else the shape of
+    the output. Labels where it is 0 may hold anything.
     """
-    layer, kind, n_out = node.layer, node.output_type, channels(node.output_type)
+    layer, kind, n_out = node.layer, labels_type(node), channels(node.output_type)
     assert isinstance(layer, LayerWithLoss)
-    places = (len(labels), kind.steps) if isinstance(kind, SequenceInput) else (len(labels),)
+    places = (len(labels), *extents(kind))
     axis = -1 if is_channels_last(kind) else 1
     if mask is not None:
-        mask = check_mask(mask, places, node.title)
+        mask = _check_labels_mask(node, mask, len(labels), axis)
+    if not needs_labels(node):
+        return np.zeros((len(labels), 1)), mask
 
     given = labels.shape
     if given == places:
-        labels = labels[..., None] if axis == -1 else labels[:, None]
-    per_place = labels.shape[:-1] if axis == -1 else (len(labels), *labels.shape[2:])
-    width = labels.shape[axis] if labels.ndim > 1 and per_place == places else None
-
-    if width == n_out or labels.shape[1:] == kind.shape:
-        if layer.classifies:
-            _check_range(node, np.moveaxis(labels, 1, -1) if axis == 1 else labels, mask, None)
+        labels = np.expand_dims(labels, axis)
+    last = np.moveaxis(labels, axis, -1) if labels.ndim > 1 else labels
+    width = last.shape[-1] if last.shape[:-1] == places else None
+    if width == 1 != n_out and layer.classifies:
+        shown = mask.any(axis) if mask is not None and mask.ndim == last.ndim else mask
+        indices = _shown(last[..., 0], shown)
+        _check_range(node, indices, n_out)
+        return indices.astype(INDEX), mask
+    if width == channels(kind):
+        shown = np.moveaxis(mask, axis, -1) if mask is not None and mask.ndim == last.ndim else mask
+        _check_values(node, last, shown)
         return labels.astype(np.int64) if labels.dtype == INDEX else labels, mask
-    if width == 1 and layer.classifies:
-        indices = labels.squeeze(axis)
-        _check_range(node, indices, mask, n_out)
-        return (indices if mask is None else np.where(mask, indices, 0)).astype(INDEX), mask
 
     indices_too = f", or class indices of shape {places}" if layer.classifies else ""
+    fix = "Give the labels and the layer the same number of outputs and steps."
+    if kind != node.output_type:
+        fix = f"Unlike its outputs, its labels have a width of {channels(kind)}."
     raise ShapeError(
         f"{node.title} expected labels of shape {(len(labels), *kind.shape)}{indices_too}, but got "
-        f"{given}. Give the labels and the layer the same number of outputs and steps."
+        f"{given}. {fix}"
     )
 
 
@@ -52,25 +75,66 @@ def check_mask(mask: Array, shape: tuple[int | None, ...], owner: str) -> Array:
     if mask.shape != shape:
         raise ShapeError(
             f"{owner} expected a mask of shape {shape}, but got {mask.shape}. "
-            f"Give it one entry for each {'example' if len(shape) == 1 else 'step'}."
+            f"Give it one entry for each {_UNITS[len(shape)]}."
         )
+    _check_flags(mask, owner)
+    return mask
+
+
+def _check_flags(mask: Array, owner: str) -> None:
     # DL4J also scales the activations by a mask, so other values would not be plain weights.
     if (bad := (mask != 0) & (mask != 1)).any():
         raise DataError(
             f"{owner} expected a mask of 0 and 1, but example {np.argwhere(bad)[0, 0]} has "
             f"{mask[bad][0]}. Use 1 for what counts and 0 for the rest."
         )
-    return mask
 
 
-def _check_range(node: Node, labels: Array, mask: Array | None, classes: int | None) -> None:
-    """Check class indices or, without `classes`, probabilities with the classes last."""
+def _check_labels_mask(node: Node, mask: Array, examples: int, axis: int) -> Array:
+    """A mask with the axes of the output may have size 1 on any but the first."""
+    kind = node.output_type
+    finest = node.layer._finest_mask() if isinstance(node.layer, Head) else "example"
+    of_examples = finest == "example" or mask.shape in ((examples,), (examples, 1))
+    by_place = isinstance(kind, SequenceInput) or not of_examples
+    places: Any = (examples, *extents(kind)) if by_place else (examples,)
+    whole: Any = (examples, *kind.shape)
+    sizes = zip(mask.shape[1:], kind.shape, strict=False)
+    if mask.ndim == len(whole) and len(mask) == examples and all(n in (1, m) for n, m in sizes):
+        if mask.shape[axis] > 1:
+            if finest != "output":
+                raise ShapeError(
+                    f"{node.title} cannot leave single outputs out of its loss, but got a mask of "
+                    f"shape {mask.shape}. Give it one of shape {places}."
+                )
+            _check_flags(mask, node.title)
+            return np.broadcast_to(mask, whole)
+        if by_place:
+            mask = np.broadcast_to(mask.squeeze(axis), places)
+    return check_mask(mask, places, node.title)
+
+
+def _shown(labels: Array, mask: Array | None) -> Array:
+    """The labels with 0 where they are masked. The mask has their first axes."""
+    if mask is None:
+        return labels
+    return np.where(mask[(..., *[None] * (labels.ndim - mask.ndim))], labels, 0)
+
+
+def _check_values(node: Node, labels: Array, mask: Array | None) -> None:
+    layer = node.layer
+    signed = isinstance(layer, Scored) and layer._loss._has_signed_labels()
+    if isinstance(layer, LayerWithLoss) and layer.classifies and not signed:
+        _check_range(node, _shown(labels, mask), None)
+    if isinstance(layer, Yolo2Output):
+        check_boxes(_shown(labels, mask), node.title)
+
+
+def _check_range(node: Node, labels: Array, classes: int | None) -> None:
+    """Check class indices or, without `classes`, probabilities."""
     top = 1 if classes is None else classes - 1
     good = (labels >= 0) & (labels <= top)
     if classes is not None and labels.dtype.kind == "f":
         good &= labels == np.floor(labels)
-    if mask is not None:
-        good[mask == 0] = True
     if good.all():
         return
     place = tuple(np.argwhere(~good)[0])

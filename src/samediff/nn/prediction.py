@@ -12,6 +12,8 @@ from samediff.evaluation import Evaluation, EvaluationBinary, RegressionEvaluati
 from samediff.nn.architecture import Node
 from samediff.nn.inputs import channels, is_channels_last
 from samediff.nn.layers.custom import LayerWithLoss
+from samediff.nn.layers.output import Head, Scored
+from samediff.nn.losses import MixtureDensityLoss
 
 
 def classes(node: Node) -> int | None:
@@ -24,7 +26,9 @@ def classes(node: Node) -> int | None:
 
 def is_multi_label(node: Node) -> bool:
     """Whether each of several outputs is a yes or a no of its own."""
-    one_of_many = getattr(node.layer, "activation", "softmax") == "softmax"
+    layer = node.layer
+    softmax = getattr(layer, "activation", "softmax") == "softmax"
+    one_of_many = layer._picks_one_class if isinstance(layer, Scored) else softmax
     return classes(node) is not None and channels(node.output_type) != 1 and not one_of_many
 
 
@@ -33,7 +37,8 @@ def decide(
 ) -> Array:
     """Turn one output into class names, class indices or values in the original units."""
     if classes(node) is None:
-        return output if normalizer is None else normalizer.revert_labels(output)
+        values = _estimates(node, output)
+        return values if normalizer is None else normalizer.revert_labels(values)
     scores = output if is_channels_last(node.output_type) else np.moveaxis(output, 1, -1)
     if (unknown := np.isnan(scores)).any():
         raise DataError(
@@ -46,8 +51,23 @@ def decide(
     return indices if class_names is None else np.array(class_names)[indices]
 
 
+def _estimates(node: Node, output: Array) -> Array:
+    """The output as a guess at the labels: for a mixture of Gaussians, its mean."""
+    if not isinstance(loss := getattr(node.layer, "loss", None), MixtureDensityLoss):
+        return output
+    axis = -1 if is_channels_last(node.output_type) else 1
+    weights, _, means = loss.components(np.moveaxis(output, axis, -1))
+    return np.moveaxis((weights[..., None] * means).sum(axis=-2), -1, axis)
+
+
 def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[Any] | None) -> list[Any]:
     """An evaluation for each output layer: the one that is given, or the kind that suits it."""
+    for node in nodes:
+        if isinstance(node.layer, Head) and not isinstance(node.layer, Scored):
+            raise ConfigError(
+                f"{node.title} gives no guess at its labels, so `evaluate` has nothing to compare. "
+                "Use `score`, or measure what `output` returns."
+            )
     listed = (
         given if isinstance(given, list | tuple) else [given] * (len(nodes) if given is None else 1)
     )
@@ -72,9 +92,13 @@ def _can_add(evaluation: object) -> bool:
 
 def add(evaluation: Any, node: Node, output: Array, labels: Array, mask: Array | None) -> None:
     """Count a batch. Evaluations take the channels first."""
+    output = _estimates(node, output)
     if is_channels_last(node.output_type):
         labels = np.moveaxis(labels, -1, 1) if labels.ndim == output.ndim else labels
+        mask = np.moveaxis(mask, -1, 1) if mask is not None and mask.ndim == output.ndim else mask
         output = np.moveaxis(output, -1, 1)
+    if mask is not None and mask.ndim == 1:  # It hides whole images.
+        mask = np.broadcast_to(mask, output[:, 0].T.shape).T
     if isinstance(evaluation, EvaluationBinary) and labels.ndim < output.ndim:
         labels = np.moveaxis(np.eye(output.shape[1])[labels], -1, 1)
     evaluation.add(labels, output, mask=mask)

@@ -3,14 +3,18 @@
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from samediff import ops
 from samediff.errors import ShapeError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.forward import FULL_PRECISION, Batch, Pass
-from samediff.nn.inputs import SequenceInput, to_inner, to_user
-from samediff.nn.layers.base import Builtin, Params, known_channels
+from samediff.nn.inputs import SequenceInput, channels, to_inner, to_user
+from samediff.nn.labels import labels_type
+from samediff.nn.layers.base import Context, Params
 from samediff.nn.layers.custom import LayerWithLoss
+from samediff.nn.layers.output import Head
+from samediff.nn.losses import kept
 from samediff.ops.table import Tensor, is_symbolic
 
 
@@ -23,44 +27,70 @@ def loss(
         return run.total_loss(batch.labels, batch.labels_masks), run.changes
 
 
+class Truth(NamedTuple):
+    """The labels of one output with their channels last, and None or a mask of as many axes."""
+
+    labels: Tensor
+    mask: Tensor
+
+
 class ScoredPass(Pass):
     """A pass whose outputs have losses."""
 
     def total_loss(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
-        """The loss, summed over outputs and steps and averaged over examples."""
+        """The loss, summed over outputs and places and averaged over examples."""
         total = reduce(operator.add, map(ops.base.sum, self.masked_losses(labels, masks)))
         return total / self.batch.features[0].shape[0]
 
     def masked_losses(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> list[Tensor]:
-        """For each output, the loss of each example or step."""
+        """For each output, the loss of each example, step, pixel or voxel."""
         nodes = (self.architecture.nodes[name] for name in self.architecture.outputs)
         return list(map(self._loss, nodes, labels, masks))
 
     def _loss(self, node: Node, labels: Tensor, mask: Tensor) -> Tensor:
-        kind = node.output_type
-        if labels.ndim == len(kind.shape):
-            dtype = self.architecture.dtype
-            labels = ops.base.one_hot(labels, depth=known_channels(kind), dtype=dtype)
-        else:
-            labels = to_inner(labels, kind)
-        if mask is not None:  # What pads the labels may be NaN, which times 0 is still NaN.
-            kept = mask[(..., *[None] * (labels.ndim - mask.ndim))]
-            labels = ops.base.where(kept, labels, 0)
-        losses = self.losses(node, labels)
-        return losses if mask is None else losses * mask
-
-    def losses(self, node: Node, labels: Tensor) -> Tensor:
-        """The loss of each example or step, given channels-last labels."""
-        assert isinstance(node.layer, LayerWithLoss)
-        params, inputs, ctx = self._arguments(node, {})
-        if isinstance(node.layer, Builtin):
-            return node.layer.losses(params, inputs[0], labels, ctx=ctx)
-        losses = node.layer.losses(params, inputs[0], to_user(labels, node.output_type), ctx=ctx)
-        per_step = isinstance(node.output_type, SequenceInput)
-        expected = labels.shape[: 1 + per_step]
-        if losses.ndim != len(expected) or (not is_symbolic(losses) and losses.shape != expected):
-            raise ShapeError(
-                f"{node.title} must give a loss for each {'step' if per_step else 'example'}, but "
-                f"its `losses` gave the shape {losses.shape}. Reduce over the other axes only."
-            )
+        labels = self._inner_labels(node, labels)
+        if mask is not None and mask.ndim == labels.ndim:
+            mask = to_inner(mask, node.output_type)
+        elif mask is not None:
+            mask = mask[(..., *[None] * (labels.ndim - mask.ndim))]
+        losses, state = self.losses(node, Truth(labels, mask))
+        for name, value in state.items():
+            if value is not self.values[node.key(name)]:
+                self.changes[node.key(name)] = value
         return losses
+
+    def _inner_labels(self, node: Node, labels: Tensor) -> Tensor:
+        """The labels with their channels last, and one-hot if they come as class indices."""
+        assert isinstance(node.layer, LayerWithLoss)
+        kind, dtype = labels_type(node), self.architecture.dtype
+        if labels.ndim > len(kind.shape):
+            labels = to_inner(labels, kind)
+            if not (channels(kind) == 1 != channels(node.output_type) and node.layer.classifies):
+                return labels
+            labels = ops.base.cast(labels[..., 0], dtype="int32")  # A graph takes them as a column.
+        return ops.base.one_hot(labels, depth=self.results[node.name].shape[-1], dtype=dtype)
+
+    def losses(self, node: Node, truth: Truth) -> tuple[Tensor, dict[str, Tensor]]:
+        """The masked losses, and all of the layer's next state."""
+        changes: dict[str, Tensor] = {}
+        params, (x, *_), ctx = self._arguments(node, changes)
+        if isinstance(node.layer, Head):
+            losses = node.layer.losses(params, x, truth.labels, ctx=ctx, mask=truth.mask)
+        else:
+            losses = _custom_losses(node, params, x, truth, ctx)
+        so_far = {name: self.changes.get(node.key(name), old) for name, old in ctx.state.items()}
+        return losses, so_far | changes
+
+
+def _custom_losses(node: Node, params: Params, x: Tensor, truth: Truth, ctx: Context) -> Tensor:
+    assert isinstance(node.layer, LayerWithLoss)
+    labels, mask = truth
+    losses = node.layer.losses(params, x, to_user(kept(labels, mask), node.output_type), ctx=ctx)
+    per_step = isinstance(node.output_type, SequenceInput)
+    expected = labels.shape[: 1 + per_step]
+    if losses.ndim != len(expected) or (not is_symbolic(losses) and losses.shape != expected):
+        raise ShapeError(
+            f"{node.title} must give a loss for each {'step' if per_step else 'example'}, but "
+            f"its `losses` gave the shape {losses.shape}. Reduce over the other axes only."
+        )
+    return losses if mask is None else kept(losses, mask[(..., *[0] * (mask.ndim - losses.ndim))])

@@ -37,7 +37,7 @@ class LayerWithLoss(Layer):
         """The loss of each example, `(batch,)`, or for sequences of each step, `(batch, steps)`.
 
         `labels` are shaped like the output. The network masks the losses, and averages their sum
-        over the examples.
+        over the examples. Like `forward`, this may call `ctx.update`.
         """
 
 
