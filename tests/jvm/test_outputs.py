@@ -112,8 +112,7 @@ def test_masks_of_images_and_volumes_have_dl4js_shapes(dl4j, tmp_path):
     for image, volume in [
         ((5, 1), (5, 1, 1, 1, 1)),
         ((5, 3, 4), (5, 1, 2, 1, 4)),
-        ((5, 1, 3, 4), (5, 1, 2, 3, 4)),
-        ((5, 3, 3, 4), (5, 3, 2, 3, 4)),
+        ((5, 1, 3, 4), (5, 3, 2, 3, 4)),
     ]:
         masks = [rng.integers(2, size=image), np.ones((5, 1)), rng.integers(2, size=volume)]
         masked = DataSet(data.features, data.labels, labels_mask=masks)

@@ -27,7 +27,7 @@ def maps(last):
                 "grid",
             ),
             "tissues": (nn.Conv3D(3, 1), "volume"),
-            "voxels": (nn.Cnn3DLossLayer(), "tissues"),
+            "voxels": (nn.Cnn3DLossLayer(activation="softmax", loss="mse"), "tissues"),
         },
         ("pixels", "boxes", "voxels"),
         updater=train.Nesterovs(0.01),

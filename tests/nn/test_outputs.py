@@ -71,6 +71,13 @@ def test_pixels_take_class_indices_and_masks(last):
     assert model.evaluate(DataSet(x, data.labels[[1, 1]], labels_mask=[0, 1])).accuracy == 2 / 3
 
 
+def test_a_mask_of_single_outputs_goes_with_class_indices():
+    data = DataSet(
+        np.log([[1, 3], [1, 1], [1, 1]]), [1, 0, -1], labels_mask=[[0, 1], [0, 1], [0, 0]]
+    )
+    assert_allclose(net(VECTOR, nn.LossLayer()).score_examples(data), [-np.log(0.75), 0, 0])
+
+
 def test_a_mask_hides_single_outputs_in_the_users_layout():
     model = net(nn.SequenceInput(2, channels_last=True), nn.RnnLossLayer(loss="xent"))
     x = np.log([[[4, 1 / 4], [9, 1], [1 / 9, 1]]])  # The odds.
@@ -113,9 +120,11 @@ class Tally(nn.LayerWithLoss):
 def test_a_custom_loss_keeps_state_with_and_without_its_class(tmp_path):
     model = net(VECTOR, nn.Dense(2), Tally())
     model.save(tmp_path / "tally.samediff")
-    for trained in (model, samediff.load(tmp_path / "tally.samediff")):
+    loaded, graph = samediff.load(tmp_path / "tally.samediff"), model.to_samediff()
+    for trained in (model, loaded, graph):
         trained.fit(DataSet([[1, 1]], [[2, 3]]), epochs=2)
-        assert trained.param_table["1_seen"].tolist() == [10]
+    seen = model.param_table["1_seen"], loaded.param_table["1_seen"], graph["1_seen"].value
+    assert_array_equal(seen, [[10]] * 3)
 
 
 def test_the_window_of_a_one_class_layer_is_saved_but_is_no_parameter(tmp_path):

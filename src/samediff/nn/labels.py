@@ -48,13 +48,13 @@ def check_labels(node: Node, labels: Array, mask: Array | None) -> tuple[Array, 
         labels = np.expand_dims(labels, axis)
     last = np.moveaxis(labels, axis, -1) if labels.ndim > 1 else labels
     width = last.shape[-1] if last.shape[:-1] == places else None
+    shown = np.moveaxis(mask, axis, -1) if mask is not None and mask.ndim > len(places) else mask
     if width == 1 != n_out and layer.classifies:
-        shown = mask.any(axis) if mask is not None and mask.ndim == last.ndim else mask
-        indices = _shown(last[..., 0], shown)
+        # Under a mask of single outputs, an index counts if any of them does.
+        indices = _shown(last[..., 0], None if shown is None else _any_output(shown, len(places)))
         _check_range(node, indices, n_out)
         return indices.astype(INDEX), mask
     if width == channels(kind):
-        shown = np.moveaxis(mask, axis, -1) if mask is not None and mask.ndim == last.ndim else mask
         _check_values(node, last, shown)
         return labels.astype(np.int64) if labels.dtype == INDEX else labels, mask
 
@@ -111,6 +111,10 @@ def _check_labels_mask(node: Node, mask: Array, examples: int, axis: int) -> Arr
         if by_place:
             mask = np.broadcast_to(mask.squeeze(axis), places)
     return check_mask(mask, places, node.title)
+
+
+def _any_output(mask: Array, place_axes: int) -> Array:
+    return np.asarray(mask.any(axis=-1)) if mask.ndim > place_axes else mask
 
 
 def _shown(labels: Array, mask: Array | None) -> Array:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from math import log, pi
 from typing import Annotated, Any
 
@@ -240,6 +241,7 @@ ALoss = Annotated[
 ]
 
 
+@lru_cache
 def loss_function(loss: ALoss) -> LossFunction:
     """The loss as an object, if it is only a name."""
     if isinstance(loss, LossFunction):

@@ -57,7 +57,8 @@ def _estimates(node: Node, output: Array) -> Array:
         return output
     axis = -1 if is_channels_last(node.output_type) else 1
     weights, _, means = loss.components(np.moveaxis(output, axis, -1))
-    return np.moveaxis((weights[..., None] * means).sum(axis=-2), -1, axis)
+    mean: Array = (weights[..., None] * means).sum(axis=-2)
+    return np.moveaxis(mean, -1, axis)
 
 
 def evaluations(nodes: Sequence[Node], given: Any, class_names: Sequence[Any] | None) -> list[Any]:

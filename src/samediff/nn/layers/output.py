@@ -113,7 +113,8 @@ class Scored(Head):
         return example_losses(self._loss, labels, logits, self._activation, ctx, mask)
 
     def _labels_type(self, output: InputType) -> InputType:
-        return with_channels(output, self._loss._label_size(channels(output)))
+        size = self._loss._label_size(channels(output))
+        return output if size == channels(output) else with_channels(output, size)
 
     def _finest_mask(self) -> MaskUnit:
         return "output" if self._loss._is_separable() else "place"
