@@ -13,23 +13,25 @@ def per_axis(ours: str, theirs: str, axes: int, filler: int = 1) -> Codec:
 
 
 def window(axes: int, *, causal: bool = False) -> tuple[Codec, ...]:
-    """The kernel, stride, dilation and padding. Only `causal` layers pad rightly in that mode."""
+    """The kernel, stride, dilation and padding. Only `causal` layers pad in that mode."""
     cells = per_axis("padding", "padding", axes, 0)
     modes = {"Same": "same"} | ({"Causal": "causal"} if causal else {})
 
     def read(java: Json) -> Json:
         mode = java.get("convolutionMode") or "Truncate"
-        if mode in ("Truncate", "Strict"):  # Strict computes what Truncate does, or throws.
-            return cells.read(java)
+        # DL4J's 1-D pools take the mode Causal, and compute what they do for Truncate.
+        if mode in ("Truncate", "Strict") or (mode == "Causal" and axes == 1 and not causal):
+            return cells.read(java) | {"strict": mode == "Strict"}
         if mode not in modes:
             raise UnsupportedError(f"convolutionMode={mode}")
         return {"padding": modes[mode]}
 
     def write(fields: Json) -> Json:
         if not isinstance(padding := fields["padding"], str):
-            return {"convolutionMode": "Truncate"} | cells.write(fields)
+            mode = "Strict" if fields["strict"] else "Truncate"
+            return {"convolutionMode": mode} | cells.write(fields)
         if padding not in modes.values():
-            raise UnsupportedError(f'padding="{padding}", which DL4J\'s pools do not apply')
+            raise UnsupportedError(f'padding="{padding}", which DL4J applies only in Conv1D')
         return {"convolutionMode": padding.title(), "padding": [0] * max(axes, 2)}
 
     return (

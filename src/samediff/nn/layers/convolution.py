@@ -1,6 +1,5 @@
 """Convolution layers."""
 
-import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
@@ -26,6 +25,7 @@ class Filtering(Sliding, Weighted):
     stride: Sizes = 1
     padding: Sizes | str = 0
     dilation: Sizes = 1
+    strict: bool = False
     activation: AnActivation = "identity"
     bias: bool = True
     dropout: InputDropout | None = None
@@ -43,11 +43,6 @@ class Filtering(Sliding, Weighted):
 
     @abstractmethod
     def _filter(self, params: Params, x: Tensor) -> Tensor: ...
-
-    def _fans(self, n_in: int, n_out: int) -> tuple[float, float]:
-        window = self._window()
-        cells = math.prod(window.kernel)
-        return n_in * cells, n_out * cells / math.prod(window.stride)
 
 
 @dataclass(frozen=True)
@@ -90,6 +85,7 @@ class Conv2D(Convolution):
     """`n_out` filters slid over images: DL4J's `ConvolutionLayer`.
 
     `padding` is the cells of zeros on each side, or "same" for `ceil(size / stride)` outputs.
+    Cells past the last window are left out; with `strict`, there must be none.
     """
 
     _axes = 2
@@ -127,6 +123,10 @@ class Deconvolution(Convolution):
         window = self._window()
         spread = (size and window.spread(axis, size) for axis, size in enumerate(self._extents(x)))
         return with_channels(resized(x, spread), self.n_out)
+
+    def output_mask(self, *masks: Tensor) -> Tensor:
+        """The mask as it is, which serves if the masked axes keep their sizes."""
+        return masks[0]
 
 
 @layer("deconv2d")

@@ -23,7 +23,7 @@ _ROWS = Accepts(
 
 @dataclass(frozen=True)
 class Lookup(Weighted):
-    """What the two embeddings share. They read an input, where their ids can be checked."""
+    """What the two embeddings share. Their ids are checked before a batch runs."""
 
     n_in: Annotated[int, _ROWS]
     n_out: Count
@@ -63,6 +63,9 @@ class Lookup(Weighted):
         ids = x[..., 0] if ctx.mask is None else ops.base.where(ctx.mask, x[..., 0], 0)
         z = ops.base.gather(params["W"], ops.base.cast(ids, dtype="int32"))
         return masked(activate(self.activation, z + params["b"] if self.bias else z, ctx), ctx.mask)
+
+    def _is_causal(self) -> bool:
+        return True
 
 
 @layer("embedding")

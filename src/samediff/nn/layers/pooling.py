@@ -1,16 +1,15 @@
-"""Pooling over windows, and over all of space or time."""
+"""Pooling over windows."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated
 
 from samediff import ops
-from samediff.arrays import Array
-from samediff.config import Count, one_of
+from samediff.config import Count
 from samediff.errors import ConfigError, ShapeError
-from samediff.nn.inputs import InputType, VectorInput, channels
-from samediff.nn.layers.base import Builtin, Context, Params, check_not_empty, layer
+from samediff.nn.inputs import InputType
+from samediff.nn.layers.base import Context, Params, layer
+from samediff.nn.layers.dropout import InputDropout, drop
+from samediff.nn.layers.global_pool import GlobalPool as GlobalPool
 from samediff.nn.layers.spatial import Sliding
-from samediff.ops.nn import POOLING
 from samediff.ops.table import Tensor
 from samediff.ops.windows import AXES, Sizes
 
@@ -24,6 +23,7 @@ class Pool(Sliding):
     stride: Sizes | None = None
     padding: Sizes | str = 0
     dilation: Sizes = 1
+    strict: bool = False
 
     def __post_init__(self) -> None:
         if self.stride is None:
@@ -71,14 +71,16 @@ class MaxPool2D(Pool):
 
 
 @layer("max_pool3d")
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MaxPool3D(Pool):
-    """`MaxPool2D` for volumes."""
+    """`MaxPool2D` for volumes. As in DL4J, only pools of volumes take `dropout`."""
+
+    dropout: InputDropout | None = None
 
     _axes = 3
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return ops.cnn.max_pool3d(x, kernel=self.kernel, **self._steps())
+        return ops.cnn.max_pool3d(drop(self.dropout, x, ctx), kernel=self.kernel, **self._steps())
 
 
 @layer("avg_pool1d")
@@ -117,10 +119,12 @@ class AvgPool3D(Pool):
     """`AvgPool2D` for volumes."""
 
     count_padding: bool = False
+    dropout: InputDropout | None = None
 
     _axes = 3
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        x = drop(self.dropout, x, ctx)
         return ops.cnn.avg_pool3d(
             x, kernel=self.kernel, **self._steps(), count_padding=self.count_padding
         )
@@ -150,44 +154,3 @@ class PNormPool2D(Pool):
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return ops.cnn.pnorm_pool2d(x, kernel=self.kernel, **self._steps(), p=self.p)
-
-
-@layer("global_pool")
-@dataclass(frozen=True)
-class GlobalPool(Builtin):
-    """The "max", "avg", "sum" or "pnorm" of each channel over space, or over the unmasked steps.
-
-    `p` is the power of "pnorm", by default 2.
-    """
-
-    mode: Annotated[str, one_of("a way to pool", (*POOLING.names, "pnorm"))] = "max"
-    _: KW_ONLY
-    p: Count | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.mode == "pnorm":
-            self._set("p", self.p or 2)
-        elif self.p is not None:
-            raise ConfigError(
-                f'`p` of GlobalPool is for the mode "pnorm", but the mode is {self.mode!r}. '
-                "Leave `p` out."
-            )
-
-    def output_type(self, x: InputType) -> InputType:
-        if isinstance(x, VectorInput):
-            raise ShapeError(
-                "It takes sequences, images or volumes. Remove it: there is nothing to pool."
-            )
-        return VectorInput(channels(x))
-
-    def check_mask(self, mask: Array, title: str) -> None:
-        check_not_empty(mask, title)
-
-    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        if self.p is None:
-            return ops.nn.global_pool(x, ctx.mask, mode=self.mode, channels_last=True)
-        powers = ops.math.abs(x) ** self.p
-        total = ops.nn.global_pool(powers, ctx.mask, mode="sum", channels_last=True)
-        # The root has no finite slope at 0, which a channel after a ReLU often is.
-        return ops.base.where(total, ops.base.where(total, total, 1) ** (1 / self.p), 0)

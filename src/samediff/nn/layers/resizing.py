@@ -1,16 +1,17 @@
 """Layers that repeat, add, remove or regroup cells."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Count
 from samediff.errors import DataError, ShapeError
 from samediff.nn.inputs import InputType, channels, with_sizes
-from samediff.nn.layers.base import Context, Params, is_padded_at_end, layer
+from samediff.nn.layers.base import Context, Params, is_padded_at_end, layer, masked
+from samediff.nn.layers.dropout import InputDropout, drop
 from samediff.nn.layers.spatial import Spatial, per_axis, resized
 from samediff.ops.table import Tensor
-from samediff.ops.windows import AXES, Margins, Sizes, border, sizes
+from samediff.ops.windows import AXES, Margins, Sizes, border, pair, sizes
 
 _Edges = int | tuple[int | tuple[int, int], ...]
 """One number, or for each axis a number or `(before, after)`."""
@@ -21,6 +22,8 @@ class Upsampling(Spatial):
     """Repeat each cell `size` times along each axis."""
 
     size: Sizes = 2
+    _: KW_ONLY
+    dropout: InputDropout | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,10 +35,17 @@ class Upsampling(Spatial):
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         upsample = (ops.cnn.upsampling1d, ops.cnn.upsampling2d, ops.cnn.upsampling3d)
-        return upsample[self._axes - 1](x, scale=self.size, channels_last=True)
+        return upsample[self._axes - 1](
+            drop(self.dropout, x, ctx), scale=self.size, channels_last=True
+        )
 
     def output_mask(self, *masks: Tensor) -> Tensor:
-        return None if masks[0] is None else ops.base.repeat(masks[0], repeats=self.size, axis=1)
+        if masks[0] is None or self._axes > 1:
+            return masks[0]
+        return ops.base.repeat(masks[0], repeats=self.size, axis=1)
+
+    def _is_causal(self) -> bool:
+        return True
 
 
 @layer("upsampling1d")
@@ -63,7 +73,7 @@ class Upsampling3D(Upsampling):
 
 
 def _check_ends(margins: Margins, mask: Array, title: str) -> None:
-    if margins[0][1] and not is_padded_at_end(mask):
+    if len(margins) == 1 and margins[0][1] and not is_padded_at_end(mask):
         raise DataError(
             f"{title} changes the end of each sequence, so it needs masks with all real steps "
             "first, but got one with a 0 before a 1. Pad at the end."
@@ -93,12 +103,18 @@ class ZeroPadding(Spatial):
         _check_ends(self._margins, mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        if self._axes == 1 and self._margins[0][1]:
+            x = masked(x, ctx.mask)  # The zeros after a short sequence fall on its masked steps.
         return ops.base.pad(x, padding=((0, 0), *self._margins, (0, 0)))
 
     def output_mask(self, *masks: Tensor) -> Tensor:
         """Each sequence grows by the zeros of both ends, as it would without a mask."""
-        padding = ((0, 0), (sum(self._margins[0]), 0))
-        return None if masks[0] is None else ops.base.pad(masks[0], padding=padding, value=1)
+        if masks[0] is None or self._axes > 1:
+            return masks[0]
+        return ops.base.pad(masks[0], padding=((0, 0), (sum(self._margins[0]), 0)), value=1)
+
+    def _is_causal(self) -> bool:
+        return True
 
 
 @layer("zero_padding1d")
@@ -155,7 +171,12 @@ class Cropping(Spatial):
 
     def output_mask(self, *masks: Tensor) -> Tensor:
         """Each sequence loses the steps of both its own ends, as it would without a mask."""
-        return None if masks[0] is None else masks[0][:, sum(self._margins[0]) :]
+        if masks[0] is None or self._axes > 1:
+            return masks[0]
+        return masks[0][:, sum(self._margins[0]) :]
+
+    def _is_causal(self) -> bool:
+        return True
 
 
 @layer("cropping1d")
@@ -188,6 +209,8 @@ class SpaceToDepth(Spatial):
     """Make each square of `block` by `block` pixels one pixel, with all their channels."""
 
     block: Count = 2
+    _: KW_ONLY
+    dropout: InputDropout | None = None
 
     _axes = 2
 
@@ -202,4 +225,46 @@ class SpaceToDepth(Spatial):
         return with_sizes(x, (count and count * self.block**2, *blocks))
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return ops.cnn.space_to_depth(x, block=self.block, channels_last=True)
+        return ops.cnn.space_to_depth(
+            drop(self.dropout, x, ctx), block=self.block, channels_last=True
+        )
+
+
+@layer("space_to_batch")
+@dataclass(frozen=True)
+class SpaceToBatch(Spatial):
+    """Pad with zeros, then make a smaller image of the pixels at each place in a `block`.
+
+    The batch grows by the pixels of a block. It runs by row in the block, column in the block and
+    old image.
+    """
+
+    block: Sizes = 2
+    _: KW_ONLY
+    padding: _Edges = 0
+    dropout: InputDropout | None = None
+
+    _axes = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._settle("block", per_axis(2))
+        self._settle("padding", border(2))
+
+    def output_type(self, x: InputType) -> InputType:
+        pairs = zip(self._extents(x), border(2).tidy(self.padding), strict=True)
+        padded = [extent and extent + sum(cells) for extent, cells in pairs]
+        blocks = list(zip(padded, pair(self.block), strict=True))
+        if any(extent and extent % block for extent, block in blocks):
+            raise ShapeError(
+                f"With its padding, the height and width are {tuple(padded)}, but they must be "
+                f"multiples of {self.block}. Change `padding`."
+            )
+        return resized(x, (extent and extent // block for extent, block in blocks))
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        x = drop(self.dropout, x, ctx)
+        return ops.cnn.space_to_batch(x, block=self.block, padding=self.padding, channels_last=True)
+
+    def _mixes_examples(self) -> bool:
+        return self.block != (1, 1)

@@ -49,6 +49,9 @@ class PReLU(Weighted):
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         return ops.nn.prelu(drop(self.dropout, x, ctx), params["W"])
 
+    def _is_causal(self) -> bool:
+        return True  # With a slope for each step, it takes sequences of one length only.
+
 
 @layer("element_wise_multiplication")
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +59,7 @@ class ElementWiseMultiplication(Weighted):
     """`activation(x * W + b)`, with a weight for each feature. It takes what `Dense` does."""
 
     activation: AnActivation = "identity"
+    dropout: InputDropout | None = None
 
     def accept(self, x: InputType) -> InputType:
         return flattened(x)
@@ -65,5 +69,8 @@ class ElementWiseMultiplication(Weighted):
         return {"W": Param(shape), "b": Param(shape, 0, regularize=False)}
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        z = masked(x * params["W"] + params["b"], ctx.mask)
+        z = masked(drop(self.dropout, x, ctx) * params["W"] + params["b"], ctx.mask)
         return masked(activate(self.activation, z, ctx), ctx.mask)
+
+    def _is_causal(self) -> bool:
+        return True

@@ -1,5 +1,7 @@
 """Layers on features as DL4J's classes."""
 
+import math
+
 from samediff import nn
 from samediff.formats.dl4j.activations import activation
 from samediff.formats.dl4j.dropout import INPUT_DROPOUT
@@ -9,17 +11,29 @@ from samediff.formats.dl4j.layers.row import (
     IDLE,
     N_OUT,
     NAME,
-    NO_DROPOUT,
     REGULARIZED,
     WEIGHTED,
     Row,
     Rows,
     channel_sizes,
 )
-from samediff.formats.dl4j.settings import Json, constant, field, fixed
+from samediff.formats.dl4j.settings import Codec, Json, constant, field
 from samediff.nn.architecture import Node
 
 _LOOKUP = (*ACTIVATED, field("n_in", "nin"), N_OUT)  # DL4J never drops out ids.
+
+
+def _read_layer_norm(java: Json) -> Json:
+    if not java.get("hasLayerNorm"):
+        return {}
+    gain = float(java.get("gainInit", 1))
+    return {"layer_norm": True, "gain_init": 1.0 if math.isnan(gain) else gain}
+
+
+_LAYER_NORM = Codec(
+    _read_layer_norm,
+    lambda fields: {"hasLayerNorm": fields["layer_norm"], "gainInit": fields["gain_init"]},
+)
 
 
 def _prelu_sizes(layer: nn.PReLU, node: Node) -> Json:
@@ -27,7 +41,7 @@ def _prelu_sizes(layer: nn.PReLU, node: Node) -> Json:
 
 
 ROWS: Rows = {
-    nn.Dense: Row("DenseLayer", (*WEIGHTED, BIAS, fixed(hasLayerNorm=False)), sequences="rows"),
+    nn.Dense: Row("DenseLayer", (*WEIGHTED, BIAS, _LAYER_NORM), sequences="rows"),
     nn.Embedding: Row("EmbeddingLayer", (*_LOOKUP, BIAS)),
     nn.EmbeddingSequence: Row(
         "EmbeddingSequenceLayer",
@@ -44,7 +58,7 @@ ROWS: Rows = {
         sizes=_prelu_sizes,
     ),
     nn.ElementWiseMultiplication: Row(
-        "misc.ElementWiseMultiplicationLayer", (*ACTIVATED, NO_DROPOUT), sequences="rows"
+        "misc.ElementWiseMultiplicationLayer", (*ACTIVATED, INPUT_DROPOUT), sequences="rows"
     ),
     nn.Activation: Row("ActivationLayer", (NAME, activation())),
 }

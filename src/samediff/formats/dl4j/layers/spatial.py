@@ -10,13 +10,11 @@ from samediff.formats.dl4j.layers.row import (
     ACTIVATED,
     BIAS,
     NAME,
-    NO_DROPOUT,
     WEIGHTED,
     Row,
     Rows,
-    vectors,
 )
-from samediff.formats.dl4j.settings import Codec, enum, field, fixed
+from samediff.formats.dl4j.settings import Codec, field
 from samediff.formats.dl4j.shapes import POWER, edges, per_axis, window
 from samediff.nn.architecture import Node
 
@@ -31,7 +29,7 @@ def _pool(axes: int, kind: str, *codecs: Codec) -> Row:
 
 
 def _upsampling(axes: int, key: str | None) -> Row:
-    return Row(f"Upsampling{axes}D", (NAME, per_axis("size", "size", axes), NO_DROPOUT), key)
+    return Row(f"Upsampling{axes}D", (NAME, per_axis("size", "size", axes), INPUT_DROPOUT), key)
 
 
 def _check_volume_average(layer: nn.AvgPool3D, node: Node, form: Form) -> None:
@@ -57,10 +55,10 @@ ROWS: Rows = {
     ),
     nn.MaxPool1D: _pool(1, "MAX"),
     nn.MaxPool2D: _pool(2, "MAX"),
-    nn.MaxPool3D: _pool(3, "MAX"),
+    nn.MaxPool3D: _pool(3, "MAX", INPUT_DROPOUT),
     nn.AvgPool1D: _pool(1, "AVG", _COUNT_PADDING),
     nn.AvgPool2D: _pool(2, "AVG", _COUNT_PADDING),
-    nn.AvgPool3D: replace(_pool(3, "AVG"), check=_check_volume_average),
+    nn.AvgPool3D: replace(_pool(3, "AVG", INPUT_DROPOUT), check=_check_volume_average),
     nn.PNormPool1D: _pool(1, "PNORM", POWER),
     nn.PNormPool2D: _pool(2, "PNORM", POWER),
     nn.Upsampling1D: _upsampling(1, None),
@@ -73,16 +71,11 @@ ROWS: Rows = {
     nn.Cropping2D: Row("convolutional.Cropping2D", (NAME, edges("cropping")), "dataFormat"),
     nn.Cropping3D: Row("convolutional.Cropping3D", (NAME, edges("cropping"))),
     nn.SpaceToDepth: Row(
-        "SpaceToDepthLayer", (NAME, field("block", "blockSize"), NO_DROPOUT), "dataFormat"
+        "SpaceToDepthLayer", (NAME, field("block", "blockSize"), INPUT_DROPOUT), "dataFormat"
     ),
-    nn.GlobalPool: Row(
-        "GlobalPoolingLayer",
-        (
-            NAME,
-            enum("mode", "poolingType", {k: k.lower() for k in ("MAX", "AVG", "SUM", "PNORM")}),
-            POWER,
-            fixed(collapseDimensions=True),
-        ),
-        gives=vectors,
+    nn.SpaceToBatch: Row(
+        "SpaceToBatchLayer",
+        (NAME, field("block", "blocks"), field("padding", "padding"), INPUT_DROPOUT),
+        "format",
     ),
 }
