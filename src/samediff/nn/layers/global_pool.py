@@ -91,7 +91,7 @@ class GlobalPool(Builtin):
                 f"{title} got a mask, but pools over {self.over}. It can heed one only if it pools "
                 "all of time or space: leave out the mask, or `over`."
             )
-        check_not_empty(mask.any(axis=tuple(range(2, mask.ndim))), title)
+        check_not_empty(mask.max(axis=2) if mask.ndim == 3 else mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
         if self.p is None:
