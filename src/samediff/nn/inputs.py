@@ -134,6 +134,22 @@ def with_shape(kind: InputType, shape: tuple[int | None, ...]) -> InputType:
     return dataclasses.replace(kind, **dict(zip(axes(kind), shape, strict=True)))
 
 
+def all_sizes(kind: InputType) -> tuple[int | None, ...]:
+    """The sizes of one example in the channels-first layout."""
+    return (channels(kind), *extents(kind))
+
+
+def of_shape(shape: tuple[int | None, ...], channels_last: bool) -> InputType:
+    """The type whose examples have this shape, of one to four axes."""
+    kinds = (
+        VectorInput(None),
+        SequenceInput(None, channels_last=channels_last),
+        ImageInput(None, None, None, channels_last=channels_last),
+        VolumeInput(None, None, None, None, channels_last=channels_last),
+    )
+    return with_shape(kinds[len(shape) - 1], shape)
+
+
 def flat_size(kind: InputType) -> int | None:
     """The number of values in one example."""
     return math.prod(size or 0 for size in kind.shape) or None

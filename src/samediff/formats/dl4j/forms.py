@@ -1,17 +1,17 @@
-"""Which form of data each of DL4J's layers needs, and the preprocessors that change it.
+"""Which form of data each of DL4J's layers needs.
 
-samediff infers its reshapes. DL4J states them, so the writer adds the preprocessors that each layer
-needs, and the reader checks that a file's come to what samediff infers.
+samediff infers most reshapes. DL4J states them all, so the writer adds the preprocessors that each
+layer needs, and the reader makes layers of those that samediff would not infer.
 """
 
 from samediff import nn
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j.form import CHANNELS_LAST, IMAGES, SEQUENCES, VOLUMES, Form
+from samediff.formats.dl4j import vertex_axes
+from samediff.formats.dl4j.form import CHANNELS_LAST, IMAGES, SEQUENCES, VOLUMES, Form, form_of
 from samediff.formats.dl4j.layers import ROWS
-from samediff.formats.dl4j.settings import NN, Json, class_of
+from samediff.formats.dl4j.settings import Json
 from samediff.formats.dl4j.translate import innermost
 from samediff.nn.architecture import Architecture, Node
-from samediff.nn.inputs import InputType, extents, is_channels_last
 from samediff.nn.layers.base import Builtin
 from samediff.nn.layers.recurrent import Recurrent
 from samediff.nn.layers.spatial import Sliding, Spatial
@@ -25,7 +25,6 @@ _POOLED_AXES = {
     Form.NCDHW: [2, 3, 4],
     Form.NDHWC: [1, 2, 3],
 }
-_MERGE_AXES = {Form.NWC: 2, Form.NHWC: 3, Form.NDHWC: 4}
 
 
 def flattens(layer: nn.Layer | None) -> bool:
@@ -36,13 +35,6 @@ def flattens(layer: nn.Layer | None) -> bool:
 
 def _takes(layer: nn.Layer) -> str:
     return ROWS[type(layer)].sequences
-
-
-def form_of(kind: InputType) -> Form:
-    """The form in which users see a type."""
-    if isinstance(kind, nn.VectorInput):
-        return Form.VECTORS
-    return _BY_AXES[len(extents(kind))][is_channels_last(kind)]
 
 
 def _misplaces_softmax(layer: nn.Layer, form: Form) -> bool:
@@ -62,12 +54,32 @@ def stays_channels_first(architecture: Architecture) -> bool:
     return architecture.chain and any(isinstance(x, Sliding) and x._axes == 1 for x in layers)
 
 
+def check_neighbours(before: nn.Layer, gave: Form, layer: nn.Layer, form: Form) -> None:
+    """Raise if a `MultiLayerNetwork` would add a transpose of its own to the stated reshapes."""
+
+    def planar(x: nn.Layer) -> bool:
+        return isinstance(x, Spatial) and x._axes < 3
+
+    def by_step(x: nn.Layer) -> bool:
+        sliding = isinstance(x, Sliding) and x._axes == 1
+        return sliding or isinstance(x, Recurrent | nn.EmbeddingSequence)
+
+    alike = any(test(before) and test(layer) for test in (planar, by_step))
+    if alike and (gave in CHANNELS_LAST) != (form in CHANNELS_LAST):
+        raise UnsupportedError(
+            f"{form} right after a layer on {gave}, which a MultiLayerNetwork transposes once "
+            "more, and only in inference; build a ComputationGraph"
+        )
+
+
 def needed_form(node: Node, given: Form, first: bool) -> Form:
     """The form in which DL4J computes what samediff does for a layer; `given` if that serves.
 
     `first` is what `stays_channels_first` says of its network.
     """
     layer, own = unwrapped(node.layer), form_of(node.taken[0])
+    if by_axis := vertex_axes.needed_form(layer, own):
+        return by_axis
     form = _form_for_sequences(layer, own, given, first) if own in SEQUENCES else own
     if _misplaces_softmax(layer, form):
         raise UnsupportedError(
@@ -106,7 +118,7 @@ def form_fields(layer: nn.Layer, form: Form) -> Json:
     if isinstance(layer, nn.GlobalPool):
         return {"poolingDimensions": _POOLED_AXES[form]}
     if isinstance(layer, nn.Merge):
-        return {"mergeAxis": _MERGE_AXES.get(form, 1)}
+        return {"mergeAxis": vertex_axes.number(layer.axis, form)}
     key = ROWS[type(unwrapped(layer))].format_key
     if key is None or form in (Form.VECTORS, Form.STEPS):
         return {}
@@ -135,8 +147,8 @@ def agrees(layer: nn.Layer, java: Json, form: Form) -> bool:
     if isinstance(layer, nn.GlobalPool):
         by_default = not java.get("poolingDimensions") and form in (Form.NCW, Form.NCHW, Form.NCDHW)
         return by_default or form == stated
-    if isinstance(layer, nn.Merge):
-        return int(java.get("mergeAxis", 1)) == _MERGE_AXES.get(form, 1)
+    if form == Form.STEPS and isinstance(layer, vertex_axes.ON_EXAMPLES):
+        return False
     if isinstance(layer, nn.BatchNorm):
         return form in (Form.VECTORS, Form.STEPS, java.get("cnn2DFormat") or Form.NCHW)
     if _misplaces_softmax(layer, form):
@@ -144,70 +156,3 @@ def agrees(layer: nn.Layer, java: Json, form: Form) -> bool:
     if _takes(layer) == "rows" and flattens(layer):
         return form in (Form.VECTORS, Form.STEPS)
     return stated in (None, form)
-
-
-def _preprocessor(stem: str, **fields: object) -> Json:
-    return {"@class": f"{NN}.conf.preprocessor.{stem}PreProcessor", **fields}
-
-
-def _sizes(image: InputType) -> Json:
-    assert isinstance(image, nn.ImageInput | nn.VolumeInput)
-    sizes = {"numChannels": image.channels, "inputHeight": image.height, "inputWidth": image.width}
-    return sizes | ({"inputDepth": image.depth} if isinstance(image, nn.VolumeInput) else {})
-
-
-def image_sizes(preprocessor: Json) -> tuple[int, ...]:
-    """The channels and extents that a preprocessor states, if it does."""
-    depth = ["inputDepth"] if "3D" in class_of(preprocessor) else []
-    keys = ("numChannels", *depth, "inputHeight", "inputWidth")
-    sizes = tuple(preprocessor.get(key, 0) for key in keys)
-    return sizes if all(sizes) else ()
-
-
-def from_flat_images(kind: InputType) -> Json | None:
-    """The preprocessor by which DL4J, like samediff, takes an input of images flattened or not."""
-    known = form_of(kind) == Form.NCHW and all(kind.shape)
-    return _preprocessor("FeedForwardToCnn", **_sizes(kind)) if known else None
-
-
-def converter(given: Form, needed: Form, kind: InputType) -> Json | None:
-    """The preprocessor that turns data of type `kind` from one form into another."""
-    if given == needed:
-        return None
-    if given in VOLUMES:
-        return _preprocessor("Cnn3DToFeedForward", **_sizes(kind), isNCDHW=given == Form.NCDHW)
-    if given in IMAGES:
-        return _preprocessor("CnnToFeedForward", **_sizes(kind), format=given)
-    if needed == Form.STEPS:
-        return _preprocessor("RnnToFeedForward", rnnDataFormat=given)
-    if given == Form.STEPS:
-        return _preprocessor("FeedForwardToRnn", rnnDataFormat=needed)
-    both = [converter(given, Form.STEPS, kind), converter(Form.STEPS, needed, kind)]
-    return _preprocessor("ComposableInput", inputPreProcessors=both)
-
-
-def parts(preprocessor: Json | None) -> list[Json]:
-    """The simple preprocessors that one is composed of."""
-    if preprocessor is None:
-        return []
-    if class_of(preprocessor) != "ComposableInputPreProcessor":
-        return [preprocessor]
-    return [part for inner in preprocessor["inputPreProcessors"] for part in parts(inner)]
-
-
-def transitions(preprocessor: Json) -> dict[Form, Form]:
-    """What a preprocessor makes of each form that samediff can follow it from, the usual first."""
-    sequences = Form(preprocessor.get("rnnDataFormat") or Form.NCW)
-    rows = {Form.VECTORS: Form.VECTORS, Form.STEPS: Form.STEPS}
-    # Jackson has written this flag under both names.
-    volumes = VOLUMES[not preprocessor.get("ncdhw", preprocessor.get("isNCDHW", False))]
-    known = {
-        "Cnn3DToFeedForward": {volumes: Form.VECTORS} | rows,
-        "CnnToFeedForward": {Form(preprocessor.get("format") or Form.NCHW): Form.VECTORS} | rows,
-        "FeedForwardToCnn": {Form.NCHW: Form.NCHW},
-        "RnnToFeedForward": {sequences: Form.STEPS} | rows,
-        "FeedForwardToRnn": {Form.STEPS: sequences},
-    }
-    if (stem := class_of(preprocessor).removesuffix("PreProcessor")) not in known:
-        raise UnsupportedError(class_of(preprocessor))
-    return known[stem]

@@ -6,6 +6,7 @@ from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.nn.architecture import Architecture, Node
+from samediff.nn.layers.reshaping import Reshaping
 
 COPY = {"@class": f"{NN}.conf.graph.ScaleVertex", "scaleFactor": 1.0}
 COPY_SUFFIX = "-copied-for-dl4j"
@@ -28,10 +29,11 @@ def needs_copy(architecture: Architecture, node: Node) -> bool:
 def check_chain(architecture: Architecture, node: Node, preprocessor: Json | None) -> None:
     """Past its first layer, a `MultiLayerNetwork` throws if it is still on the caller's array."""
     *between, first = _aliases(architecture, node)
-    if not between or first not in architecture.inputs:
+    reshapes = [isinstance(architecture.layers[name], Reshaping) for name in between]
+    if all(reshapes) or first not in architecture.inputs:
         return
     flattens = preprocessor is not None and class_of(preprocessor).startswith("Cnn")
-    if flattens or (preprocessor is None and _hands_on(node)):
+    if flattens or any(reshapes) or (preprocessor is None and _hands_on(node)):
         raise UnsupportedError(
             "DL4J throws on it when only dropout and activations come before; give the next layer "
             "dropout=nn.Dropout(...) instead, or build a ComputationGraph"
@@ -48,4 +50,5 @@ def _aliases(architecture: Architecture, node: Node) -> list[str]:
 
 def _hands_on(node: Node) -> bool:
     joins = isinstance(node.layer, nn.Merge | nn.ElementWise)
-    return isinstance(node.layer, nn.Activation | nn.Dropout) or (joins and len(node.sources) == 1)
+    same_array = isinstance(node.layer, nn.Activation | nn.Dropout | Reshaping)
+    return same_array or (joins and len(node.sources) == 1)

@@ -1,18 +1,16 @@
-"""Both kinds of `configuration.json` as one list of vertices, and the inputs that it implies."""
+"""Both kinds of `configuration.json` as one list of vertices."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from samediff import nn
 from samediff.errors import FormatError, UnsupportedError
-from samediff.formats.dl4j import forms
-from samediff.formats.dl4j.form import CHANNELS_LAST, IMAGES, SEQUENCES, VOLUMES, Form
+from samediff.formats.dl4j.form import CHANNELS_LAST, Form
 from samediff.formats.dl4j.layers import ROWS
+from samediff.formats.dl4j.preprocessors import parts
 from samediff.formats.dl4j.settings import Json, class_of
 from samediff.formats.dl4j.translate import innermost
-from samediff.nn.layers.base import Updated, Weighted
+from samediff.nn.layers.base import Updated
 from samediff.nn.layers.embedding import Lookup
-from samediff.nn.layers.spatial import Spatial
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import topological_order
 
@@ -29,35 +27,32 @@ class Vertex:
     conf: Json
     preprocessors: list[Json]
     layer: nn.Layer | None = None
-    form: Form | None = None
-    """The form that its layer gets, once that is known."""
 
-    def expects(self) -> tuple[int | None, ...]:
-        """The sizes that it states for its input, channels first."""
-        if image := next(filter(None, map(forms.image_sizes, self.preprocessors)), ()):
-            return image
-        if self.java is None or self.layer is None:
-            return ()
-        if expects := ROWS[type(inner := unwrapped(self.layer))].expects:
-            return expects(inner, innermost(self.java))
-        if isinstance(self.layer, nn.PReLU):
-            stated, shared = self.java["inputShape"], self.layer.shared_axes
+    @property
+    def lender(self) -> str | None:
+        """The network's input whose mask or steps it reads, beside its sources."""
+        java = self.java or {}
+        return java.get("maskArrayInputName") or java.get("inputName")
+
+    def expects(self, form: Form) -> tuple[int | None, ...]:
+        """The sizes that its layer states for an input of this form, channels first."""
+        assert self.java is not None
+        assert self.layer is not None
+        inner, java = unwrapped(self.layer), innermost(self.java)
+        if expects := ROWS[type(inner)].expects:
+            return expects(inner, java)
+        if isinstance(inner, nn.PReLU):
+            stated, shared = java["inputShape"], inner.shared_axes
             sizes = [None if axis in shared else size for axis, size in enumerate(stated, 1)]
-            if self.form is None and len(sizes) > 1:
-                return ()
-            return (sizes[-1], *sizes[:-1]) if self.form in CHANNELS_LAST else tuple(sizes)
-        if isinstance(self.layer, Lookup):
+            return (sizes[-1], *sizes[:-1]) if form in CHANNELS_LAST else tuple(sizes)
+        if isinstance(inner, Lookup):
             return (1,)
-        return (innermost(self.java)["nin"],) if isinstance(inner, Updated) else ()
+        return (java["nin"],) if isinstance(inner, Updated) and "nin" in java else ()
 
-    def needs(self) -> Form | None:
-        """The form that its input has, if the vertex tells."""
-        if self.preprocessors:
-            return next(iter(forms.transitions(self.preprocessors[0])))
-        if self.layer is None or self.java is None:
-            return None
-        pooled = Form.NCW if isinstance(self.layer, nn.GlobalPool) else None
-        return forms.stated_form(self.layer, self.java) or pooled
+    def features_by_source(self) -> list[int | None]:
+        """The features that a vertex with parameters states for each of its sources."""
+        java = {key.lower(): value for key, value in innermost(self.java or {}).items()}
+        return [java.get(key) for key in ("ninqueries", "ninkeys", "ninvalues")]
 
 
 def read_vertices(config: Json) -> dict[str, Vertex]:
@@ -91,7 +86,7 @@ def _check_dialect(java: Json) -> None:
 
 def _layer_vertex(sources: list[str], conf: Json, preprocessor: Json | None) -> Vertex:
     _check_dialect(conf["layer"])
-    return Vertex(sources, conf["layer"], conf, forms.parts(preprocessor))
+    return Vertex(sources, conf["layer"], conf, parts(preprocessor))
 
 
 def _graph_vertex(sources: list[str], java: Json) -> Vertex:
@@ -99,40 +94,5 @@ def _graph_vertex(sources: list[str], java: Json) -> Vertex:
     if class_of(java) == "LayerVertex":
         return _layer_vertex(sources, java["layerConf"], java.get("preProcessor"))
     if class_of(java) == "PreprocessorVertex":
-        return Vertex(sources, None, {}, forms.parts(java["preProcessor"]))
+        return Vertex(sources, None, {}, parts(java["preProcessor"]))
     return Vertex(sources, java, {}, [])
-
-
-def implied_input(name: str, vertices: Mapping[str, Vertex]) -> nn.InputType:
-    """DL4J stores no input types, so read one off the first layers that depend on it."""
-    form: Form | None = None
-    sizes: tuple[int | None, ...] = ()
-    for vertex, sizes_kept in _downstream(name, vertices):
-        form = form or vertex.needs()
-        sizes = max(sizes, vertex.expects()[:sizes_kept], key=len)
-    channels, first, second, third = (*sizes, None, None, None, None)[:4]
-    last = form in CHANNELS_LAST
-    if form in VOLUMES:
-        return nn.VolumeInput(first, second, third, channels, channels_last=last)
-    if form in IMAGES:
-        return nn.ImageInput(first, second, channels, channels_last=last)
-    if form in SEQUENCES:
-        return nn.SequenceInput(channels, channels_last=last)
-    return nn.VectorInput(channels)
-
-
-def _downstream(name: str, vertices: Mapping[str, Vertex]) -> Iterator[tuple[Vertex, int]]:
-    """Follow an input until layers replace it. With each vertex, say how many sizes still hold."""
-    reached = {name: 4}
-    for own_name, vertex in vertices.items():
-        if kept := [reached[source] for source in vertex.sources if source in reached]:
-            yield vertex, max(kept)
-            layer = vertex.layer and unwrapped(vertex.layer)
-            if isinstance(layer, Weighted) and not isinstance(layer, nn.PReLU):
-                continue
-            if isinstance(layer, nn.Merge | nn.SpaceToDepth):
-                reached[own_name] = 0
-            elif isinstance(layer, Spatial | nn.GlobalPool | nn.RepeatVector):
-                reached[own_name] = min(max(kept), 1)
-            else:
-                reached[own_name] = max(kept)

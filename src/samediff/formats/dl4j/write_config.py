@@ -2,12 +2,22 @@
 
 from samediff import nn
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j import forms, in_place, training
+from samediff.formats.dl4j import forms, in_place, lending, training
 from samediff.formats.dl4j.binary import JAVA_TYPES
+from samediff.formats.dl4j.form import Form, form_of
 from samediff.formats.dl4j.layers import ROWS
+from samediff.formats.dl4j.preprocessors import CONVERTED_SUFFIX, as_vertex, composed
 from samediff.formats.dl4j.settings import NN, Json
 from samediff.formats.dl4j.translate import write_layer
+from samediff.formats.dl4j.write_preprocessors import (
+    converters,
+    from_flat_images,
+    preprocessors_for,
+)
 from samediff.nn.architecture import Node
+from samediff.nn.chain import is_name_before
+from samediff.nn.layers.reshaping import Reshaping
+from samediff.nn.rows import ONE_EACH
 from samediff.nn.snapshot import Snapshot
 
 
@@ -20,7 +30,7 @@ def write_config(snapshot: Snapshot) -> Json:
             graph.add(node)
         except UnsupportedError as error:
             problems.append(f"{node.title}: {error}")
-            graph.forms[node.name] = forms.form_of(node.output_type)
+            graph.forms[node.name] = form_of(node.output_type)
     if problems:
         raise UnsupportedError(
             "A DL4J zip cannot hold this network:\n"
@@ -42,42 +52,73 @@ class _Graph:
     def __init__(self, snapshot: Snapshot) -> None:
         self.architecture = snapshot.architecture
         self.seed = (snapshot.seed + 2**63) % 2**64 - 2**63  # Java's longs are signed.
-        self.forms = {name: forms.form_of(kind) for name, kind in self.architecture.inputs.items()}
+        self.forms = {name: form_of(kind) for name, kind in self.architecture.inputs.items()}
         self.first = forms.stays_channels_first(self.architecture)
         self.vertices: dict[str, Json] = {}
         self.sources: dict[str, list[str]] = {}
+        self.waiting: dict[str, tuple[str, list[Json]]] = {}
+        """For a reshaping layer that its reader will carry: its source, and its preprocessors."""
 
     def add(self, node: Node) -> None:
+        is_output = node.name in self.architecture.outputs
+        carried = not is_output and (self.architecture.chain or is_name_before(node.name))
+        is_vertex = isinstance(node.layer, nn.Reshape) and not carried
+        if isinstance(node.layer, Reshaping) and not is_vertex:
+            self._add_reshaping(node, carried)
+            return
         if type(node.layer) not in ROWS:
             raise UnsupportedError("a custom layer")
-        given = [self.forms[source] for source in node.sources]
-        form = forms.needed_form(node, given[0], self.first)
-        java = write_layer(node, form, forms.form_fields(node.layer, form))
-        self.forms[node.name] = result = forms.result_form(node.layer, form)
-        if node.name in self.architecture.outputs and result != forms.form_of(node.output_type):
+        form = forms.needed_form(node, self.forms[node.sources[0]], self.first)
+        lent = lending.fields(self.architecture, node)
+        java = write_layer(node, form, forms.form_fields(node.layer, form) | lent)
+        result = form_of(node.output_type) if is_vertex else forms.result_form(node.layer, form)
+        self.forms[node.name] = result
+        if is_output and result != form_of(node.output_type):
             raise UnsupportedError(f"as an output, DL4J would return {result}; end with RnnOutput")
 
-        converters = [forms.converter(x, form, node.given[0]) for x in given]
         if isinstance(node.layer, nn.EmbeddingSequence):  # Its form is that of its output.
-            self._add_layer(node, java, None)
+            self._add_layer(node, java, form, node.sources[0], None)
         elif not ROWS[type(node.layer)].is_vertex:
-            self._add_layer(node, java, converters[0])
+            source, parts = self._reach(node, 0, form)
+            self._add_layer(node, java, form, source, composed(parts))
         elif self.architecture.chain:
             raise UnsupportedError("a vertex, which only a ComputationGraph can have")
         else:
-            sources = list(map(self._converted, node.sources, converters))
+            places = range(1 if lent else len(node.sources))
+            sources = [self._converted(*self._reach(node, place, form)) for place in places]
             self.vertices[node.name], self.sources[node.name] = java, sources
 
-    def _add_layer(self, node: Node, java: Json, preprocessor: Json | None) -> None:
+    def _reach(self, node: Node, place: int, form: Form) -> tuple[str, list[Json]]:
+        """The vertex behind one of the layer's sources, and the preprocessors from it to `form`."""
+        name = node.sources[place]
+        source, parts = self.waiting.get(name, (name, []))
+        rows = self.architecture.nodes[name].rows if name in self.architecture.nodes else ONE_EACH
+        return source, [*parts, *converters(self.forms[name], form, node.given[place], rows)]
+
+    def _add_reshaping(self, node: Node, carried: bool) -> None:
+        self.forms[node.name] = form_of(node.output_type)
+        if self.architecture.chain and not carried:
+            raise UnsupportedError("a reshape at the end, where no layer can carry it")
+        source, parts = self._reach(node, 0, form_of(node.given[0]))
+        parts += preprocessors_for(self.architecture, node)
+        if carried:
+            self.waiting[node.name] = source, parts
+        else:
+            self.vertices[node.name], self.sources[node.name] = as_vertex(parts), [source]
+
+    def _add_layer(
+        self, node: Node, java: Json, form: Form, source: str, preprocessor: Json | None
+    ) -> None:
         if self.architecture.chain:
             in_place.check_chain(self.architecture, node, preprocessor)
-        if preprocessor is None and node.sources[0] in self.architecture.inputs:
-            preprocessor = forms.from_flat_images(self.architecture.inputs[node.sources[0]])
+            if source != node.sources[0] and (before := self.architecture.layers.get(source)):
+                forms.check_neighbours(before, self.forms[source], node.layer, form)
+        if preprocessor is None and source in self.architecture.inputs:
+            preprocessor = from_flat_images(self.architecture.inputs[source])
         name = (node.layer.name or f"layer{node.name}") if self.architecture.chain else node.name
-        self.sources[node.name] = [*node.sources]
         if in_place.needs_copy(self.architecture, node):
-            copy = self._between(node.sources[0], in_place.COPY_SUFFIX, in_place.COPY)
-            self.sources[node.name] = [copy]
+            source = self._between(source, in_place.COPY_SUFFIX, in_place.COPY)
+        self.sources[node.name] = [source]
         self.vertices[node.name] = {
             "@class": f"{NN}.conf.graph.LayerVertex",
             # Batch norm stores variances, and not logarithms, only if `variables` lists them.
@@ -86,12 +127,9 @@ class _Graph:
             "outputVertex": node.name in self.architecture.outputs,
         }
 
-    def _converted(self, source: str, preprocessor: Json | None) -> str:
+    def _converted(self, source: str, parts: list[Json]) -> str:
         """Only layers carry preprocessors, so a vertex gets its own through another vertex."""
-        if preprocessor is None:
-            return source
-        vertex = {"@class": f"{NN}.conf.graph.PreprocessorVertex", "preProcessor": preprocessor}
-        return self._between(source, "-reshaped", vertex)
+        return self._between(source, CONVERTED_SUFFIX, as_vertex(parts)) if parts else source
 
     def _between(self, source: str, suffix: str, vertex: Json) -> str:
         """Add a vertex that only DL4J needs, and return its name."""
