@@ -17,7 +17,7 @@ _STAND_INS = tuple(2**10 * 3**3 * 5 * 7 * prime for prime in (11, 13, 17, 19))
 def implied_inputs(
     known: Mapping[str, InputType | None], vertices: Mapping[str, Vertex], needs: Needs
 ) -> dict[str, InputType]:
-    """The type of each input. A size is free unless it reaches, unchanged, a place that states it."""
+    """The type of each input. A size is free unless it reaches a place that states it."""
     inputs = {name: kind or _free(needs.of(name) or Form.VECTORS) for name, kind in known.items()}
     implied = {}
     for name in (name for name, kind in known.items() if kind is None):

@@ -26,6 +26,13 @@ def needs_copy(architecture: Architecture, node: Node) -> bool:
     return any(readers[name] > 1 for name in _aliases(architecture, node))
 
 
+def slices_a_view(architecture: Architecture, node: Node) -> bool:
+    """Whether the vertex cuts what a cropping layer has cut, which DL4J then gets wrong."""
+    source = architecture.layers.get(_aliases(architecture, node)[-1])
+    cuts = isinstance(node.layer, nn.Subset | nn.Unstack | nn.LastStep | nn.ReverseTimeSeries)
+    return cuts and isinstance(source, nn.Cropping1D | nn.Cropping2D)
+
+
 def check_chain(architecture: Architecture, node: Node, preprocessor: Json | None) -> None:
     """Past its first layer, a `MultiLayerNetwork` throws if it is still on the caller's array."""
     *between, first = _aliases(architecture, node)

@@ -43,8 +43,9 @@ def parts(java: Json | None) -> list[Json]:
         return [java]
     found: list[Json] = []
     inside = (part for inner in java["inputPreProcessors"] for part in parts(inner))
-    for stem, run in groupby(inside, stem_of):
-        found += [_one_permutation([*run])] if stem == "Permute" else run
+    for stem, group in groupby(inside, stem_of):
+        run = [*group]
+        found += [_one_permutation(run)] if stem == "Permute" else run
     return found
 
 

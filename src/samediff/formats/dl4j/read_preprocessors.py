@@ -1,4 +1,4 @@
-"""What each of DL4J's preprocessors does to a stream. Most only change its form, and add no layer."""
+"""What each of DL4J's preprocessors does to a stream. Often it only changes the form."""
 
 import math
 from collections.abc import Callable

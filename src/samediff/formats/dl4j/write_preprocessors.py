@@ -126,5 +126,5 @@ def _check_masking(architecture: Architecture, node: Node) -> None:
         return
     if not isinstance(layers[0], nn.Dense) or any(isinstance(x, nn.BatchNorm) for x in layers):
         raise UnsupportedError(
-            "frames that DL4J masks at another place; join them right after the last layer on images"
+            "frames that DL4J masks at another place; join them right after the images"
         )

@@ -213,9 +213,7 @@ class JoinFrames(Reshaping):
 
     def output_type(self, x: InputType, like: InputType | None = None) -> InputType:
         if not isinstance(like, SequenceInput):
-            raise ShapeError(
-                "It takes frames, and then the sequences that SplitFrames read. Add them."
-            )
+            raise ShapeError("Give it what SplitFrames read as its second source.")
         return with_channels(like, flat_size(x))
 
     def output_mask(self, *masks: Tensor) -> Tensor:
