@@ -50,12 +50,13 @@ def check_chain(architecture: Architecture, node: Node, preprocessor: Json | Non
 def _aliases(architecture: Architecture, node: Node) -> list[str]:
     """The inputs and layers whose array is the one that `node` gets, going back."""
     names = [node.sources[0]]
-    while (earlier := architecture.nodes.get(names[-1])) and _hands_on(earlier):
+    while earlier := architecture.nodes.get(names[-1]):
+        if not (_hands_on(earlier) or isinstance(earlier.layer, Reshaping)):
+            break
         names.append(earlier.sources[0])
     return names
 
 
 def _hands_on(node: Node) -> bool:
     joins = isinstance(node.layer, nn.Merge | nn.ElementWise)
-    same_array = isinstance(node.layer, nn.Activation | nn.Dropout | Reshaping)
-    return same_array or (joins and len(node.sources) == 1)
+    return isinstance(node.layer, nn.Activation | nn.Dropout) or (joins and len(node.sources) == 1)
