@@ -1,24 +1,26 @@
-"""Layers that run a recurrent layer in their own way."""
+"""Layers that run another layer in their own way."""
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from samediff import ops
 from samediff.arrays import Array
 from samediff.config import Accepts, one_of
-from samediff.errors import ConfigError, UnsupportedError
-from samediff.nn.inputs import InputType, VectorInput, channels, with_channels
+from samediff.errors import ConfigError, ShapeError, UnsupportedError
+from samediff.nn.inputs import InputType, SequenceInput, VectorInput, channels, with_channels
 from samediff.nn.layers.base import (
+    Builtin,
     Context,
     Layer,
     Params,
     check_not_empty,
     known_channels,
     layer,
+    masked,
 )
-from samediff.nn.layers.recurrent import LSTM, Unrolling
+from samediff.nn.layers.recurrent import NEEDS_THE_END, Finite, Unrolling, backwards, sequences
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -28,6 +30,7 @@ _JOIN: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "product": lambda a, b: a * b,
     "average": lambda a, b: (a + b) / 2,
 }
+_BUILTIN = Accepts("a built-in layer, such as nn.LSTM(8)", lambda v: isinstance(v, Builtin))
 _RECURRENT = Accepts("a recurrent layer, such as nn.LSTM(8)", lambda v: isinstance(v, Unrolling))
 
 
@@ -35,7 +38,7 @@ _RECURRENT = Accepts("a recurrent layer, such as nn.LSTM(8)", lambda v: isinstan
 class Wrapper(Unrolling):
     """A layer around another, whose parameters and settings of training it takes on."""
 
-    layer: Annotated[Unrolling, _RECURRENT]
+    layer: Annotated[Builtin, _BUILTIN]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,8 +50,40 @@ class Wrapper(Unrolling):
                 raise ConfigError(f"{own} cannot hold another {own}. Remove one.")
             inner = inner.layer
 
+    def output_type(self, x: InputType) -> InputType:
+        return self.layer.output_type(x)
+
+    def param_specs(self, x: InputType) -> dict[str, Param]:
+        return self.layer.param_specs(x)
+
+    def output_mask(self, *masks: Tensor) -> Tensor:
+        return self.layer.output_mask(*masks)
+
     def _memory(self, x: InputType) -> dict[str, int]:
         return self.layer._memory(x)
+
+    def _is_causal(self) -> bool:
+        return self.layer._is_causal()
+
+    def _heeds_mask(self) -> bool:
+        return not isinstance(self.layer, Unrolling) or self.layer._heeds_mask()
+
+    def _mixes_examples(self) -> bool:
+        return self.layer._mixes_examples()
+
+    def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
+        if isinstance(self.layer, Unrolling):
+            return self.layer._unroll(params, x, mask, ctx)
+        outer, ctx.masks = ctx.masks, (mask,)
+        y = self.layer.forward(params, x, ctx=ctx)
+        ctx.masks = outer
+        return y
+
+    def _real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
+        """Which steps of the output are real, even where that mask is not handed on."""
+        if isinstance(self.layer, Wrapper):
+            return self.layer._real_steps(x, mask)
+        return self.layer.output_mask(mask)
 
 
 def unwrapped(outer: Layer) -> Layer:
@@ -59,26 +94,34 @@ def unwrapped(outer: Layer) -> Layer:
 @layer("last_time_step")
 @dataclass(frozen=True)
 class LastTimeStep(Wrapper):
-    """The output of a recurrent layer at the last unmasked step of each sequence.
+    """The output of a layer that gives sequences, at the last unmasked step of each.
 
     As in DL4J, an LSTM in here does heed the mask: a masked step sets its state to 0.
     """
 
     def output_type(self, x: InputType) -> InputType:
-        return VectorInput(channels(self.layer.output_type(x)))
-
-    def param_specs(self, x: InputType) -> dict[str, Param]:
-        return self.layer.param_specs(x)
+        steps = self.layer.output_type(sequences(x))
+        if not isinstance(steps, SequenceInput):
+            raise ShapeError(f"Its layer must give sequences, but gives {steps}. Use it unwrapped.")
+        return VectorInput(channels(steps))
 
     def check_mask(self, mask: Array, title: str) -> None:
-        check_not_empty(mask, title)
+        if not isinstance(unwrapped(self), Unrolling):
+            self.layer.check_mask(mask, title)
+        if (steps := self.layer.output_mask(mask)) is not None:
+            check_not_empty(steps, title)
 
-    def _is_causal(self) -> bool:
+    def _heeds_mask(self) -> bool:
         return True
 
+    def _is_causal(self) -> bool:
+        # A recurrent layer heeds the mask in here, unless a MaskZero takes the mask away.
+        inner = self.layer.layer if isinstance(self.layer, Bidirectional) else self.layer
+        return inner._is_causal()
+
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
-        y = self.layer._unroll(params, x, mask, ctx)
-        if mask is None:
+        y = super()._unroll(params, x, mask, ctx)
+        if (mask := self._real_steps(x, mask)) is None:
             return y[:, -1]
         later = ops.base.cumsum(mask, axis=1, exclusive=True, reverse=True)
         last = ops.base.expand_dims(ops.base.where(later, 0, mask), axis=-1)
@@ -94,6 +137,7 @@ class Bidirectional(Wrapper):
     start with "f" and "b". Around `LastTimeStep`, it joins what each has after the whole sequence.
     """
 
+    layer: Annotated[Unrolling, _RECURRENT]
     mode: Annotated[str, one_of("a way to join", _JOIN)] = "concat"
 
     def output_type(self, x: InputType) -> InputType:
@@ -102,12 +146,15 @@ class Bidirectional(Wrapper):
 
     def param_specs(self, x: InputType) -> dict[str, Param]:
         specs = self.layer.param_specs(x)
+        if not all(param.trainable for param in specs.values()):
+            inner = type(unwrapped(self)).__name__
+            raise ConfigError(f"It cannot keep the state of {inner} twice. Put that layer outside.")
         return {half + name: param for half in "fb" for name, param in specs.items()}
 
     def check_mask(self, mask: Array, title: str) -> None:
-        if isinstance(self.layer, LastTimeStep):
+        if self._heeds_mask():
             self.layer.check_mask(mask, title)
-        elif isinstance(self.layer, LSTM) and not mask.all():
+        elif not mask.all():
             warnings.warn(
                 f"{title} runs its LSTMs through masked steps, as in DL4J, so padding reaches the "
                 "real steps from behind. Batch sequences of one length, or for one vector each "
@@ -116,16 +163,90 @@ class Bidirectional(Wrapper):
             )
 
     def _memory(self, x: InputType) -> dict[str, int]:
-        raise UnsupportedError("its backward half starts from the end of the whole sequence")
+        raise UnsupportedError(NEEDS_THE_END)
 
     def _is_causal(self) -> bool:
-        return not isinstance(self.layer, LSTM)
-
-    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
-        return self._unroll(params, x, None if isinstance(self.layer, LSTM) else ctx.mask, ctx)
+        # Reversed, the padding comes first, where it would shift the windows of a convolution.
+        recurrent = isinstance(unwrapped(self), Unrolling)
+        return recurrent and self._heeds_mask() and self.layer._is_causal()
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         first, second = ({k[1:]: v for k, v in params.items() if k[0] == half} for half in "fb")
         ahead = self.layer._unroll(first, x, mask, ctx)
-        back = self.layer._unroll(second, x[:, ::-1], None if mask is None else mask[:, ::-1], ctx)
-        return _JOIN[self.mode](ahead, back if back.ndim == 2 else back[:, ::-1])
+        back = self.layer._unroll(second, backwards(x), backwards(mask), ctx)
+        return _JOIN[self.mode](ahead, back if back.ndim == 2 else backwards(back))
+
+
+@layer("time_distributed")
+@dataclass(frozen=True)
+class TimeDistributed(Wrapper):
+    """A layer on vectors, which gets each step of each sequence as an example."""
+
+    def output_type(self, x: InputType) -> InputType:
+        features = sequences(x).features
+        try:
+            step = self.layer.output_type(VectorInput(features))
+        except ShapeError as error:
+            raise ShapeError(f"Its layer gets each step as a vector. {error}") from None
+        if not isinstance(step, VectorInput):
+            raise ShapeError(f"Its layer must give vectors, but gives {step}. Wrap another layer.")
+        return with_channels(x, step.size)
+
+    def param_specs(self, x: InputType) -> dict[str, Param]:
+        return self.layer.param_specs(VectorInput(channels(x)))
+
+    def _memory(self, x: InputType) -> dict[str, int]:
+        return {}
+
+    def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
+        batch, steps, features = x.shape
+        rows = ops.base.reshape(x, shape=(-1, features))
+        live = None if mask is None else ops.base.reshape(mask, shape=(-1,))
+        y = super()._unroll(params, rows, live, ctx)
+        return ops.base.reshape(y, shape=(batch, steps, y.shape[-1]))
+
+
+@layer("mask_zero")
+@dataclass(frozen=True)
+class MaskZero(Wrapper):
+    """Mask, for the layer inside, each step at which all features equal `value`.
+
+    As in DL4J, this replaces any other mask, and the layers after it get none. An LSTM in here
+    does heed the mask.
+    """
+
+    _: KW_ONLY
+    value: Finite = 0.0
+
+    def output_type(self, x: InputType) -> InputType:
+        return self.layer.output_type(sequences(x))
+
+    def output_mask(self, *masks: Tensor) -> Tensor:
+        return None
+
+    def _heeds_mask(self) -> bool:
+        return True
+
+    def _is_causal(self) -> bool:
+        return False
+
+    def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
+        return super()._unroll(params, x, self._mask_of(x), ctx)
+
+    def _real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
+        return super()._real_steps(x, self._mask_of(x))
+
+    def _mask_of(self, x: Tensor) -> Tensor:
+        return ops.base.cast(ops.base.any(x != self.value, axis=-1), dtype=x.dtype.name)
+
+
+@layer("mask_layer")
+@dataclass(frozen=True)
+class MaskLayer(Builtin):
+    """Set the masked steps to 0, and hand the mask on."""
+
+    def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
+        return masked(x, ctx.mask)
+
+    def _is_causal(self) -> bool:
+        return True

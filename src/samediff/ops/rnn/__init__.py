@@ -10,6 +10,7 @@
 A state that is not given starts at 0. Each has a cell op, which takes one step on the same weights.
 """
 
+from samediff.ops.rnn.attention_ops import recurrent_attention
 from samediff.ops.rnn.gru_ops import gru, gru_cell
 from samediff.ops.rnn.lstm_ops import lstm, lstm_cell, lstm_layer, lstm_with_state
 from samediff.ops.rnn.simple_ops import simple_rnn
@@ -22,6 +23,7 @@ __all__ = [
     "lstm_cell",
     "lstm_layer",
     "lstm_with_state",
+    "recurrent_attention",
     "simple_rnn",
     "sru",
     "sru_cell",

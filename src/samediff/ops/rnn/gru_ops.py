@@ -16,6 +16,7 @@ def gru(
     h: Array | None = None,
     lengths: Array | None = None,
     rb: Array | None = None,
+    mask: Array | None = None,
     *,
     direction: str = "forward",
     activation: str = "tanh",
@@ -26,10 +27,11 @@ def gru(
 ) -> tuple[Array, ...]:
     """Run `gru_cell` over a sequence. Return every output, and the last `h`.
 
-    `help(ops.rnn)` explains directions and lengths.
+    `help(ops.rnn)` explains directions and lengths. A step where `mask`, `(batch, time)`, is 0 also
+    gives 0 and leaves the state alone.
     """
     cell = _cell("rnn.gru", w, rw, b, h, rb, activation, gate_activation, reset_after)
-    return cell.unroll(x, lengths, direction, left_padded, channels_last)
+    return cell.unroll(x, lengths, direction, left_padded, channels_last, mask)
 
 
 @op("rnn.gru_cell")

@@ -58,6 +58,7 @@ class Cell:
         direction: str,
         left_padded: bool,
         channels_last: bool,
+        mask: Array | None = None,
     ) -> tuple[Array, ...]:
         """Return the output of every step, then the parts of the last state."""
         direction = _DIRECTION.check(direction, f"`direction` of {self.name}")
@@ -69,10 +70,14 @@ class Cell:
         x = jnp.moveaxis(x, axes, (1, 2, 0))
         weights, state = self._checked(x, (2,) if both else (), layout)
 
-        live = None
+        check_shapes(mask=(mask, (x.shape[1], len(x))))
+        live = None if mask is None else mask.T[..., None] != 0
+        empty = None
         if lengths is not None:
-            live = live_steps(lengths, (x.shape[1], len(x)), f"`lengths` of {self.name}")
-            live = (live[:, ::-1] if left_padded else live).T[..., None]
+            real = live_steps(lengths, (x.shape[1], len(x)), f"`lengths` of {self.name}")
+            real = (real[:, ::-1] if left_padded else real).T[..., None]
+            live, empty = real if live is None else live & real, ~real.any(0)
+        if live is not None:
             x = jnp.where(live, x, 0)  # NaN in the padding would reach the gradients.
 
         if both:
@@ -84,6 +89,8 @@ class Cell:
             state = tuple(jnp.stack(pair) for pair in zip(first, second, strict=True))
         else:
             y, state = self._scan(x, live, weights, state, reverse=direction == "backward")
+        if empty is not None:
+            state = tuple(jnp.where(empty[None] if both else empty, 0, part) for part in state)
         return jnp.moveaxis(y, (1, 2, 0), axes), *state
 
     def _scan(
@@ -99,8 +106,6 @@ class Cell:
 
         # One large product for all steps is much faster than a small one in each.
         state, y = lax.scan(step, state, (self.project(x, weights), live), reverse=reverse)
-        if live is not None:
-            state = tuple(jnp.where(live.any(0), part, 0) for part in state)
         return y, state
 
     def _checked(self, x: Array, directions: tuple[int, ...], layout: str) -> tuple[Weights, State]:
