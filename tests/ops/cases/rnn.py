@@ -44,6 +44,28 @@ def torch_simple_rnn(x, w, rw, b, mask):
     return torch.stack(outputs, -1)
 
 
+def torch_normalized_rnn(x, w, rw, b, _, h, gain):
+    def normalized(z, gain):
+        return torch.nn.functional.layer_norm(z, (3,), gain, eps=0)
+
+    outputs = []
+    for step in x.unbind(2):
+        h = torch.tanh(normalized(step @ w, gain[:3]) + normalized(h @ rw, gain[3:]) + b)
+        outputs.append(h)
+    return torch.stack(outputs, -1)
+
+
+def torch_recurrent_attention(x, w, rw, b, wq, wk, wv, wo, mask):
+    keys, values = ((weights @ x[:, None]).mT for weights in (wk, wv))
+    outputs = [torch.tanh(x[..., 0] @ w + b)]
+    for t in range(1, x.shape[2]):
+        query = (wq @ outputs[-1][:, None, :, None]).mT
+        visible = mask[:, None, None] != 0
+        seen = torch.nn.functional.scaled_dot_product_attention(query, keys, values, visible)
+        outputs.append(torch.tanh(x[..., t] @ w + seen.flatten(1) @ wo @ rw + b))
+    return torch.stack(outputs, -1)
+
+
 def both_ways(kind, x, w, rw, b, rb, state, lengths):
     """PyTorch's bidirectional module, on packed `(batch, time, features)`."""
     parameters = {
@@ -107,6 +129,7 @@ def dl4j_lstm_layer(x, w, rw, b, h, c, lengths, peepholes=None, **settings):
 
 TWO_LSTMS = [X.mT, normal(2, 4, 8), normal(2, 2, 8), normal(2, 8), *normal(2, 2, 3, 2), LENGTHS]
 TWO_GRUS = [normal(2, 4, 6), normal(2, 2, 6), normal(2, 6), normal(2, 3, 2)]
+PROJECTIONS = [normal(2, 3, 2), *normal(2, 2, 3, 4), normal(6, 2)]
 PEEPHOLE_LSTM = [X, *LSTM, None, None, np.array([4, 0, 2]), normal(6)]
 
 CASES = [
@@ -153,6 +176,16 @@ CASES = [
     Case("rnn.gru_cell", [X[..., 0], *GRU, H], {"reset_after": False}, numpy=gru_reset_before),
     Case(
         "rnn.simple_rnn", [X, normal(4, 2), normal(2, 2), normal(2), MASK], torch=torch_simple_rnn
+    ),
+    Case(
+        "rnn.simple_rnn",
+        [X, normal(4, 3), normal(3, 3), normal(3), None, normal(3, 3, seed=1), normal(6)],
+        torch=torch_normalized_rnn,
+    ),
+    Case(
+        "rnn.recurrent_attention",
+        [X, normal(4, 2), normal(2, 2), normal(2), *PROJECTIONS, MASK],
+        torch=torch_recurrent_attention,
     ),
     Case("rnn.sru", [X, *SRU, normal(3, 4)], numpy=sru),
     Case("rnn.sru_cell", [X[..., 0], *SRU, normal(3, 4)], numpy=sru_cell),

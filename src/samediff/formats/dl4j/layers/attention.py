@@ -1,7 +1,10 @@
 """Attention layers as DL4J's classes, which it builds on SameDiff."""
 
+from functools import partial
+
 from samediff import nn
 from samediff.errors import UnsupportedError
+from samediff.formats.dl4j.form import Form
 from samediff.formats.dl4j.layers.row import BIAS, REGULARIZED, Row, Rows
 from samediff.formats.dl4j.settings import Codec, Json, field
 from samediff.initializers import INITS
@@ -15,6 +18,11 @@ INPUT_SIZES = ("ninQueries", "ninKeys", "ninValues")
 _ACTIVATIONS = (
     *("cube", "elu", "gelu", "hardtanh", "identity", "relu"),
     *("sigmoid", "softmax", "softplus", "softsign", "tanh"),
+)
+_INIT_NAMES = (
+    *("zero", "ones", "identity", "normal", "uniform", "sigmoid_uniform", "relu", "relu_uniform"),
+    *("lecun_normal", "lecun_uniform", "xavier_uniform", "xavier_fan_in", "xavier_legacy"),
+    *(f"var_scaling_{a}_fan_{b}" for a in ("normal", "uniform") for b in ("in", "out", "avg")),
 )
 
 
@@ -53,6 +61,10 @@ def _sizes(layer: Attending, node: Node) -> Json:
     return sizes | {"nout": n_out, "headSize": layer._head_size or n_out}
 
 
+def _refuse_learned(layer: nn.LearnedSelfAttention, node: Node, form: Form) -> None:
+    raise UnsupportedError("DL4J 1.0.0-M2.1 throws whenever it runs a LearnedSelfAttentionLayer")
+
+
 _HEADS = Codec(
     _read_heads,
     lambda fields: {"projectInput": fields["n_out"] is not None, "nheads": fields["heads"]},
@@ -62,7 +74,7 @@ _NAMED_INIT = field(
     "weight_init",
     "weightInit",
     lambda name: name.lower() if name and name.lower() in INITS else None,
-    lambda init: init.upper() if isinstance(init, str) and init in INITS else "XAVIER",
+    lambda init: init.upper() if init in _INIT_NAMES else "XAVIER",
     absent=None,
 )
 # DL4J gives its leaky ReLU a slope of 0 here.
@@ -74,17 +86,13 @@ _VERTEX = (
     *(_respelled(codec, "weightNoise", "constraints") for codec in REGULARIZED),
     *(_HEADS, _NAMED_INIT),
 )
-
-
-def _row(java: str, *codecs: Codec) -> Row:
-    return Row(java, (*_LAYER, *codecs), sequences="channels_first", sizes=_sizes)
-
+_row = partial(Row, sequences="channels_first", sizes=_sizes)
 
 ROWS: Rows = {
-    nn.SelfAttention: _row("SelfAttentionLayer"),
-    nn.LearnedSelfAttention: _row("LearnedSelfAttentionLayer", field("queries", "nqueries")),
-    nn.RecurrentAttention: _row("RecurrentAttentionLayer", _ACTIVATION, BIAS),
-    nn.Attention: Row(
-        "AttentionVertex", _VERTEX, sequences="channels_first", sizes=_sizes, expects=lambda *_: ()
+    nn.SelfAttention: _row("SelfAttentionLayer", _LAYER),
+    nn.LearnedSelfAttention: _row(
+        "LearnedSelfAttentionLayer", (*_LAYER, field("queries", "nqueries")), check=_refuse_learned
     ),
+    nn.RecurrentAttention: _row("RecurrentAttentionLayer", (*_LAYER, _ACTIVATION, BIAS)),
+    nn.Attention: _row("AttentionVertex", _VERTEX, expects=lambda *_: ()),
 }

@@ -46,10 +46,11 @@ def _read_layer_norm(java: Json) -> Json:
     return gains if java.get("hasLayerNorm") else {}
 
 
-_LAYER_NORM = Codec(
-    _read_layer_norm,
-    lambda fields: {"hasLayerNorm": fields["layer_norm"], "gainInit": fields["gain_init"]},
-)
+def _write_layer_norm(fields: Json) -> Json:
+    if fields["layer_norm"]:
+        raise UnsupportedError("`layer_norm`, with which DL4J 1.0.0-M2.1 throws in a SimpleRnn")
+    return {"hasLayerNorm": False}
+
 
 # DL4J's MaskZeroLayer asks only its recurrent layers for their layout, and takes channels-first
 # for granted around these others.
@@ -124,7 +125,7 @@ ROWS: Rows = {
     nn.GRU: Row("(none)", (), "rnnDataFormat", sequences="steps", check=_refuse_gru),
     nn.SimpleRnn: Row(
         "recurrent.SimpleRnn",
-        (*WEIGHTED, _RECURRENT_INIT, _LAYER_NORM),
+        (*WEIGHTED, _RECURRENT_INIT, Codec(_read_layer_norm, _write_layer_norm)),
         "rnnDataFormat",
         sequences="steps",
     ),

@@ -27,6 +27,11 @@ final class Sequences {
                 return graves();
             case "attention":
                 return attention();
+            case "wide_attention":
+                return wideAttention();
+            case "layer_norm":
+                return chain(InputType.recurrent(3),
+                        new SimpleRnn.Builder().nOut(3).hasLayerNorm(true).gainInit(0.75).build());
             case "mask_zero_across_time":
                 return chain(InputType.recurrent(3, RNNFormat.NWC),
                         new MaskZeroLayer(new LastTimeStep(new LSTM.Builder().nOut(2).build()), 0),
@@ -56,7 +61,6 @@ final class Sequences {
                 new MaskZeroLayer(new GravesLSTM.Builder().nOut(2).forgetGateBiasInit(0.5)
                         .weightInitRecurrent(WeightInit.RELU).build(), -1),
                 new TimeDistributed(new DenseLayer.Builder().nOut(4).build()),
-                new SimpleRnn.Builder().nOut(3).hasLayerNorm(true).gainInit(0.7).build(),
                 new MaskLayer(),
                 new GravesBidirectionalLSTM.Builder().nOut(2).dropOut(0.5).build(),
                 new RnnOutputLayer.Builder(LossFunction.MSE).nOut(2).build());
@@ -64,7 +68,7 @@ final class Sequences {
 
     /** The vertex reads all three inputs, so that only it can tell their sizes. */
     private static Model attention() {
-        GraphBuilder graph = settings().graphBuilder()
+        return graph(settings().graphBuilder()
                 .addInputs("queries", "keys", "values")
                 .setInputTypes(
                         InputType.recurrent(2), InputType.recurrent(3), InputType.recurrent(5))
@@ -74,14 +78,30 @@ final class Sequences {
                 .addLayer("plain", new SelfAttentionLayer.Builder().nHeads(1).build(), "cross")
                 .addLayer("self", new SelfAttentionLayer.Builder().projectInput(true).nHeads(2)
                         .headSize(3).nOut(3).weightInit(WeightInit.RELU)
-                        .updater(new Nesterovs(0.05)).build(), "plain")
+                        .updater(new Nesterovs(0.05, 0.9)).build(), "plain")
                 .addLayer("recurrent", new RecurrentAttentionLayer.Builder().nHeads(2).nOut(4)
                         .activation(Activation.LEAKYRELU).build(), "self")
-                .addLayer("learned", new LearnedSelfAttentionLayer.Builder().projectInput(true)
-                        .nHeads(1).nQueries(2).nOut(3).build(), "recurrent")
-                .addLayer("pool", new GlobalPoolingLayer(PoolingType.AVG), "learned")
+                .addLayer("pool", new GlobalPoolingLayer(PoolingType.AVG), "recurrent")
                 .addLayer("out", new OutputLayer.Builder(LossFunction.MSE).nOut(2).build(), "pool")
-                .setOutputs("out");
+                .setOutputs("out"));
+    }
+
+    /** Enough weights to measure their spread, and sizes that tell the fans apart. */
+    private static Model wideAttention() {
+        return graph(settings().graphBuilder()
+                .addInputs("x")
+                .setInputTypes(InputType.recurrent(120))
+                .addLayer("learned", new LearnedSelfAttentionLayer.Builder().projectInput(true)
+                        .nHeads(4).headSize(8).nQueries(10).nOut(40).build(), "x")
+                .addLayer("recurrent",
+                        new RecurrentAttentionLayer.Builder().nHeads(4).nOut(32).build(), "x")
+                .addVertex("cross", new AttentionVertex.Builder().projectInput(true).nHeads(4)
+                        .nInQueries(120).nInKeys(120).nInValues(120).nOut(32).build(),
+                        "x", "x", "x")
+                .setOutputs("learned", "recurrent", "cross"));
+    }
+
+    private static Model graph(GraphBuilder graph) {
         var net = new ComputationGraph(graph.build());
         net.init();
         return net;
