@@ -13,7 +13,8 @@ def assert_same_as_dl4j(dl4j, net, path, data, steps=3):
     outputs = net.output(data)
     outputs = outputs if isinstance(outputs, list) else [outputs]
     for ours, expected in zip(outputs, theirs.outputs, strict=True):
-        assert_allclose(ours, expected, **close)
+        # DL4J's one-class layer gives a vector for what is a column here.
+        assert_allclose(ours, expected[:, None] if expected.ndim == 1 else expected, **close)
     assert_allclose(net.score(data), theirs.score, **close)
     if steps:
         assert_allclose(net.fit(data, epochs=steps).scores, theirs.scores, **close)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import samediff
-from samediff import ComputationGraph, DataSet, MultiLayerNetwork, UnsupportedError, nn
+from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn
 from samediff.data import Standardizer
 from tests.jvm.compare import TOLERANCE, assert_same_as_dl4j
 from tests.networks import (
@@ -90,12 +90,6 @@ def test_dropout_and_names_cross_in_both_directions(dl4j, tmp_path):
     for model in (net, samediff.load(theirs.trained)):
         hidden, dropout, _ = model.layers.values()
         assert (hidden.name, hidden.dropout.keep, dropout.keep) == ("hidden", 0.8, 0.6)
-
-
-def test_a_pool_that_dl4j_takes_over_the_features_is_refused(dl4j, tmp_path):
-    dl4j.build("pool_over_features", tmp_path / "built.zip")
-    with pytest.raises(UnsupportedError, match="GlobalPoolingLayer with these settings on NWC"):
-        samediff.load(tmp_path / "built.zip")
 
 
 @pytest.mark.parametrize("first", [nn.LSTM(4), nn.Dense(4)], ids=["lstm", "dense"])

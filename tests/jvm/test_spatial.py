@@ -1,5 +1,7 @@
 """Layers along time and space, norms and embeddings, against real DL4J."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -91,3 +93,58 @@ def test_each_samediff_layer_of_dl4j_doubles_the_gradient_and_scores_no_penalty(
     doubled = np.concatenate(factors) * (net.gradient(data) - slope)
     assert_allclose(net.params() - theirs.params, doubled + slope, atol=1e-9)
     assert net.score(data) == pytest.approx(theirs.score + 0.25 * first @ first)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("name", "builder", "shape"),
+    [
+        ("pool_over_features", "Built", (2, 4, 3)),
+        ("pooled_steps", "Spatial", (2, 6, 3)),
+        ("pooled_width", "Spatial", (2, 2, 6, 3)),
+        ("embedded_steps", "Spatial", (2, 1, 4)),
+    ],
+)
+def test_we_read_what_depends_on_the_form_of_the_data(dl4j, tmp_path, name, builder, shape):
+    dl4j.build(name, path := tmp_path / "built.zip", builder)
+    net, data = samediff.load(path), DataSet(np.random.default_rng(0).integers(7, size=shape))
+    assert_same_outputs(dl4j, net, path, data)
+    net.save(tmp_path / "again.zip")
+    assert_same_outputs(dl4j, net, tmp_path / "again.zip", data)
+    assert_allclose(samediff.load(tmp_path / "again.zip").output(data), net.output(data))
+
+
+@pytest.mark.parametrize(
+    ("mode", "shape"),
+    [
+        ("avg", (3, 1, 9, 1)),
+        pytest.param("max", (3, 1, 9, 7), marks=pytest.mark.thorough),
+        pytest.param("pnorm", (3, 1, 1, 7), marks=pytest.mark.thorough),
+    ],
+)
+def test_masked_images_pool_as_in_dl4j(dl4j, tmp_path, mode, shape):
+    layers = [nn.Conv2D(2, (2, 3), padding=(1, 0)), nn.AvgPool2D(2), nn.GlobalPool(mode)]
+    net = MultiLayerNetwork(
+        nn.ImageInput(9, 7, 1), [*layers, nn.Output(3)], seed=0, dtype="float64"
+    )
+    net.save(tmp_path / "model.zip")
+    reach = np.add.outer(np.arange(shape[2]), np.arange(shape[3]))
+    mask = (reach < np.array([1, 20, 4])[:, None, None])[:, None]
+    data = data_for(net)[:3]
+    assert_same_as_dl4j(
+        dl4j, net, tmp_path / "model.zip", DataSet(data.features, data.labels, mask)
+    )
+
+
+def test_the_images_of_space_to_batch_share_their_examples_label(dl4j, tmp_path):
+    layers = [nn.SpaceToBatch((2, 1)), nn.Output(3)]
+    net = MultiLayerNetwork(nn.ImageInput(4, 3, 2), layers, seed=0, dtype="float64")
+    net.save(tmp_path / "model.zip")
+    x, y = np.random.default_rng(0).normal(size=(3, 2, 4, 3)), np.eye(3)
+    tiled = SimpleNamespace(
+        features=[x], labels=[np.tile(y, (2, 1))], features_mask=None, labels_mask=None
+    )
+    theirs = dl4j.run(tmp_path / "model.zip", net, tiled)
+    assert net.score(DataSet(x, y)) == pytest.approx(theirs.score)
+    right = theirs.outputs[0].argmax(1) == [0, 1, 2] * 2
+    assert net.evaluate(DataSet(x, y)).accuracy == right.mean()

@@ -1,7 +1,7 @@
 """Networks with each setting of training."""
 
 from samediff import nn, train
-from tests.networks.parts import chain
+from tests.networks.parts import chain, graph
 
 DECAYING = train.StepSchedule(0.1, 0.5, 2)
 
@@ -27,6 +27,26 @@ NETWORKS = {
         constraints=train.MinMaxNorm(0.8, 1.0, axes=1),
         reduction="sum",
         maximize=True,
+    ),
+    "frozen": chain(
+        nn.VectorInput(4),
+        nn.Dense(3, activation="tanh", dropout=nn.Dropout(rate=0.5), frozen=True),
+        nn.BatchNorm(frozen=True),
+        nn.Dense(3, activation="tanh"),
+        nn.Dense(3, activation="tanh", frozen=True),
+        nn.Output(3),
+        l2=0.1,
+    ),
+    "frozen_graph": graph(
+        {"x": nn.VectorInput(4)},
+        {
+            "a": (nn.Dense(4, frozen=True), "x"),
+            "relu": (nn.Activation("relu", frozen=True), "a"),
+            "sum": (nn.ElementWise(frozen=True), "a", "relu"),
+            "side": (nn.Dense(2), "x"),
+            "both": (nn.Merge(), "sum", "side"),
+            "out": (nn.Output(2, frozen=True), "both"),
+        },
     ),
 }
 QUICK = ["normalized_gradients"]

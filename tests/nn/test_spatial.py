@@ -200,3 +200,25 @@ NO_ZIP = [
 def test_a_zip_refuses_what_dl4j_would_compute_otherwise(tmp_path, kind, layer, message):
     with pytest.raises(UnsupportedError, match=f"Layer '0'.*{message}"):
         net(kind, layer).save(tmp_path / "model.zip")
+
+
+def test_an_embedding_reads_layers_and_checks_the_ids_that_they_make():
+    model = net(nn.SequenceInput(1), nn.Cropping1D((1, 0)), nn.EmbeddingSequence(3, 1))
+    model.param_table["1_W"] = [[10], [20], [30]]
+    assert_array_equal(model.output([[[9, 2, 0, 9]]], masks=[[1, 1, 1, 0]]), [[[30, 10, 0]]])
+    with pytest.raises(DataError, match=r"'1'.*has id 3"):
+        model.output([[[9, 3]]])
+    with pytest.raises(ConfigError, match=r"ids through Layer '0' \(Dense\)"):
+        net(VECTOR, nn.Dense(1), nn.Embedding(3, 1))
+
+
+def test_masks_of_images_by_hand_and_their_errors():
+    kind, x = nn.ImageInput(2, 2, 1, channels_last=True), np.arange(4.0).reshape(1, 2, 2, 1)
+    mask = np.array([[[1, 1], [1, 0]]])
+    assert_allclose(net(kind, nn.GlobalPool("avg")).output(x, masks=mask[..., None]), [[1]])
+    with pytest.raises(ShapeError, match=r"mask of shape \(batch, 2, 2\), but got \(1, 2\)"):
+        net(kind, nn.GlobalPool()).output(x, masks=mask[:, 0])
+    with pytest.raises(DataError, match="only a GlobalPool"):
+        net(kind, nn.Dense(2)).output(x, masks=mask)
+    with pytest.raises(ShapeError, match="Only convolutions and pools resize"):
+        net(kind, nn.Upsampling2D(), nn.GlobalPool()).output(x, masks=mask)

@@ -7,6 +7,7 @@ import typer
 
 from samediff.cli._arguments import ModelPath
 from samediff.cli._console import listing, say, say_facts
+from samediff.nn.working_state import listed
 
 if TYPE_CHECKING:
     from samediff import SameDiff
@@ -78,12 +79,12 @@ def _structure(architecture: "Architecture") -> dict[str, Any]:
             "type": type_name(node.layer),
             "inputs": node.sources,
             "output_shape": node.output_type.shape,
-            "num_params": sum(param.size for param in node.params.values()),
+            "num_params": sum(param.size for param in listed(node.params).values()),
         }
         for node in architecture.nodes.values()
     ]
     return {
-        "num_params": sum(param.size for param in architecture.params.values()),
+        "num_params": sum(param.size for param in architecture.listed.values()),
         "inputs": {name: source.shape for name, source in architecture.inputs.items()},
         "outputs": architecture.outputs,
         "layers": layers,

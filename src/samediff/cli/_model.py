@@ -10,6 +10,7 @@ from samediff.cli._labels import Labels
 from samediff.errors import NumericalError, ShapeError, UnsupportedError
 from samediff.evaluation import Evaluation, RegressionEvaluation
 from samediff.nn.inputs import channels, flat_size, shape_text
+from samediff.nn.labels import labels_type
 from samediff.nn.prediction import is_multi_label
 from samediff.nn.raw_data import takes_rows
 
@@ -40,7 +41,8 @@ class Model:
         self.channels_last: bool = getattr(source, "channels_last", False)
         self.per_step = isinstance(result, nn.SequenceInput)
         self.classifies = head.classifies
-        self._source, self._n_out = source, channels(result) or 1
+        self._source = source
+        self._n_out = channels(result if head.classifies else labels_type(node)) or 1
 
     @property
     def class_names(self) -> list[str] | None:

@@ -1,6 +1,5 @@
 """How the native file holds a custom layer: by its class's name and fields, and as its ops."""
 
-import dataclasses
 from typing import Any
 
 from samediff.config import can_build, from_json, to_json
@@ -20,7 +19,7 @@ def write(node: Node, number: int, dtype: str) -> tuple[dict[str, Any], dict[str
     traced = {
         "class": layer.class_name,
         "settings": {name: getattr(layer, name) for name in ("name", *OWN_SETTINGS)},
-        "params": [[name, dataclasses.asdict(param)] for name, param in layer.params.items()],
+        "params": [[name, vars(param)] for name, param in layer.params.items()],
         "output": layer.output,
         "classifies": layer.classifies if isinstance(layer, StoredOutput) else None,
     }

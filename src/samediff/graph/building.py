@@ -62,12 +62,12 @@ class Building:
         value: Any = None,
         *,
         shape: Sequence[int] | None = None,
-        init: str | float | None = None,
+        init: str | float | initializers.Initializer | None = None,
         dtype: Any = None,
     ) -> SDVariable:
         """An array that training changes: a copy of `value`, or one of `shape`.
 
-        `init` fills the latter: a number, or the name of a weight initializer (by default
+        `init` fills the latter: a number, a weight initializer or its name (by default
         "xavier"), for which the last axis is the outputs and the others are the inputs.
         """
         if (value is None) == (shape is None) or (value is not None and init is not None):
@@ -266,13 +266,15 @@ class Building:
             edits.check_trainable(full, array.dtype)
         return self._variable(self._graph.add_stored(full, kind, array))
 
-    def _drawn(self, name: str, shape: Sequence[int], init: str | float) -> Any:
+    def _drawn(
+        self, name: str, shape: Sequence[int], init: str | float | initializers.Initializer
+    ) -> Any:
         sizes = intake.shape_of(shape, f"variable {name!r}")
         if sizes is None or None in sizes:
             raise ConfigError(f"Variable {name!r} needs every size, but got {shape}. State them.")
-        if not isinstance(init, str):
+        if not isinstance(init, str | initializers.Initializer):
             return np.full(shape, _FILLER.check(init, f"`init` of variable {name!r}"))
-        draw = initializers.INITS[initializers.INIT.check(init, f"`init` of variable {name!r}")]
+        checked = initializers.INIT.check(init, f"`init` of variable {name!r}")
         # The draw depends on the name alone, so it stays the same when others are added.
         rng = np.random.default_rng([self._runner.seed, *self._graph.new_name(name).encode()])
-        return draw(rng, tuple(shape), *initializers.fans(tuple(shape)))
+        return initializers.first_values_outputs_last(checked, rng, tuple(shape))

@@ -230,15 +230,15 @@ def _array(array: Array | None, value: Value) -> Array:
 
 def _rule_to_json(rule: Rule) -> Any:
     fields = {"updater": rule.updater, "l1": rule.l1, "l2": rule.l2, "weight_decay": rule.decay}
-    more = {"constraints": rule.constraints, "ascends": rule.ascends}
+    more = {"constraints": rule.constraints, "ascends": rule.ascends, "unscored": not rule.scored}
     return to_json(fields | {name: setting for name, setting in more.items() if setting})
 
 
 def _rule(data: Any) -> Rule:
     fields = from_json(data)
     constraints = CONSTRAINTS.check(fields.pop("constraints", ()), "`constraints`")
-    ascends = bool(fields.pop("ascends", False))
-    return Rule(**rule_fields(**fields), constraints=constraints, ascends=ascends)
+    ascends, scored = bool(fields.pop("ascends", False)), not fields.pop("unscored", False)
+    return Rule(**rule_fields(**fields), constraints=constraints, ascends=ascends, scored=scored)
 
 
 def _training(

@@ -11,14 +11,16 @@ from samediff.config import one_of
 from samediff.errors import ConfigError, ShapeError, choices
 from samediff.nn.inputs import InputType, unify, with_sizes
 from samediff.nn.layers.base import Builtin, Layer
-from samediff.nn.layers.embedding import Lookup
+from samediff.nn.layers.reshaping import Reshaping
 from samediff.nn.layers.stored import StoredLayer
 from samediff.nn.order import topological_order
 from samediff.nn.params import Param, check_params
+from samediff.nn.rows import ONE_EACH, Rows, rows_after
 from samediff.nn.rules import rule, with_named_constraints
 from samediff.nn.settings import OWN_SETTINGS as OWN_SETTINGS
 from samediff.nn.settings import Defaults as Defaults
 from samediff.nn.settings import nested
+from samediff.nn.working_state import listed
 from samediff.train.rule import Rule
 
 HALVES = ("float16", "bfloat16")
@@ -39,6 +41,7 @@ class Node:
     output_type: InputType
     params: Mapping[str, Param]
     settings: Defaults
+    rows: Rows = ONE_EACH
 
     @property
     def title(self) -> str:
@@ -86,6 +89,11 @@ class Architecture:
         return {key: param for _, key, param in self._walk_params()}
 
     @cached_property
+    def listed(self) -> Mapping[str, Param]:
+        """The parameters that DL4J has too, which make up the flat vector."""
+        return listed(self.params)
+
+    @cached_property
     def rules(self) -> Mapping[str, Rule]:
         """The rule of each parameter that has an updater."""
         return {
@@ -112,18 +120,23 @@ class Architecture:
 
     def infer(self, inputs: Mapping[str, InputType]) -> dict[str, Node]:
         """Follow these input types through the layers, or raise at the first that they misfit."""
-        types, nodes = dict(inputs), {}
+        types, rows, nodes = dict(inputs), dict.fromkeys(inputs, ONE_EACH), {}
         for name in self.order:
             layer, sources = self.layers[name], self.sources[name]
             given = tuple(types[source] for source in sources)
             with _blame(name, layer, sources, given):
                 if name in self.expected:
-                    given = (_meet(given[0], self.expected[name]),)
+                    given = (_meet(given[0], self.expected[name]), *given[1:])
+                if isinstance(layer, Reshaping):
+                    layer = layer.placed(given[0])
                 taken = tuple(map(layer.accept, given)) if isinstance(layer, Builtin) else given
                 types[name] = layer.output_type(*taken)
+                rows[name] = rows_after(layer, taken, [rows[source] for source in sources])
                 params = check_params(layer.param_specs(*taken))
                 settings = with_named_constraints(layer, params, self.defaults.for_layer(layer))
-            nodes[name] = Node(name, layer, sources, given, taken, types[name], params, settings)
+            nodes[name] = Node(
+                name, layer, sources, given, taken, types[name], params, settings, rows[name]
+            )
         return nodes
 
     def _check_parts(self) -> None:
@@ -170,11 +183,6 @@ class Architecture:
                 raise ConfigError(
                     f"{_title(name, layer)} cannot take {len(sources)} inputs. Write "
                     '(layer, "source"), and join several sources with nn.Merge() first.'
-                )
-            if isinstance(layer, Lookup) and sources[0] not in self.inputs:
-                raise ConfigError(
-                    f"{_title(name, layer)} reads the layer {sources[0]!r}, where its ids could "
-                    "not be checked. Let it read an input."
                 )
         for output in self.outputs:
             if not isinstance(output, str) or output not in self.layers:

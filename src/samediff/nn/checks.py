@@ -11,6 +11,7 @@ from samediff.data.dataset import DataSet, each
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.forward import Batch, output_masks
+from samediff.nn.ids import find_ids, id_network
 from samediff.nn.inputs import (
     ImageInput,
     InputType,
@@ -20,10 +21,13 @@ from samediff.nn.inputs import (
     is_channels_last,
     with_shape,
 )
-from samediff.nn.labels import INDEX, check_labels, check_mask
+from samediff.nn.labels import INDEX, check_labels, check_mask, needs_labels
 from samediff.nn.layers.base import Builtin
 from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.layers.embedding import Lookup
+from samediff.nn.layers.global_pool import GlobalPool
+from samediff.nn.layers.output import RnnLossLayer
+from samediff.nn.rows import check_scored
 
 
 @dataclass(slots=True)
@@ -64,6 +68,7 @@ class Checker:
         )
         nodes = architecture.nodes.values()
         self._lookups = [(node, node.layer) for node in nodes if isinstance(node.layer, Lookup)]
+        self._id_networks = {n.name: id_network(architecture, n) for n, _ in self._lookups}
 
     def features(self, data: DataSet) -> Checked:
         """Check the features and their masks."""
@@ -76,12 +81,11 @@ class Checker:
         masks: list[Any] = [None] * len(inputs)
         if data.features_mask is not None:
             masks = _one_each(data.features_mask, "features masks", "input", inputs)
-            for name, (kind, _), mask in zip(inputs, types, masks, strict=True):
-                _check_features_mask(name, kind, mask)
+            masks = list(map(_features_mask, inputs, (kind for kind, _ in types), masks))
             self._show_masks_to_layers(masks)
         for node, lookup in self._lookups:
-            place = [*inputs].index(node.sources[0])
-            lookup.check_ids(features[place], masks[place], node.title)
+            given = dict(zip(inputs, zip(features, masks, strict=True), strict=True))
+            lookup.check_ids(*find_ids(node, self._id_networks[node.name], given), node.title)
         return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.arithmetic)
 
     def labelled(self, data: DataSet) -> Checked:
@@ -94,11 +98,15 @@ class Checker:
                     f"{node.title} is an output of the network but has no loss, so labels cannot "
                     "be scored. End it with nn.Output, nn.RnnOutput or an nn.LayerWithLoss."
                 )
-        if data.labels is None:
+            check_scored(node.rows, node.title)
+        if data.labels is None and any(map(needs_labels, nodes)):
             raise DataError("The DataSet has no labels. Write DataSet(features, labels).")
         if not len(data):
             raise DataError("The data has no examples. Pass at least one.")
-        labels = _one_each(data.labels, "labels", "output", outputs)
+        unread = [checked.batch.features[0]] * len(outputs)
+        labels = _one_each(
+            unread if data.labels is None else data.labels, "labels", "output", outputs
+        )
         masks: list[Any] = [None] * len(outputs)
         if data.labels_mask is not None:
             masks = _one_each(data.labels_mask, "labels masks", "output", outputs)
@@ -130,10 +138,14 @@ class Checker:
         for node in self._architecture.nodes.values():
             if (mask := found[node.sources[0]]) is not None and isinstance(node.layer, Builtin):
                 node.layer.check_mask(mask, node.title)
+            if mask is not None and isinstance(node.given[0], ImageInput):
+                _check_keeps_images(node)
 
 
 def _warn_of_scored_padding(node: Node, features_masks: tuple[Any, ...], labels_mask: Any) -> None:
     if labels_mask is not None or not isinstance(node.output_type, SequenceInput):
+        return
+    if isinstance(node.layer, RnnLossLayer):  # It goes by the features mask.
         return
     if any(mask is not None and not mask.all() for mask in features_masks):
         warnings.warn(
@@ -183,12 +195,35 @@ def _input_type(name: str, kind: InputType, shape: tuple[int, ...]) -> InputType
     raise ShapeError(f"Input {name!r} expected {kind}, but got ({came}). {fix}")
 
 
-def _check_features_mask(name: str, kind: InputType, mask: Array | None) -> None:
+def _check_keeps_images(node: Node) -> None:
+    if not isinstance(node.output_type, ImageInput) and not isinstance(node.layer, GlobalPool):
+        raise DataError(
+            f"{node.title} got images with a mask, which only a GlobalPool can use. Put one "
+            "before it, or leave the mask out."
+        )
+
+
+def _image_mask(name: str, kind: ImageInput, mask: Array) -> Array:
+    """The mask as `(batch, height, width)`, where a size of 1 stands for all."""
+    channel = 3 if kind.channels_last else 1
+    flat = mask.squeeze(channel) if mask.ndim == 4 and mask.shape[channel] == 1 else mask
+    sizes = zip(flat.shape[1:], (kind.height, kind.width), strict=False)
+    if flat.ndim != 3 or any(size not in (1, wanted) for size, wanted in sizes):
+        raise ShapeError(
+            f"Input {name!r} expected a mask of shape (batch, {kind.height}, {kind.width}), but "
+            f"got {mask.shape}. Give it an entry for each pixel, or the size 1 for a whole axis."
+        )
+    return check_mask(flat, flat.shape, f"Input {name!r}")
+
+
+def _features_mask(name: str, kind: InputType, mask: Array | None) -> Array | None:
     if mask is None:
-        return
+        return None
+    if isinstance(kind, ImageInput):
+        return _image_mask(name, kind, mask)
     if not isinstance(kind, SequenceInput):
         raise ShapeError(
-            f"A features mask marks time steps, but input {name!r} takes {kind}. "
+            f"A features mask marks time steps or pixels, but input {name!r} takes {kind}. "
             "To leave examples out of the loss, use labels_mask."
         )
-    check_mask(mask, (len(mask), kind.steps), f"Input {name!r}")
+    return check_mask(mask, (len(mask), kind.steps), f"Input {name!r}")

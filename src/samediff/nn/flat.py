@@ -34,7 +34,7 @@ def state_layout(architecture: Architecture) -> Iterator[tuple[str, str]]:
         for key in map(node.key, node.params)
         if (rule := architecture.rules.get(key))
     }
-    for (updater, _), group in groupby(architecture.params, lambda k: kinds.get(k, (None, None))):
+    for (updater, _), group in groupby(architecture.listed, lambda k: kinds.get(k, (None, None))):
         block = list(group)
         for slot in slot_names(updater) if updater else ():
             yield from ((key, slot) for key in block)
@@ -42,7 +42,7 @@ def state_layout(architecture: Architecture) -> Iterator[tuple[str, str]]:
 
 def params_size(architecture: Architecture) -> int:
     """The length of the vector of parameters."""
-    return sum(param.size for param in architecture.params.values())
+    return sum(param.size for param in architecture.listed.values())
 
 
 def state_size(architecture: Architecture) -> int:
@@ -52,7 +52,7 @@ def state_size(architecture: Architecture) -> int:
 
 def flatten_params(architecture: Architecture, values: Values) -> Array:
     """Join the parameters, or their gradients."""
-    return _join(architecture, [(values[key], p) for key, p in architecture.params.items()])
+    return _join(architecture, [(values[key], p) for key, p in architecture.listed.items()])
 
 
 def flatten_state(architecture: Architecture, slots: Slots) -> Array:
@@ -65,7 +65,7 @@ def flatten_state(architecture: Architecture, slots: Slots) -> Array:
 
 def split_params(architecture: Architecture, flat: Any) -> Values:
     """Undo `flatten_params`."""
-    params = architecture.params
+    params = architecture.listed
     return dict(zip(params, _split(flat, list(params.values()), "parameters"), strict=True))
 
 

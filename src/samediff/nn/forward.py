@@ -9,9 +9,14 @@ import numpy as np
 
 from samediff import ops
 from samediff.errors import ShapeError
+from samediff.nn.activations import check_draws_nothing
 from samediff.nn.architecture import Architecture, Node
-from samediff.nn.inputs import InputType, SequenceInput, fits, to_inner, to_user
+from samediff.nn.inputs import ImageInput, InputType, SequenceInput, fits, to_inner, to_user
 from samediff.nn.layers.base import Builtin, Context, Params, known_channels
+from samediff.nn.layers.global_pool import GlobalPool
+from samediff.nn.layers.recurrent import Unrolling
+from samediff.nn.layers.wrappers import unwrapped
+from samediff.nn.rules import is_bias
 from samediff.ops.table import Tensor, is_symbolic
 from samediff.train.schedules import Clock
 
@@ -43,12 +48,13 @@ def outputs(architecture: Architecture, values: Params, batch: Batch) -> list[Te
 
 
 def output_masks(architecture: Architecture, masks: tuple[Tensor, ...]) -> Mapping[str, Tensor]:
-    """The mask of each input's and each layer's output. Only sequences have one."""
+    """The mask of each input's and each layer's output. Only sequences and images have one."""
     found = dict(zip(architecture.inputs, masks, strict=True))
     for name, node in architecture.nodes.items():
         given = [found[source] for source in node.sources]
         is_sequence = isinstance(node.output_type, SequenceInput)
-        found[name] = node.layer.output_mask(*given) if is_sequence else None
+        of_images = all(isinstance(x, ImageInput) for x in (*node.given, node.output_type))
+        found[name] = node.layer.output_mask(*given) if is_sequence or of_images else None
     return found
 
 
@@ -72,6 +78,8 @@ class Pass:
         """The layer's output, channels-last, and its next state."""
         changes: dict[str, Tensor] = {}
         params, inputs, ctx = self._arguments(node, changes)
+        if isinstance(inner := unwrapped(node.layer), Unrolling):
+            check_draws_nothing(inner, ctx, node.title)
         y = node.layer.forward(params, *inputs, ctx=ctx)
         if isinstance(node.layer, Builtin):
             return y, changes
@@ -103,7 +111,16 @@ class Pass:
         if not isinstance(node.layer, Builtin):
             inputs = list(map(to_user, inputs, node.taken))
         masks = tuple(self.masks[source] for source in node.sources)
-        return params, inputs, self.context(node, masks, state, changes)
+        if isinstance(node.given[0], ImageInput) and not isinstance(node.layer, GlobalPool):
+            masks = (None,) * len(masks)  # Other layers only hand a mask of images on.
+        ctx = self.context(node, masks, state, changes)
+        if noise := node.settings.weight_noise:
+            for name, array in params.items():
+                bias = is_bias(node.layer, node.params[name])
+                # DL4J leaves the gain of a layer norm, and all of a batch norm, as they are.
+                if bias or (node.params[name].regularize and name != "g"):
+                    params[name] = noise._apply(array, bias, ctx)
+        return params, inputs, ctx
 
 
 def _reshape(x: Tensor, given: InputType, taken: InputType) -> Tensor:

@@ -56,6 +56,7 @@ class Model:
     bias_updater, bias_l1, bias_l2 = _Setting(), _Setting(), _Setting()
     bias_weight_decay, gradient_normalization, constraints = _Setting(), _Setting(), _Setting()
     tbptt, solver, reduction, maximize = _Setting(), _Setting(), _Setting(), _Setting()
+    weight_noise = _Setting()
     label_name: str | None
 
     # Settings

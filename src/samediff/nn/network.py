@@ -11,6 +11,7 @@ from samediff.data.dataset import DataSet, datasets, each
 from samediff.errors import ConfigError, DataError, NumericalError, ShapeError
 from samediff.nn import flat, forward, objective, prediction, transfer
 from samediff.nn.architecture import Architecture, Defaults
+from samediff.nn.chain import chained
 from samediff.nn.inference import Predictor, unwrap
 from samediff.nn.inputs import InputType
 from samediff.nn.layers.base import Layer
@@ -201,7 +202,7 @@ class ComputationGraph(Predictor):
         nodes = [node for node in self._architecture.nodes.values() if not node.frozen]
         keys = [node.key(name) for node in nodes for name in node.params]
         with self._store.trainer.fitting():
-            if not self._store.follow({key: grads[key] for key in keys}):
+            if not self._store.follow({key: grads[key] for key in keys if key in grads}):
                 raise NumericalError(
                     f"The gradient for iteration {self.iteration} holds NaN or overflows. The "
                     "model is as it was. Look for NaN in the errors."
@@ -264,12 +265,11 @@ class MultiLayerNetwork(ComputationGraph):
         dtype: Any = "float32",
         **settings: Any,
     ) -> None:
-        chain = list(layers) if isinstance(layers, Iterable) else [layers]
-        names = ["input", *map(str, range(len(chain)))]
+        chain, sources = chained("input", layers if isinstance(layers, Iterable) else [layers])
         super().__init__(
             {"input": input},
-            {names[i + 1]: (layer, names[i]) for i, layer in enumerate(chain)},
-            names[-1:],
+            {name: (layer, *sources[name]) for name, layer in chain.items()},
+            [*chain][-1:],
             seed=seed,
             dtype=dtype,
             **settings,

@@ -13,6 +13,7 @@ from samediff.nn.checks import Checker
 from samediff.nn.forward import Batch
 from samediff.nn.padding import Lengthener
 from samediff.nn.rules import in_computed_layout
+from samediff.nn.working_state import listed
 from samediff.ops.table import Tensor
 from samediff.train.feed import Feed
 from samediff.train.rule import Rule
@@ -35,7 +36,7 @@ def step_rules(architecture: Architecture) -> dict[str, Rule]:
 def objective(architecture: Architecture, seed: int) -> Objective:
     """What `fit` minimizes."""
     groups = [
-        (node.settings.gradient_normalization, tuple(map(node.key, node.params)))
+        (node.settings.gradient_normalization, tuple(map(node.key, listed(node.params))))
         for node in architecture.nodes.values()
         if node.settings.gradient_normalization and not node.frozen
     ]

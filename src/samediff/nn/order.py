@@ -1,7 +1,7 @@
 """The order in which DL4J runs a graph's vertices, which is also that of its flat vectors."""
 
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def topological_order(inputs: Sequence[str], sources: Mapping[str, Sequence[str]]) -> list[str]:
@@ -41,3 +41,13 @@ def _as_java_iterates(numbers: list[int]) -> list[int]:
         if count > capacity * 3 // 4:
             capacity *= 2
     return sorted(numbers, key=lambda n: (n % capacity, n))
+
+
+def ancestors(sources: Mapping[str, Iterable[str]], names: Iterable[str]) -> set[str]:
+    """These layers, and all layers and inputs that they depend on."""
+    found, waiting = set[str](), [*names]
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += sources.get(name, ())
+    return found

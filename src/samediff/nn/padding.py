@@ -12,6 +12,7 @@ from samediff.nn.architecture import Architecture, Node
 from samediff.nn.forward import Batch
 from samediff.nn.inputs import InputType, SequenceInput, flat_size, with_shape
 from samediff.nn.layers.base import Builtin
+from samediff.nn.layers.output import RnnLossLayer
 from samediff.nn.pieces import along_time, steps_of, time_axis
 from samediff.ops.table import Tensor
 
@@ -48,10 +49,7 @@ class Lengthener:
         self.applies = (
             bool(sequences)
             and all(kind.steps is None for kind in sequences)
-            and all(
-                isinstance(layer, Builtin) and layer._is_causal()
-                for layer in architecture.layers.values()
-            )
+            and all(map(_allows_filler, architecture.nodes.values()))
         )
         self._outputs = lru_cache(maxsize=1024)(self._outputs_anew)
 
@@ -72,6 +70,12 @@ class Lengthener:
             return batch
         features, features_masks = _padded(batch.features, batch.features_masks, inputs)
         labels, labels_masks = _padded(batch.labels, batch.labels_masks, outputs)
+        # With no mask of its own, an RnnLossLayer goes by that of its input, which has the filler.
+        heads = [self._architecture.layers[name] for name in self._architecture.outputs]
+        labels_masks = tuple(
+            None if given is None and isinstance(head, RnnLossLayer) else mask
+            for head, given, mask in zip(heads, batch.labels_masks, labels_masks, strict=False)
+        )
         return Batch(features, features_masks, labels, labels_masks, *batch[4:])
 
     def _is_exact(self, lengths: tuple[int, ...]) -> bool:
@@ -90,6 +94,12 @@ class Lengthener:
         except (ShapeError, ConfigError):  # Such as a merge with a sequence of a fixed length
             return None
         return [nodes[name].output_type for name in architecture.outputs]
+
+
+def _allows_filler(node: Node) -> bool:
+    if not any(isinstance(kind, SequenceInput) for kind in node.given):
+        return isinstance(node.layer, Builtin)
+    return isinstance(node.layer, Builtin) and node.layer._is_causal()
 
 
 def _padded(

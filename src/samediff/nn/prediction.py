@@ -94,6 +94,9 @@ def _can_add(evaluation: object) -> bool:
 def add(evaluation: Any, node: Node, output: Array, labels: Array, mask: Array | None) -> None:
     """Count a batch. Evaluations take the channels first."""
     output = _estimates(node, output)
+    if len(output) > len(labels):  # After a SpaceToBatch, each image counts with its label.
+        rows = np.arange(len(output)) % len(labels)
+        labels, mask = labels[rows], mask if mask is None else mask[rows]
     if is_channels_last(node.output_type):
         labels = np.moveaxis(labels, -1, 1) if labels.ndim == output.ndim else labels
         mask = np.moveaxis(mask, -1, 1) if mask is not None and mask.ndim == output.ndim else mask

@@ -31,6 +31,7 @@ def rule(layer: Layer, name: str, param: Param, own: Defaults) -> Rule:
             if _inner_name(layer, name) in constraint.params
         ),
         ascends=own.maximize,
+        scored=not isinstance(inner, Weighted) or inner._scores_penalties,
         idle=isinstance(inner, Builtin) and inner._is_for_pretraining(name),
     )
     assert isinstance(own.weight_decay, WeightDecay)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from samediff import ops
 from samediff.errors import ShapeError
 from samediff.nn.architecture import Architecture, Node
+from samediff.nn.copies import rows_per_example
 from samediff.nn.forward import FULL_PRECISION, Batch, Pass
 from samediff.nn.inputs import SequenceInput, channels, to_inner, to_user
 from samediff.nn.labels import labels_type
@@ -38,9 +39,10 @@ class ScoredPass(Pass):
     """A pass whose outputs have losses."""
 
     def total_loss(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> Tensor:
-        """The loss, summed over outputs and places and averaged over examples."""
+        """The loss, summed over outputs and places, and by default averaged over examples."""
         total = reduce(operator.add, map(ops.base.sum, self.masked_losses(labels, masks)))
-        return total / self.batch.features[0].shape[0]
+        averaged = self.architecture.defaults.reduction == "mean"
+        return total / self.batch.features[0].shape[0] if averaged else total
 
     def masked_losses(self, labels: Sequence[Tensor], masks: Sequence[Tensor]) -> list[Tensor]:
         """For each output, the loss of each example, step, pixel or voxel."""
@@ -53,16 +55,23 @@ class ScoredPass(Pass):
             mask = to_inner(mask, node.output_type)
         elif mask is not None:
             mask = mask[(..., *[None] * (labels.ndim - mask.ndim))]
-        losses, state = self.losses(node, Truth(labels, mask))
+        truth, rows = Truth(labels, mask), rows_per_example(self.architecture, node)
+        if rows > 1:
+            truth = Truth(
+                *(x if x is None else ops.base.concat(*[x] * rows, axis=0) for x in truth)
+            )
+        losses, state = self.losses(node, truth)
         for name, value in state.items():
-            if value is not self.values[node.key(name)]:
+            if value is not self.values[node.key(name)] and not node.frozen:
                 self.changes[node.key(name)] = value
-        return losses
+        return (
+            reduce(operator.add, ops.base.split(losses, parts=rows)) / rows if rows > 1 else losses
+        )
 
     def _inner_labels(self, node: Node, labels: Tensor) -> Tensor:
         """The labels with their channels last, and one-hot if they come as class indices."""
         assert isinstance(node.layer, LayerWithLoss)
-        kind, dtype = labels_type(node), self.architecture.dtype
+        kind, dtype = labels_type(node), self.architecture.arithmetic
         if labels.ndim > len(kind.shape):
             labels = to_inner(labels, kind)
             if not (channels(kind) == 1 != channels(node.output_type) and node.layer.classifies):

@@ -9,6 +9,7 @@ from samediff.errors import ArgumentError, choices
 from samediff.nn.layers.base import Layer, OwnSettings
 from samediff.nn.layers.wrappers import Wrapper, unwrapped
 from samediff.nn.params import WeightInit
+from samediff.nn.weight_noise import AWeightNoise
 from samediff.train.constraints import Constraints
 from samediff.train.normalization import ANormalization
 from samediff.train.regularization import NO_DECAY, Coefficient, Decay
@@ -28,6 +29,7 @@ class Defaults(Config):
     l1: Coefficient = 0.0
     l2: Coefficient = 0.0
     weight_decay: Decay = NO_DECAY
+    weight_noise: AWeightNoise | None = None
     bias_init: Finite = 0.0
     bias_updater: AnUpdater | None = None
     bias_l1: Coefficient = 0.0
@@ -42,11 +44,16 @@ class Defaults(Config):
     reduction: Annotated[str, one_of('"mean" or "sum"', ("mean", "sum"))] = "mean"
     maximize: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("weight_noise", "gradient_normalization"):
+            self._set(name, getattr(self, name) or None)
+
     def for_layer(self, layer: Layer) -> "Defaults":
         """These settings with the layer's own in their place."""
         inner = unwrapped(layer)
         own = {name: getattr(inner, name, None) for name in OWN_SETTINGS if name != "frozen"}
-        given = {name: None if x is False else x for name, x in own.items() if x is not None}
+        given = {name: x for name, x in own.items() if x is not None}
         return replace(self, **given) if given else self
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from samediff.data import Standardizer
-from samediff.errors import NumericalError
+from samediff.errors import ConfigError, NumericalError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.flat import Slots, Values
 from samediff.nn.layers.wrappers import unwrapped
@@ -60,7 +60,10 @@ def first_values(node: Node, rng: np.random.Generator) -> Values:
     """Draw the parameters of one layer."""
     values = {}
     for name, param in node.params.items():
-        array = draw(param, node.settings.weight_init, rng)
+        try:
+            array = draw(param, node.settings.weight_init, rng)
+        except ConfigError as error:
+            raise ConfigError(f"{node.title} cannot draw {name!r}. {error}") from None
         if is_bias(node.layer, param):  # What the layer itself sets, such as a forget gate, stays.
             array = np.where(array == 0, node.settings.bias_init, array)
         values[node.key(name)] = array

@@ -118,7 +118,7 @@ class ParamTable(Mapping[str, Array]):
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._params = store.architecture.params
+        self._params = store.architecture.listed
 
     def __getitem__(self, key: str) -> Array:
         return self._store.value(self._known(key))

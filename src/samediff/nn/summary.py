@@ -6,6 +6,7 @@ from samediff.nn.architecture import Architecture, Node, type_name
 from samediff.nn.inputs import shape_text
 from samediff.nn.layers.base import Layer
 from samediff.nn.layers.wrappers import Wrapper
+from samediff.nn.working_state import listed
 
 
 def summary(architecture: Architecture) -> str:
@@ -15,7 +16,7 @@ def summary(architecture: Architecture) -> str:
         rows.append((name, type(kind).__name__, "", shape_text(kind), "", ""))
     rows += map(_row, architecture.nodes.values())
 
-    total = sum(param.size for param in architecture.params.values())
+    total = sum(param.size for param in architecture.listed.values())
     trained = sum(architecture.params[key].size for key in architecture.rules)
     return table(
         rows, f"Parameters: {total:,} ({trained:,} trainable), {architecture.dtype}", left=5
@@ -44,12 +45,12 @@ def _described(layer: Layer) -> str:
 
 
 def _row(node: Node) -> tuple[str, str, str, str, str, str]:
-    layer = node.layer
+    layer, params = node.layer, listed(node.params)
     return (
         node.name + (f" ({layer.name})" if layer.name not in (None, node.name) else ""),
         _described(layer) + (", frozen" if node.frozen else ""),
         ", ".join(node.sources) + ("" if node.given == node.taken else " (flattened)"),
         shape_text(node.output_type),
-        ", ".join(f"{name} {'x'.join(map(str, p.shape))}" for name, p in node.params.items()),
-        f"{sum(param.size for param in node.params.values()):,}",
+        ", ".join(f"{name} {'x'.join(map(str, p.shape))}" for name, p in params.items()),
+        f"{sum(param.size for param in params.values()):,}",
     )

@@ -12,12 +12,14 @@ from samediff.graph.training import Progress
 from samediff.nn.architecture import HALVES, Node
 from samediff.nn.forward import Batch, Pass
 from samediff.nn.inputs import SequenceInput, to_user
+from samediff.nn.labels import labels_type
 from samediff.nn.layers.base import Context, Params
 from samediff.nn.layers.custom import LayerWithLoss
-from samediff.nn.scoring import ScoredPass
+from samediff.nn.scoring import ScoredPass, Truth
 from samediff.nn.settings import Defaults
 from samediff.nn.snapshot import Snapshot, converted
 from samediff.nn.tracing import mask_placeholder, placeholder, untraceable
+from samediff.nn.working_state import listed
 from samediff.ops.table import MISFITS, Tensor
 
 
@@ -54,15 +56,13 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
         with sd.name_scope(name):
             result = ops.base.identity(to_user(run.results[name], node.output_type))
         result.rename(name)
-    for key, new in run.changes.items():
-        stored[key].update_in_fit(new)
 
     outputs = [architecture.nodes[name] for name in architecture.outputs]
     labels, labels_masks = [], []
     if all(isinstance(node.layer, LayerWithLoss) for node in outputs):
         for node in outputs:
             name = free("labels" if len(outputs) == 1 else f"{node.name}_labels")
-            labels.append(placeholder(sd, name, node.output_type))
+            labels.append(placeholder(sd, name, labels_type(node)))
             if labels_mask:
                 labels_masks.append(mask_placeholder(sd, free(f"{name}_mask"), node.output_type))
         with sd.name_scope(name := free("loss")):
@@ -72,6 +72,8 @@ def to_samediff(snapshot: Snapshot, features_mask: bool, labels_mask: bool) -> S
         total.rename(name).mark_as_loss()
     elif labels_mask:
         raise UnsupportedError("`labels_mask` needs outputs that have a loss. Leave it out.")
+    for key, new in run.changes.items():
+        stored[key].update_in_fit(new)
     sd._graph.like_arrays = False
 
     parts: dict[str, Any] = {"features": features, "labels": labels, "labels_mask": labels_masks}
@@ -95,7 +97,7 @@ def _carry_training(sd: SameDiff, snapshot: Snapshot, stored: Mapping[str, SDVar
     rules = {key: rule for key, rule in architecture.rules.items() if not rule.idle}
     training.rules = {stored[key]._value: rule for key, rule in rules.items()}
     training.groups = [
-        (normalization, [stored[node.key(name)]._value for name in node.params])
+        (normalization, [stored[node.key(name)]._value for name in listed(node.params)])
         for node in architecture.nodes.values()
         if (normalization := node.settings.gradient_normalization) and not node.frozen
     ]
@@ -138,8 +140,9 @@ class _GraphPass(ScoredPass):
             y, changes = self._in_both_modes(node, with_all_state)
         return y, {name: x for name, x in changes.items() if x is not self.values[node.key(name)]}
 
-    def losses(self, node: Node, labels: Tensor) -> Tensor:
-        return self._in_both_modes(node, lambda: ScoredPass.losses(self, node, labels))
+    def losses(self, node: Node, truth: Truth) -> tuple[Tensor, dict[str, Tensor]]:
+        losses, state = self._in_both_modes(node, lambda: ScoredPass.losses(self, node, truth))
+        return losses, state
 
     def context(
         self, node: Node, masks: tuple[Tensor, ...], state: Params, changes: dict[str, Tensor]

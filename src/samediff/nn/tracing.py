@@ -111,7 +111,9 @@ class _Tracer:
             results |= {f"state/{name}": value for name, value in changes.items()}
             if isinstance(layer, LayerWithLoss):
                 x = self.inputs[0]
+                changes.clear()
                 results["losses"] = layer.losses(self.params, x, self.labels, ctx=context())
+                results |= {f"scored/{name}": value for name, value in changes.items()}
             if not training and isinstance(self.node.output_type, SequenceInput):
                 results["mask"] = layer.output_mask(*masks)
             for name, result in results.items():

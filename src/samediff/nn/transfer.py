@@ -1,9 +1,8 @@
 """Making a new network of a trained one."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,11 @@ import numpy as np
 from samediff.config import is_whole
 from samediff.errors import ConfigError, choices
 from samediff.nn.architecture import Architecture
+from samediff.nn.chain import chained
 from samediff.nn.layers.base import Layer
-from samediff.nn.layers.dropout import Dropout
+from samediff.nn.layers.dropout import Dropout, Noise
 from samediff.nn.layers.wrappers import unwrapped
+from samediff.nn.order import ancestors
 from samediff.nn.settings import OWN_SETTINGS, check_names, nested, with_own
 from samediff.nn.snapshot import Snapshot, first_values, fresh_slots
 from samediff.train.step import seed_or_random
@@ -81,27 +82,18 @@ def _shapes(params: Mapping[str, Any]) -> dict[str, Any]:
     return {name: param.shape for name, param in params.items()}
 
 
-def ancestors(sources: Mapping[str, Iterable[str]], names: Iterable[str]) -> set[str]:
-    """These layers, and all layers and inputs that they depend on."""
-    found, waiting = set[str](), [*names]
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            waiting += sources.get(name, ())
-    return found
-
-
 class _Draft:
     """An architecture under change. A chain's layers keep their old names until the end."""
 
     def __init__(self, old: Architecture) -> None:
         self.old, self.defaults = old, old.defaults
         self.inputs, self.outputs = dict(old.inputs), [*old.outputs]
-        self.layers = {name: node.layer for name, node in old.nodes.items()}
+        self.layers = {name: old.layers[name] for name in old.order}
         self.sources = dict(old.sources)
         self.changed: set[str] = set()
         """The inputs and layers that are new, or are no longer what they were."""
         self.new: set[str] = set()
+        self.renamed: dict[str, str] = {}
 
     def tune(self, settings: dict[str, Any]) -> None:
         own: dict[str, Any] = {name: None for name in settings if name in OWN_SETTINGS}
@@ -113,7 +105,7 @@ class _Draft:
             own["dropout"] = None if off else settings["dropout"]
         for name, layer in self.layers.items():
             self.layers[name] = with_own(layer, **own)
-            if "dropout" in own and isinstance(layer, Dropout):
+            if "dropout" in own and isinstance(layer, Noise):
                 dropout = own["dropout"] or Dropout(rate=0)
                 self.layers[name] = replace(dropout, name=layer.name, frozen=layer.frozen)
 
@@ -147,8 +139,9 @@ class _Draft:
         """The layer with this name; in a chain, also with this index or label."""
         names = [*self.layers]
         if self.old.chain:
-            if is_whole(key, -len(names)) and key < len(names):
-                return names[key]
+            numbered = [name for name in names if name.isdigit()]
+            if is_whole(key, -len(numbered)) and key < len(numbered):
+                return numbered[key]
             labelled = (name for name in names if self.layers[name].name == key)
             key = next(labelled, key) if isinstance(key, str) and key not in names else key
         if isinstance(key, str) and (key in names or (isinstance(later, Mapping) and key in later)):
@@ -183,8 +176,11 @@ class _Draft:
         if self.old.chain:
             for number, layer in enumerate(_listed(added)):
                 self._put(f"added {number}", layer)
-            pairs = pairwise([*self.inputs, *self.layers])
-            self.sources = {name: (before,) for before, name in pairs}
+            first = next(iter(self.inputs))
+            named, links = chained(first, self.layers.values())
+            old_names = dict(zip([first, *named], [first, *self.layers], strict=True))
+            self.renamed = {old: new for new, old in old_names.items()}
+            self.sources = {old_names[k]: tuple(old_names[x] for x in links[k]) for k in named}
             self.outputs = [*self.layers][-1:]
             return
         for name, entry in _by_name(added, "add").items():
@@ -219,10 +215,9 @@ class _Draft:
         if not self.outputs:
             raise ConfigError("`remove` takes away every output. Name the new ones in `outputs`.")
         read = {source for sources in self.sources.values() for source in sources}
-        renamed = {name: str(n) for n, name in enumerate(self.layers)} if self.old.chain else {}
 
         def now(name: str) -> str:
-            return renamed.get(name, name)
+            return self.renamed.get(name, name)
 
         reshaped = set(self.changed)
         for name in self.old.order:

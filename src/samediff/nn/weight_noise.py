@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from samediff import initializers, ops
-from samediff.config import Accepts, Config, registry
+from samediff.config import Accepts, Config, or_off, registry
 from samediff.initializers import Distribution
 from samediff.nn.chance import DropRate, KeepRate, chance_to_keep, settle
 from samediff.ops.table import Tensor
@@ -98,7 +98,7 @@ def _orthonormal(key: Tensor, rows: int, columns: int) -> Tensor:
     return ops.linalg.qr(ops.random.normal(key, shape=(rows, columns), dtype="float32"))[0]
 
 
-AWeightNoise = Annotated[
-    DropConnect | WeightNoise,
-    Accepts("nn.DropConnect(...) or nn.WeightNoise(...)", lambda v: isinstance(v, ParameterNoise)),
-]
+_NOISE = Accepts(
+    "nn.DropConnect(...) or nn.WeightNoise(...)", lambda v: isinstance(v, ParameterNoise)
+)
+AWeightNoise = Annotated[Any, or_off(_NOISE)]

@@ -24,13 +24,15 @@ class Rule:
     constraints: tuple[Constraint, ...] = ()
     """Their axes are those of the array as the step has it."""
     ascends: bool = False
+    scored: bool = True
+    """Whether the penalties count in the score, and not only in the update."""
     idle: bool = False
     """Whether the array only keeps its updater state, for another kind of training."""
 
     @property
     def penalizes(self) -> bool:
         """Whether the array adds to the score."""
-        return bool(self.l1 or self.l2 or self.decay.coefficient) and not self.idle
+        return bool(self.l1 or self.l2 or self.decay.coefficient) and self.scored and not self.idle
 
     @property
     def rate(self) -> float | None:

@@ -140,7 +140,8 @@ class Objective:
         grads, changes = self._normalized(values, grads, changes)
         new_values, new_slots = dict(changes), {}
         for name, updater in updaters.items():
-            new = self.rules[name].apply(updater, values[name], grads[name], slots[name], clock)
+            param = changes.get(name, values[name])  # The loss may have reset it.
+            new = self.rules[name].apply(updater, param, grads[name], slots[name], clock)
             new_values[name], new_slots[name] = new
         return _next(state, safe, score, new_values, new_slots)
 
@@ -148,8 +149,8 @@ class Objective:
         """As in DL4J, the decrease of a layer's running statistics counts as a gradient."""
         grads, changes = dict(grads), dict(changes)
         for normalization, names in self.groups:
-            group = {name: grads[name] for name in names if name in grads}
-            group |= {name: values[name] - changes[name] for name in names if name in changes}
+            group = {name: values[name] - changes[name] for name in names if name in changes}
+            group |= {name: grads[name] for name in names if name in grads}
             normalized = normalization._apply([*group.values()]) if group else []
             for name, grad in zip(group, normalized, strict=True):
                 if name in grads:

@@ -8,6 +8,7 @@ from samediff import nn
 from samediff.errors import FormatError, UnsupportedError
 from samediff.formats.dl4j import forms, vertex_axes
 from samediff.formats.dl4j.form import BY_RANK, CHANNELS_LAST, Form, form_of, rank_of
+from samediff.formats.dl4j.layers.global_pool import on_form
 from samediff.formats.dl4j.needs import Needs
 from samediff.formats.dl4j.read_preprocessors import Step, apply, wants_channels_last, with_total
 from samediff.formats.dl4j.settings import Json, class_of
@@ -106,6 +107,8 @@ class Follower:
             given = [*map(net.aligned, given)]
             form = given[0].form
             layer = vertex_axes.with_axis(layer, java, form)
+        if isinstance(layer, nn.GlobalPool):
+            layer = on_form(layer, java, form)
         if not forms.agrees(layer, java, form):
             raise UnsupportedError(f"{class_of(java)} with these settings on {form}")
         if self.chain and given[0].name != (source := vertex.sources[0]) and source in net.layers:

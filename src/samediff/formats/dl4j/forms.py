@@ -4,22 +4,24 @@ samediff infers most reshapes. DL4J states them all, so the writer adds the prep
 layer needs, and the reader makes layers of those that samediff would not infer.
 """
 
+from typing import TypeGuard
+
 from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j import vertex_axes
 from samediff.formats.dl4j.form import CHANNELS_LAST, IMAGES, SEQUENCES, VOLUMES, Form, form_of
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import Json
-from samediff.formats.dl4j.translate import innermost
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.layers.base import Builtin
 from samediff.nn.layers.recurrent import Recurrent
 from samediff.nn.layers.spatial import Sliding, Spatial
-from samediff.nn.layers.wrappers import Wrapper, unwrapped
+from samediff.nn.layers.wrappers import Wrapper
 
 _BY_AXES = {1: SEQUENCES, 2: IMAGES, 3: VOLUMES}
 _POOLED_AXES = {
     Form.NCW: [2],
+    Form.NWC: [1],
     Form.NCHW: [2, 3],
     Form.NHWC: [1, 2],
     Form.NCDHW: [2, 3, 4],
@@ -37,11 +39,23 @@ def _takes(layer: nn.Layer) -> str:
     return ROWS[type(layer)].sequences
 
 
+def _defers(layer: nn.Layer) -> TypeGuard[Wrapper]:
+    """Whether it is a wrapper that leaves the form of its input to the layer inside."""
+    return isinstance(layer, Wrapper) and not ROWS[type(layer)].format_key
+
+
+def _formed(layer: nn.Layer) -> nn.Layer:
+    return _formed(layer.layer) if _defers(layer) else layer
+
+
 def _misplaces_softmax(layer: nn.Layer, form: Form) -> bool:
     """Whether DL4J, given `form`, would take the layer's softmax over another axis."""
     if getattr(layer, "activation", None) != "softmax":
         return False
+    if isinstance(layer, nn.CnnLossLayer | nn.Cnn3DLossLayer):
+        return False
     by_step = _takes(layer) == "steps" and not isinstance(layer, nn.EmbeddingSequence)
+    by_step |= isinstance(layer, nn.RecurrentAttention)
     return form in IMAGES + VOLUMES or (form == Form.NCW and not by_step)
 
 
@@ -77,7 +91,7 @@ def needed_form(node: Node, given: Form, first: bool) -> Form:
 
     `first` is what `stays_channels_first` says of its network.
     """
-    layer, own = unwrapped(node.layer), form_of(node.taken[0])
+    layer, own = _formed(node.layer), form_of(node.taken[0])
     if by_axis := vertex_axes.needed_form(layer, own):
         return by_axis
     form = _form_for_sequences(layer, own, given, first) if own in SEQUENCES else own
@@ -98,6 +112,8 @@ def _form_for_sequences(layer: nn.Layer, own: Form, given: Form, first: bool) ->
     # These take the last axis for time whatever the format, or else throw in training.
     if _takes(layer) == "channels_first" or isinstance(layer, nn.GlobalPool | Spatial):
         return Form.NCW
+    if isinstance(layer, nn.SpatialDropout):
+        return Form.NCW
     # On three axes, DL4J's batch norm takes examples for channels.
     softmax = getattr(layer, "activation", None) == "softmax"
     if softmax or _takes(layer) == "rows" or isinstance(layer, nn.BatchNorm):
@@ -108,9 +124,7 @@ def _form_for_sequences(layer: nn.Layer, own: Form, given: Form, first: bool) ->
 def result_form(layer: nn.Layer, taken: Form) -> Form:
     """The form of a layer's output."""
     row = ROWS[type(layer)]
-    return row.gives(
-        layer, result_form(layer.layer, taken) if isinstance(layer, Wrapper) else taken
-    )
+    return row.gives(layer, result_form(layer.layer, taken) if _defers(layer) else taken)
 
 
 def form_fields(layer: nn.Layer, form: Form) -> Json:
@@ -119,7 +133,7 @@ def form_fields(layer: nn.Layer, form: Form) -> Json:
         return {"poolingDimensions": _POOLED_AXES[form]}
     if isinstance(layer, nn.Merge):
         return {"mergeAxis": vertex_axes.number(layer.axis, form)}
-    key = ROWS[type(unwrapped(layer))].format_key
+    key = ROWS[type(_formed(layer))].format_key
     if key is None or form in (Form.VECTORS, Form.STEPS):
         return {}
     # DL4J pools sequences as images of one column.
@@ -128,7 +142,8 @@ def form_fields(layer: nn.Layer, form: Form) -> Json:
 
 def stated_form(layer: nn.Layer, java: Json) -> Form | None:
     """The form that a Java layer needs; None if it takes several."""
-    layer, java = unwrapped(layer), innermost(java)
+    if _defers(layer):
+        return stated_form(layer.layer, java[ROWS[type(layer)].wrapped[0]])
     if isinstance(layer, nn.GlobalPool):
         axes = java.get("poolingDimensions")
         return next((form for form, pooled in _POOLED_AXES.items() if pooled == axes), None)
@@ -145,8 +160,7 @@ def agrees(layer: nn.Layer, java: Json, form: Form) -> bool:
     """Whether a Java layer that gets `form` computes what our layer does."""
     stated = stated_form(layer, java)
     if isinstance(layer, nn.GlobalPool):
-        by_default = not java.get("poolingDimensions") and form in (Form.NCW, Form.NCHW, Form.NCDHW)
-        return by_default or form == stated
+        return True  # It has taken on the axes that the Java layer pools.
     if form == Form.STEPS and isinstance(layer, vertex_axes.ON_EXAMPLES):
         return False
     if isinstance(layer, nn.BatchNorm):

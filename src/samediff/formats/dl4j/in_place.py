@@ -6,6 +6,7 @@ from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.nn.architecture import Architecture, Node
+from samediff.nn.layers.dropout import Noise
 from samediff.nn.layers.reshaping import Reshaping
 
 COPY = {"@class": f"{NN}.conf.graph.ScaleVertex", "scaleFactor": 1.0}
@@ -59,4 +60,5 @@ def _aliases(architecture: Architecture, node: Node) -> list[str]:
 
 def _hands_on(node: Node) -> bool:
     joins = isinstance(node.layer, nn.Merge | nn.ElementWise)
-    return isinstance(node.layer, nn.Activation | nn.Dropout) or (joins and len(node.sources) == 1)
+    passes = isinstance(node.layer, nn.Activation | Noise | nn.MaskLayer)
+    return passes or (joins and len(node.sources) == 1)

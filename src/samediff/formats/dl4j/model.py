@@ -16,6 +16,7 @@ from samediff.formats.dl4j.read_config import read_config, read_seed
 from samediff.formats.dl4j.write_config import write_config
 from samediff.nn import flat
 from samediff.nn.snapshot import Snapshot, fresh_slots
+from samediff.nn.working_state import first_values
 
 CONFIGURATION = "configuration.json"
 _PARAMS = "coefficients.bin"
@@ -78,6 +79,7 @@ def read(archive: Archive) -> Snapshot:
         dtype = "float64" if params.itemsize == 8 else "float32"
         architecture = dataclasses.replace(architecture, dtype=dtype)
         values = flat.split_params(architecture, params.astype(dtype))
+        values = {**values, **first_values(architecture.params, dtype)}
     slots = fresh_slots(architecture, values)
     if _UPDATER in archive.names and (size := flat.state_size(architecture)):
         state = _vector(archive, _UPDATER, size)

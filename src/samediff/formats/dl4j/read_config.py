@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
-from samediff import nn
+from samediff import nn, train
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.follower import Follower
 from samediff.formats.dl4j.implied_inputs import implied_inputs
@@ -15,6 +16,8 @@ from samediff.formats.dl4j.training import read_training
 from samediff.formats.dl4j.translate import read_layer
 from samediff.formats.dl4j.vertices import CHAIN_INPUT, Vertex, read_vertices
 from samediff.nn.architecture import Architecture, Defaults
+from samediff.nn.layers.wrappers import unwrapped
+from samediff.nn.settings import with_own
 
 
 class _Missing:
@@ -68,6 +71,17 @@ def read_config(config: Json, inputs: Mapping[str, nn.InputType]) -> Architectur
     return architecture
 
 
+def with_stored_state(config: Json, architecture: Architecture) -> Architecture:
+    """The network whose updater state the file has: some frozen layers keep theirs."""
+    kept = {
+        name: replace(layer, frozen=False)
+        for name, vertex in read_vertices(config).items()
+        if vertex.keeps_state
+        and getattr(unwrapped(layer := architecture.layers[name]), "updater", None)
+    }
+    return replace(architecture, layers={**architecture.layers, **kept}) if kept else architecture
+
+
 def read_seed(config: Json) -> int:
     """The network's seed, without the sign that Java gives it."""
     conf = config["confs"][0] if "confs" in config else config["defaultConfiguration"]
@@ -82,4 +96,9 @@ def _read_layer(name: str, vertex: Vertex, chain: bool) -> nn.Layer | None:
     named = chain and vertex.java.get("layerName") != f"layer{name}"
     # DL4J goes by `variables`, and not by the stored flag, to tell how batch norm holds its spread.
     settled: Json = {"useLogStd": "var" not in (vertex.conf.get("variables") or ())}
-    return read_layer(vertex.java | settled | ({} if named else {"layerName": None}))
+    layer = read_layer(vertex.java | settled | ({} if named else {"layerName": None}))
+    if not vertex.frozen:
+        return layer
+    if isinstance(getattr(unwrapped(layer), "updater", None), train.NoOp):  # It stands for none.
+        layer = with_own(layer, updater=None)
+    return replace(layer, frozen=True)

@@ -4,8 +4,9 @@ from typing import Any
 
 from samediff import train
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j.settings import LINALG, NN, Codec, Json, class_of, field, fixed
+from samediff.formats.dl4j.settings import LINALG, NN, Codec, Json, class_of, field
 from samediff.formats.dl4j.updaters import read_number, read_updater, write_number, write_updater
+from samediff.formats.dl4j.weight_noise import WEIGHT_NOISE
 from samediff.nn.architecture import Architecture
 from samediff.train.constraints import EPS
 
@@ -183,5 +184,5 @@ REGULARIZED = (
     _penalties("bias_", "regularizationBias"),
     Codec(_read_bias_updater, _write_bias_updater),
     field("bias_init", "biasInit", lambda x: None if x in (0, "NaN") else x, absent=None),
-    fixed(weightNoise=None),
+    WEIGHT_NOISE,
 )

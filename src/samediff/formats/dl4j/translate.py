@@ -1,15 +1,18 @@
 """One layer from its Java object and back, by its row."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from samediff import nn
 from samediff.errors import ConfigError, UnsupportedError
+from samediff.formats.dl4j import dropout
 from samediff.formats.dl4j.form import Form
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.layers.row import Row
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.nn.architecture import Node
+from samediff.nn.inputs import channels
 from samediff.nn.layers.wrappers import Wrapper
 
 _SUBCLASSES = {"Convolution1D": "Convolution1DLayer", "Convolution2D": "ConvolutionLayer"}
@@ -18,6 +21,8 @@ _ALIASES = {f"{NN}.conf.layers.{k}": f"{NN}.conf.layers.{v}" for k, v in _SUBCLA
 
 
 def _full_name(row: Row) -> str:
+    if row.java.startswith("ocnn."):
+        return f"{NN}.conf.{row.java}"
     return f"{NN}.conf.{'graph' if row.is_vertex else 'layers'}.{row.java}"
 
 
@@ -67,16 +72,17 @@ def _read_wrapped(java: Json, keys: tuple[str, ...]) -> Json:
 
 def write_layer(node: Node, form: Form, layout: Json) -> Json:
     """The Java object for a layer that gets `form`, which the fields of `layout` tell it."""
-
-    def write(layer: nn.Layer) -> Json:
-        row = ROWS[type(layer)]
-        row.check(layer, node, form)
-        java: Json = {"@class": _full_name(row), **dict([row.when] if row.when else [])}
-        if isinstance(layer, Wrapper):
-            java |= dict.fromkeys(row.wrapped, write(layer.layer))
-        else:
-            java |= layout | row.sizes(layer, node)
-        fields = vars(layer) | vars(node.settings)
-        return java | _gather(partial(codec.write, fields) for codec in row.codecs)
-
-    return write(node.layer)
+    layer, row = node.layer, ROWS[type(node.layer)]
+    row.check(layer, node, form)
+    dropout.check_form(layer, form)
+    java: Json = {"@class": _full_name(row), **dict([row.when] if row.when else [])}
+    if isinstance(layer, nn.TimeDistributed):
+        step = replace(node, layer=layer.layer, taken=(nn.VectorInput(channels(node.taken[0])),))
+        java |= layout | dict.fromkeys(row.wrapped, write_layer(step, Form.VECTORS, {}))
+    elif isinstance(layer, Wrapper):
+        inner = write_layer(replace(node, layer=layer.layer), form, layout)
+        java |= dict.fromkeys(row.wrapped, inner)
+    else:
+        java |= layout | row.sizes(layer, node)
+    fields = vars(layer) | vars(node.settings)
+    return java | _gather(partial(codec.write, fields) for codec in row.codecs)

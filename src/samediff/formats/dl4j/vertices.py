@@ -1,10 +1,11 @@
 """Both kinds of `configuration.json` as one list of vertices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from samediff import nn
 from samediff.errors import FormatError, UnsupportedError
 from samediff.formats.dl4j.form import CHANNELS_LAST, Form
+from samediff.formats.dl4j.frozen import keeps_state, thawed
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.preprocessors import parts
 from samediff.formats.dl4j.settings import Json, class_of
@@ -27,6 +28,9 @@ class Vertex:
     conf: Json
     preprocessors: list[Json]
     layer: nn.Layer | None = None
+    frozen: bool = False
+    keeps_state: bool = False
+    """Whether, though frozen, it has updater state in the file."""
 
     @property
     def lender(self) -> str | None:
@@ -86,13 +90,18 @@ def _check_dialect(java: Json) -> None:
 
 def _layer_vertex(sources: list[str], conf: Json, preprocessor: Json | None) -> Vertex:
     _check_dialect(conf["layer"])
-    return Vertex(sources, conf["layer"], conf, parts(preprocessor))
+    java, frozen = thawed(conf["layer"])
+    return Vertex(
+        sources, java, conf, parts(preprocessor), None, frozen, keeps_state(conf["layer"])
+    )
 
 
 def _graph_vertex(sources: list[str], java: Json) -> Vertex:
     _check_dialect(java)
     if class_of(java) == "LayerVertex":
         return _layer_vertex(sources, java["layerConf"], java.get("preProcessor"))
+    if class_of(java) == "FrozenVertex":
+        return replace(_graph_vertex(sources, java["underlying"]), frozen=True)
     if class_of(java) == "PreprocessorVertex":
         return Vertex(sources, None, {}, parts(java["preProcessor"]))
     return Vertex(sources, java, {}, [])

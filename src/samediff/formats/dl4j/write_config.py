@@ -2,7 +2,7 @@
 
 from samediff import nn
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j import forms, in_place, lending, training
+from samediff.formats.dl4j import forms, frozen, in_place, lending, training
 from samediff.formats.dl4j.binary import JAVA_TYPES
 from samediff.formats.dl4j.form import Form, form_of
 from samediff.formats.dl4j.layers import ROWS
@@ -19,6 +19,7 @@ from samediff.nn.chain import is_name_before
 from samediff.nn.layers.reshaping import Reshaping
 from samediff.nn.rows import ONE_EACH
 from samediff.nn.snapshot import Snapshot
+from samediff.nn.working_state import listed
 
 
 def write_config(snapshot: Snapshot) -> Json:
@@ -37,6 +38,7 @@ def write_config(snapshot: Snapshot) -> Json:
             + "".join(f"  - {problem}\n" for problem in problems)
             + "Save it as a .samediff file, or change these layers."
         )
+    frozen.freeze(architecture, graph.vertices, graph.sources)
     return (graph.as_chain() if architecture.chain else graph.as_graph()) | {
         **training.network_fields(architecture),
         "cacheMode": "NONE",
@@ -124,7 +126,7 @@ class _Graph:
         self.vertices[node.name] = {
             "@class": f"{NN}.conf.graph.LayerVertex",
             # Batch norm stores variances, and not logarithms, only if `variables` lists them.
-            "layerConf": self._conf(java | {"layerName": name}, [*node.params]),
+            "layerConf": self._conf(java | {"layerName": name}, [*listed(node.params)]),
             "preProcessor": preprocessor,
             "outputVertex": node.name in self.architecture.outputs,
         }

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from samediff import ops
 from samediff.arrays import Array
@@ -11,6 +11,7 @@ from samediff.config import Config, Finite, registry
 from samediff.errors import ConfigError, DataError, ShapeError, UnsupportedError
 from samediff.nn.inputs import InputType, channels
 from samediff.nn.params import Param, WeightInit
+from samediff.nn.weight_noise import AWeightNoise
 from samediff.ops.table import Tensor
 from samediff.train.constraints import Constraints
 from samediff.train.normalization import ANormalization
@@ -175,6 +176,7 @@ class OwnSettings(_UpdateSettings):
     l1: Coefficient | None = None
     l2: Coefficient | None = None
     weight_decay: Decay | None = None
+    weight_noise: AWeightNoise | None = None
     bias_init: Finite | None = None
     bias_updater: AnUpdater | None = None
     bias_l1: Coefficient | None = None
@@ -190,6 +192,9 @@ class Updated(Builtin, _UpdateSettings):
 @dataclass(frozen=True, kw_only=True)
 class Weighted(Updated, OwnSettings):
     """A layer with weights, and mostly biases."""
+
+    _scores_penalties: ClassVar[bool] = True
+    """DL4J's layers that are built on SameDiff have their penalties in the update alone."""
 
 
 def expect(x: InputType, kind: type[_Kind], fix: str) -> _Kind:

@@ -85,7 +85,7 @@ class OCNNOutput(Head, Weighted):
             return penalty + ops.nn.relu(radius - outputs) / self.nu - radius
 
         losses = at(params["r"])
-        if (clock := getattr(ctx, "_clock", None)) is not None:
+        if (clock := ctx._clock) is not None and ctx.training:
             radius = self._next_radius(params["r"], outputs[:, 0], clock.epoch, ctx)
             # DL4J takes the gradient before the reset, and the score after it.
             losses += ops.base.stop_gradient(at(radius) - losses)

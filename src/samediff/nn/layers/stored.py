@@ -35,6 +35,7 @@ class StoredLayer(OwnSettings):
 
     Its graph has the placeholders "input/N", "mask/N", "param/NAME", "key" and "labels". In the
     scope of each `variant` it has "output", and as needed "state/NAME", "losses" and "mask".
+    "scored/NAME" is the state that `losses` leaves.
     """
 
     class_name: str
@@ -111,7 +112,12 @@ class StoredOutput(StoredLayer, LayerWithLoss):
         return self.gives_probabilities
 
     def losses(self, params: Params, x: Tensor, labels: Tensor, *, ctx: Context) -> Tensor:
-        return self._replay(["losses"], params, [x], ctx, labels=labels)[0]
+        scope = variant(ctx.training, ctx.masks)
+        changed = [name for name in ctx.state if f"{scope}/scored/{name}" in self._graph.values]
+        names = ["losses", *(f"scored/{name}" for name in changed)]
+        losses, *state = self._replay(names, params, [x], ctx, labels=labels)
+        ctx.update(**dict(zip(changed, state, strict=True)))
+        return losses
 
 
 def _numbered(kind: str, tensors: Sequence[Tensor]) -> dict[str, Tensor]:

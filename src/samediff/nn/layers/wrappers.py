@@ -91,6 +91,11 @@ def unwrapped(outer: Layer) -> Layer:
     return unwrapped(outer.layer) if isinstance(outer, Wrapper) else outer
 
 
+def _draws(outer: Layer) -> bool:
+    """Read backwards, padding would shift the steps that dropout's draws go by."""
+    return getattr(unwrapped(outer), "dropout", None) is not None
+
+
 @layer("last_time_step")
 @dataclass(frozen=True)
 class LastTimeStep(Wrapper):
@@ -116,8 +121,9 @@ class LastTimeStep(Wrapper):
 
     def _is_causal(self) -> bool:
         # A recurrent layer heeds the mask in here, unless a MaskZero takes the mask away.
-        inner = self.layer.layer if isinstance(self.layer, Bidirectional) else self.layer
-        return inner._is_causal()
+        if isinstance(self.layer, Bidirectional):
+            return self.layer.layer._is_causal() and not _draws(self)
+        return self.layer._is_causal()
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         y = super()._unroll(params, x, mask, ctx)
@@ -168,7 +174,7 @@ class Bidirectional(Wrapper):
     def _is_causal(self) -> bool:
         # Reversed, the padding comes first, where it would shift the windows of a convolution.
         recurrent = isinstance(unwrapped(self), Unrolling)
-        return recurrent and self._heeds_mask() and self.layer._is_causal()
+        return recurrent and self._heeds_mask() and self.layer._is_causal() and not _draws(self)
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         first, second = ({k[1:]: v for k, v in params.items() if k[0] == half} for half in "fb")
