@@ -99,10 +99,10 @@ def test_the_wrappers_treat_a_mask_with_gaps_as_dl4j_does(dl4j, tmp_path):
         "last": nn.LastTimeStep(nn.MaskZero(nn.GravesLSTM(2))),
         "zero": nn.MaskZero(nn.Bidirectional(nn.LSTM(3))),
         "pool": (nn.GlobalPool("avg"), "zero"),
-        "conv": nn.MaskZero(nn.Conv1D(2, 1)),
+        "conv": nn.MaskZero(nn.Conv1D(2, 2, stride=2)),
         "self": nn.MaskZero(nn.SelfAttention()),
     }
-    x = normal(2, 3, 5) * np.array([[1, 1, 0, 1, 0], [0, 1, 1, 1, 1]])[:, None]
+    x = normal(2, 3, 5) * np.array([[1, 0, 0, 0, 1], [0, 1, 1, 1, 0]])[:, None]
     net = side_by_side({"x": nn.SequenceInput(3)}, layers)
     assert_same_outputs(dl4j, tmp_path, net, DataSet(x, features_mask=GAPS))
 

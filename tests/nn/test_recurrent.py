@@ -2,6 +2,7 @@
 
 import os
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -82,7 +83,7 @@ def test_gru_is_pytorchs():
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("reset_after", [True, False])
-def test_gru_is_keras_own_with_a_mask(reset_after):
+def test_a_masked_gru_is_that_of_keras(reset_after):
     os.environ.setdefault("KERAS_BACKEND", "jax")
     keras = pytest.importorskip("keras")
     layer = nn.GRU(2, reset_after=reset_after)
@@ -91,7 +92,7 @@ def test_gru_is_keras_own_with_a_mask(reset_after):
     theirs = keras.layers.GRU(2, reset_after=reset_after, return_sequences=True)
     theirs.build(X.shape)
     theirs.set_weights([w, rw, np.squeeze(biases)])
-    expected = np.asarray(theirs(X, mask=GAPS != 0)) * GAPS[..., None]
+    expected = np.asarray(theirs.call(X.astype("float32"), mask=GAPS != 0)) * GAPS[..., None]
     assert_allclose(run(layer, X, GAPS), expected, atol=1e-5)
 
 
@@ -136,9 +137,7 @@ def test_first_values():
 
 def test_repeat_vector_drops_values_before_it_repeats_them(tmp_path):
     layer = nn.RepeatVector(3, dropout=nn.Dropout(keep=0.5))
-    y = layer.forward(
-        {}, np.ones((1, 50)), ctx=Context((None,), {}, samediff.ops.random.key(0), {})
-    )
+    y = layer.forward({}, np.ones((1, 50)), ctx=Context((None,), {}, jax.random.key(0), {}))
     assert set(np.ravel(y).tolist()) == {0, 2}
     assert (y == y[:, :1]).all()
     net(layer, kind=nn.VectorInput(2)).save(tmp_path / "model.zip")

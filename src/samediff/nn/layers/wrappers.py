@@ -21,6 +21,7 @@ from samediff.nn.layers.base import (
     masked,
 )
 from samediff.nn.layers.recurrent import NEEDS_THE_END, Finite, Unrolling, backwards, sequences
+from samediff.nn.layers.spatial import Sliding
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -231,7 +232,9 @@ class MaskZero(Wrapper):
         return False
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
-        return super()._unroll(params, x, self._mask_of(x), ctx)
+        y = super()._unroll(params, x, mask := self._mask_of(x), ctx)
+        # Like its LSTM, DL4J's convolutions and pools apply a mask only if a wrapper sets it.
+        return masked(y, self.layer.output_mask(mask)) if isinstance(self.layer, Sliding) else y
 
     def _real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
         return super()._real_steps(x, self._mask_of(x))
