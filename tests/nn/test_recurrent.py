@@ -183,7 +183,7 @@ def test_mistakes_are_explained(make, message):
         (nn.LastTimeStep(nn.GRU(2)), r"a GRU.*\.fb"),
         (nn.SimpleRnn(2, layer_norm=True), "`layer_norm`"),
         (nn.GravesBidirectionalLSTM(2, dropout=nn.Dropout(rate=0.1)), "`dropout`"),
-        (nn.LastTimeStep(nn.Conv1D(2, 2)), "a Conv1D inside"),
+        (nn.LastTimeStep(nn.TimeDistributed(nn.Dense(2))), "a TimeDistributed inside"),
         (nn.Bidirectional(nn.MaskZero(nn.LSTM(2))), "a MaskZero inside"),
         (nn.MaskZero(nn.Dense(2)), "a Dense inside"),
         (nn.MaskZero(nn.LastTimeStep(nn.LSTM(2))), "a channels-last LastTimeStep inside"),

@@ -5,6 +5,7 @@ from functools import partial
 from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.form import Form
+from samediff.formats.dl4j.layers.recurrent import ignoring
 from samediff.formats.dl4j.layers.row import BIAS, REGULARIZED, Row, Rows
 from samediff.formats.dl4j.settings import Codec, Json, field
 from samediff.initializers import INITS
@@ -26,19 +27,13 @@ _INIT_NAMES = (
 )
 
 
-def _respelled(codec: Codec, *lacking: str) -> Codec:
-    """A codec of other layers for these, which say `updater`, and ignore the `lacking` fields."""
-
-    def read(java: Json) -> Json:
-        return codec.read(java | {"iupdater": java["updater"]} | dict.fromkeys(lacking))
-
-    def write(fields: Json) -> Json:
-        java = codec.write(fields)
-        if lost := [key for key in lacking if java.get(key)]:
-            raise UnsupportedError(f"{', '.join(lost)}, which DL4J's attention does not apply")
-        return {"updater" if key == "iupdater" else key: value for key, value in java.items()}
-
-    return Codec(read, write)
+def _respelled(codec: Codec, *ignored: str) -> Codec:
+    """A codec of other layers for these, which say `updater` for `iupdater`."""
+    read, write = ignoring(codec, *ignored)
+    return Codec(
+        lambda java: read(java | {"iupdater": java["updater"]}),
+        lambda fields: {"updater" if k == "iupdater" else k: v for k, v in write(fields).items()},
+    )
 
 
 def _read_heads(java: Json) -> Json:

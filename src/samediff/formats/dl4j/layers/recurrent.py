@@ -41,6 +41,18 @@ _GATES = (
 )
 
 
+def ignoring(codec: Codec, *keys: str) -> Codec:
+    """A codec for a class that has these Java fields, but does nothing with them."""
+
+    def write(fields: Json) -> Json:
+        java = codec.write(fields)
+        if lost := [key for key in keys if java.get(key)]:
+            raise UnsupportedError(f"{', '.join(lost)}, which DL4J ignores in this layer")
+        return java
+
+    return Codec(lambda java: codec.read(java | dict.fromkeys(keys)), write)
+
+
 def _read_layer_norm(java: Json) -> Json:
     gains = {"layer_norm": True, "gain_init": java.get("gainInit", 1.0)}
     return gains if java.get("hasLayerNorm") else {}
@@ -93,7 +105,7 @@ def _check_last_time_step(layer: nn.LastTimeStep, node: Node, form: Form) -> Non
     inner = layer.layer
     while isinstance(inner, nn.Bidirectional | nn.MaskZero):
         inner = inner.layer
-    if not isinstance(inner, Recurrent | nn.TimeDistributed):
+    if not isinstance(inner, Recurrent):
         raise UnsupportedError(f"a {type(inner).__name__} inside, whose layout DL4J cannot tell")
 
 
@@ -117,7 +129,7 @@ ROWS: Rows = {
     nn.GravesLSTM: Row("GravesLSTM", (*WEIGHTED, *_GATES), "rnnDataFormat", sequences="steps"),
     nn.GravesBidirectionalLSTM: Row(
         "GravesBidirectionalLSTM",
-        (*ACTIVATED, N_OUT, *_GATES),
+        (*(ignoring(codec, "weightNoise") for codec in ACTIVATED), N_OUT, *_GATES),
         "rnnDataFormat",
         sequences="steps",
         check=_check_no_dropout,
