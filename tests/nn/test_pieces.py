@@ -77,7 +77,7 @@ def test_stepping_gives_what_the_whole_sequence_does(no_compiling, channels_last
         assert not copy.deepcopy(net).rnn_state
         net.rnn_state = after_five
         assert_allclose(net.rnn_time_step(X[..., 5]), whole[..., 5], rtol=1e-5)
-        with pytest.raises(ShapeError, match="middle of 3 sequences, but got 1.*rnn_clear_state"):
+        with pytest.raises(ShapeError, match=r"middle of 3 sequences, but got 1.*rnn_clear_state"):
             net.rnn_time_step(X[:1, :, 0])
         with pytest.raises(ShapeError, match="`rnn_state` expected"):
             net.rnn_state = {"0": after_five["0"]}

@@ -120,7 +120,7 @@ def test_float16_loses_neither_adams_divisor_nor_a_large_weight():
     net = one_weight(dtype="float16", updater=train.Adam(0.01))
     net.fit([DataSet([[0.03]], [[0.0]]), DataSet([[0.0]], [[0.0]])])
     assert 0.97 < net.params().item() < 1
-    with pytest.raises(NumericalError, match="'0_W' holds 100000.*bfloat16"):
+    with pytest.raises(NumericalError, match=r"'0_W' holds 100000.*bfloat16"):
         one_weight(1e5).astype("float16")
 
 

@@ -27,6 +27,7 @@ from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.layers.embedding import Lookup
 from samediff.nn.layers.global_pool import GlobalPool
 from samediff.nn.layers.output import RnnLossLayer
+from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.rows import check_scored
 
 
@@ -66,8 +67,8 @@ class Checker:
         self._follow = lru_cache(maxsize=256)(
             lambda kinds: architecture.infer(dict(zip(architecture.inputs, kinds, strict=True)))
         )
-        nodes = architecture.nodes.values()
-        self._lookups = [(node, node.layer) for node in nodes if isinstance(node.layer, Lookup)]
+        layers = ((node, unwrapped(node.layer)) for node in architecture.nodes.values())
+        self._lookups = [(node, layer) for node, layer in layers if isinstance(layer, Lookup)]
         self._id_networks = {n.name: id_network(architecture, n) for n, _ in self._lookups}
 
     def features(self, data: DataSet) -> Checked:

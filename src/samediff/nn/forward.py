@@ -12,6 +12,7 @@ from samediff.errors import ShapeError
 from samediff.nn.activations import check_draws_nothing
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.inputs import ImageInput, InputType, SequenceInput, fits, to_inner, to_user
+from samediff.nn.layers.attention import RecurrentAttention
 from samediff.nn.layers.base import Builtin, Context, Params, known_channels
 from samediff.nn.layers.global_pool import GlobalPool
 from samediff.nn.layers.recurrent import Unrolling
@@ -78,7 +79,7 @@ class Pass:
         """The layer's output, channels-last, and its next state."""
         changes: dict[str, Tensor] = {}
         params, inputs, ctx = self._arguments(node, changes)
-        if isinstance(inner := unwrapped(node.layer), Unrolling):
+        if isinstance(inner := unwrapped(node.layer), Unrolling | RecurrentAttention):
             check_draws_nothing(inner, ctx, node.title)
         y = node.layer.forward(params, *inputs, ctx=ctx)
         if isinstance(node.layer, Builtin):

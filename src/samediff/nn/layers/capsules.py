@@ -78,6 +78,8 @@ class PrimaryCapsules(Sliding, Weighted):
 
     _axes = 2
 
+    _scores_penalties = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.leak and not self.relu:
@@ -126,6 +128,8 @@ class Capsule(Weighted):
     _: KW_ONLY
     routings: Count = 3
     bias: bool = False
+
+    _scores_penalties = False
 
     def output_type(self, x: InputType) -> InputType:
         return with_sizes(_capsules(x), (self.capsules, self.dimensions))

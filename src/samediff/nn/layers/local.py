@@ -17,6 +17,8 @@ from samediff.ops.table import Tensor
 class LocallyConnected(Convolution):
     """`W` is `(places, n_in * cells of the kernel, n_out)`. One bias serves all places."""
 
+    _scores_penalties = False
+
     def param_specs(self, x: InputType) -> dict[str, Param]:
         places = math.prod(size or 0 for size in extents(self.output_type(x)))
         if not places:

@@ -8,7 +8,6 @@ from samediff.errors import ConfigError, ShapeError
 from samediff.nn.inputs import InputType
 from samediff.nn.layers.base import Context, Params, layer
 from samediff.nn.layers.dropout import InputDropout, drop
-from samediff.nn.layers.global_pool import GlobalPool as GlobalPool
 from samediff.nn.layers.spatial import Sliding
 from samediff.ops.table import Tensor
 from samediff.ops.windows import AXES, Sizes
