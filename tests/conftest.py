@@ -1,5 +1,7 @@
 import gc
 import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,8 +13,25 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# The tests' arrays are tiny, so optimizing the machine code would take most of their time.
+
+def _accepted_by_xla(*flags):
+    """Flags come and go between releases, and an unknown one ends the process that reads it."""
+    reader = [sys.executable, "-c", "from jaxlib import xla_client; xla_client.CompileOptions()"]
+
+    def is_known(flag):
+        env = os.environ | {"XLA_FLAGS": flag}
+        return subprocess.run(reader, env=env, capture_output=True).returncode == 0
+
+    return " ".join(filter(is_known, flags))
+
+
+# The tests' arrays are tiny, so making good machine code would take most of their time.
+# Workers and subprocesses inherit these settings.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+if "XLA_FLAGS" not in os.environ:
+    os.environ["XLA_FLAGS"] = _accepted_by_xla(
+        "--xla_cpu_use_fusion_emitters=false", "--xla_cpu_parallel_codegen_split_count=1"
+    )
 
 
 def pytest_collection_finish():
