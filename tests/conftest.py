@@ -2,6 +2,7 @@ import gc
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,6 +33,20 @@ if "XLA_FLAGS" not in os.environ:
     os.environ["XLA_FLAGS"] = _accepted_by_xla(
         "--xla_cpu_use_fusion_emitters=false", "--xla_cpu_parallel_codegen_split_count=1"
     )
+
+gc.set_threshold(50_000)  # Importing and tracing make many objects, and little garbage.
+
+
+def pytest_configure(config):
+    """Compile a program once, however many tests build the same network.
+
+    Each worker has a cache of its own, because JAX may read an entry that is half written.
+    """
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and not config.getoption("numprocesses", 0):
+        cache = tempfile.TemporaryDirectory(prefix="samediff-jax-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = cache.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 
 
 def pytest_collection_finish():
