@@ -1,5 +1,8 @@
 """What is computed and compiled, debugging, and size."""
 
+import json
+import os
+import subprocess
 import sys
 import xml.etree.ElementTree as ET
 
@@ -94,10 +97,19 @@ def chain(ops_count):
     return sd, x.rename("y").mark_as_loss()
 
 
+RUN_SAVED = """
+import samediff
+print(samediff.load("long.samediff").output({"x": [[0, 1]]}, "y")["y"].tolist())
+"""
+
+
 def test_ten_thousand_ops_run_and_save(tmp_path):
+    """The code generator that the other tests use overflows its stack on so long a chain."""
     sd, _ = chain(10_000)
     sd.save(tmp_path / "long.samediff")
-    y = samediff.load(tmp_path / "long.samediff").output({"x": [[0, 1]]}, "y")["y"]
+    command = [sys.executable, "-W", "error", "-c", RUN_SAVED]
+    env = os.environ | {"XLA_FLAGS": ""}
+    y = json.loads(subprocess.check_output(command, cwd=tmp_path, env=env))
     growth = 1.0001**5000
     assert_allclose(y, np.array([[0, growth]]) + 0.5 * (growth - 1) / 0.0001, rtol=1e-9)
 
