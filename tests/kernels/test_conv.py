@@ -36,18 +36,22 @@ def natives(library):
     return [functools.partial(kernel.native, library) for kernel in KERNELS]
 
 
-def apply_all(functions, window, operands):
-    def run(operands):
-        return [f(*pair, window=window) for f, pair in zip(functions, operands, strict=True)]
+def apply_all(window, operands, *lowerings):
+    """Compiling takes most of these tests' time, so all lowerings run in one program."""
 
-    # Compiling takes most of these tests' time: make one program, and leave it unoptimized.
-    return jax.jit(run, compiler_options={"xla_backend_optimization_level": 0})(operands)
+    def run(operands):
+        return [
+            [f(*pair, window=window) for f, pair in zip(functions, operands, strict=True)]
+            for functions in lowerings
+        ]
+
+    return jax.jit(run)(operands)
 
 
 def assert_matches_twin(libraries, window, operands):
-    expected = apply_all([kernel.twin for kernel in KERNELS], window, operands)
-    for library in libraries:
-        results = apply_all(natives(library), window, operands)
+    twins = [kernel.twin for kernel in KERNELS]
+    expected, *native = apply_all(window, operands, twins, *map(natives, libraries))
+    for library, results in zip(libraries, native, strict=True):
         for name, got, wanted in zip(("y", "dx", "dw"), results, expected, strict=True):
             message = f"{name} on {library.instruction_set}"
             assert_array_equal(got, wanted, err_msg=message, strict=True)
@@ -94,8 +98,7 @@ def test_an_infinity_reaches_only_its_own_windows(libraries):
     window, [(x, w), (dy, _), _] = case(2, (9, 9), (5, 21), (3, 3))
     x[1, 4, 4, 4] = dy[0, 3, 3, 20] = np.inf
     x, w, dy = (np.abs(a) + 1 for a in (x, w, dy))
-    for library in libraries:
-        y, dx, _ = apply_all(natives(library), window, [(x, w), (dy, w), (x, dy)])
+    for y, dx, _ in apply_all(window, [(x, w), (dy, w), (x, dy)], *map(natives, libraries)):
         assert np.isposinf(y).sum() == (~np.isfinite(y)).sum() == 3 * 3 * 21
         assert np.isposinf(dx).sum() == (~np.isfinite(dx)).sum() == 3 * 3 * 5
 

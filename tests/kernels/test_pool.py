@@ -16,12 +16,8 @@ SETTINGS = {"kernel": (3, 2), "stride": (2, 1), "padding": ((1, 2), (1, 0))}
 
 def apply_all(functions, window, x, dy):
     max_pool, unpool, sum_pool, spread = (functools.partial(f, window=window) for f in functions)
-
-    def run(x, dy):
-        y, positions = max_pool(x)
-        return y, positions, unpool(dy, positions), sum_pool(x), spread(dy)
-
-    return jax.jit(run)(x, dy)
+    y, positions = max_pool(x)
+    return y, positions, unpool(dy, positions), sum_pool(x), spread(dy)
 
 
 def pairs(low, high):
@@ -46,9 +42,11 @@ def test_native_matches_twin(libraries, shape, kernel, stride, padding):
     x = rng.choice(values, shape, p=odds).astype("float32")
     dy = rng.integers(-4, 5, (shape[0], *window.output_size, shape[3])).astype("float32")
 
-    expected = apply_all([k.twin for k in KERNELS], window, x, dy)
-    for library in libraries:
-        results = apply_all([functools.partial(k.native, library) for k in KERNELS], window, x, dy)
+    lowerings = [[k.twin for k in KERNELS]]
+    lowerings += [[functools.partial(k.native, library) for k in KERNELS] for library in libraries]
+    run = jax.jit(lambda x, dy: [apply_all(functions, window, x, dy) for functions in lowerings])
+    expected, *native = run(x, dy)
+    for library, results in zip(libraries, native, strict=True):
         for got, wanted in zip(results, expected, strict=True):
             assert_array_equal(got, wanted, err_msg=library.instruction_set, strict=True)
 

@@ -100,7 +100,7 @@ def test_segment_products_have_a_gradient_at_zero():
     def product(x):
         return base.segment_reduce(x, [0, 0, 0], segments=1, mode="prod")[0]
 
-    assert_array_equal(jax.grad(product)(jnp.array([2.0, 0, 3])), [0, 6, 0])
+    assert_array_equal(jax.jit(jax.grad(product))(jnp.array([2.0, 0, 3])), [0, 6, 0])
 
 
 def test_empty_inputs_give_empty_or_neutral_results():

@@ -73,7 +73,7 @@ def test_ceil_mode_gives_pytorchs_sizes():
 def test_a_norm_of_zeros_has_the_gradient_zero():
     x = np.float32([[[0, 0, 3, 0]]])
     for p in (1, 1.5, 2):
-        gradient = jax.grad(lambda x, p=p: cnn.pnorm_pool1d(x, kernel=2, p=p).sum())(x)
+        gradient = jax.jit(jax.grad(lambda x, p=p: cnn.pnorm_pool1d(x, kernel=2, p=p).sum()))(x)
         assert_allclose(gradient, [[[0, 0, 1, 0]]], rtol=1e-6)
 
 

@@ -69,4 +69,4 @@ def test_suppression_of_no_boxes_of_empty_boxes_and_of_nan_scores():
 )
 def test_black_and_grey_have_finite_gradients(function):
     x = np.float32([[0, 0, 0], [0.5, 0.5, 0.5]])
-    assert np.isfinite(jax.grad(lambda x: function(x).sum())(x)).all()
+    assert np.isfinite(jax.jit(jax.grad(lambda x: function(x).sum()))(x)).all()

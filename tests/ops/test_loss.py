@@ -47,7 +47,8 @@ def test_a_weight_of_zero_hides_nan_from_the_loss_and_its_gradient(name):
     ],
 )
 def test_extremes_stay_finite(function, labels, predictions, expected):
-    value, slopes = jax.value_and_grad(function, 1)(np.array(labels), jnp.float32(predictions))
+    run = jax.jit(jax.value_and_grad(function, 1))
+    value, slopes = run(np.array(labels), jnp.float32(predictions))
     assert value == pytest.approx(expected)
     assert np.isfinite(slopes).all()
 

@@ -61,7 +61,7 @@ AT_ZERO = {
 @pytest.mark.parametrize("name", AT_ZERO)
 def test_values_and_slopes_at_zero(name):
     function, slope = AT_ZERO[name]
-    value, gradient = jax.value_and_grad(function)(jnp.zeros(3))
+    value, gradient = jax.jit(jax.value_and_grad(function))(jnp.zeros(3))
     assert value == 0
     assert_allclose(gradient, slope, rtol=1e-6)
 

@@ -24,7 +24,7 @@ def test_a_query_that_sees_no_key_gives_zero_and_finite_gradients():
         return nn.dot_product_attention(x, x, x, mask, causal=True)
 
     assert_array_equal((attend(x) != 0).any(1), mask)
-    assert np.isfinite(jax.grad(lambda x: attend(x).sum())(x)).all()
+    assert np.isfinite(jax.jit(jax.grad(lambda x: attend(x).sum()))(x)).all()
 
 
 def test_a_causal_query_on_cached_keys_repeats_the_last_step():
@@ -33,7 +33,8 @@ def test_a_causal_query_on_cached_keys_repeats_the_last_step():
 
 
 def test_layer_norm_of_equal_values_has_finite_gradients():
-    assert np.isfinite(jax.grad(lambda x: nn.layer_norm(x, eps=0)[0])(jnp.ones(4))).all()
+    slopes = jax.jit(jax.grad(lambda x: nn.layer_norm(x, eps=0)[0]))
+    assert np.isfinite(slopes(jnp.ones(4))).all()
 
 
 def test_layer_norm_does_not_overflow_float16():
