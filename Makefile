@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# Else each test worker and subprocess would compile the package's source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-thorough setup lint benchmark
 
@@ -8,10 +12,10 @@ demo: .venv/package .venv/group-demo
 	$(BIN)/python examples/lenet_mnist.py
 
 test: .venv/package .venv/group-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m "not thorough"
+	$(PYTEST) -m "not thorough"
 
 test-thorough: .venv/package .venv/group-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m thorough
+	$(PYTEST) -m thorough
 
 setup: .venv/package .venv/group-test .venv/group-peers .venv/group-lint
 
