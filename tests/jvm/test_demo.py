@@ -18,7 +18,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "lenet_mnist.py"
 def demo(tmp_path_factory):
     pytest.importorskip("mlxtend")
     folder = tmp_path_factory.mktemp("demo")
-    env = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    env = os.environ | {"JAX_DISABLE_MOST_OPTIMIZATIONS": "0", "XLA_FLAGS": ""}
     return subprocess.check_output(
         [sys.executable, EXAMPLE], cwd=folder, env=env, text=True
     ), folder

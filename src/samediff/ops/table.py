@@ -266,6 +266,8 @@ def _tensors(entry: Op, inputs: tuple[Any, ...], leading: type) -> list[Any]:
         array = as_array(x, f"an input of {entry.name}", complex_too=True)
         follows = is_float(array.dtype) and not isinstance(x, leading)
         # JAX remembers how it converted an array, even once x64 has changed. A view is new to it.
+        if leading is np.ndarray and not follows:
+            return jax.device_put(array.view())  # `jnp.asarray` compiles for each new shape.
         return jnp.asarray(array.view(), dtype if follows else None)
 
     return [convert(x) for x in inputs]

@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from samediff.config import whole
 from samediff.errors import ConfigError, ShapeError
-from samediff.ops.base.indices import as_rows, coordinates, within
+from samediff.ops.base.indices import as_rows, coordinates, true_indices, within
 from samediff.ops.checks import require
 from samediff.ops.table import op
 
@@ -106,4 +106,4 @@ def dynamic_partition(x: Array, partitions: Array, *, parts: int) -> tuple[Array
     parts = whole(1).check(parts, "`parts` of base.dynamic_partition")
     partitions = within(partitions, 0, parts - 1, "the partitions of base.dynamic_partition")
     rows, partitions = as_rows(x, partitions)
-    return tuple(rows[partitions == part] for part in range(parts))
+    return tuple(jnp.take(rows, true_indices(partitions == part)[0], 0) for part in range(parts))

@@ -1,5 +1,6 @@
 """Checks on tensors of indices, which JAX would clamp or drop without a word."""
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -39,3 +40,12 @@ def as_rows(x: Array, indices: Array) -> tuple[Array, Array]:
             "Give one index for each row."
         )
     return x.reshape(indices.size, *x.shape[indices.ndim :]), indices.ravel()
+
+
+def true_indices(x: Array) -> tuple[Array, ...]:
+    """`jnp.nonzero` as one program. By itself it compiles a dozen for each new size."""
+    indices: tuple[Array, ...] = _nonzero(x, size=int(jnp.count_nonzero(x)))
+    return indices
+
+
+_nonzero = jax.jit(jnp.nonzero, static_argnames="size")

@@ -7,13 +7,14 @@ from jax import Array
 from samediff.config import whole
 from samediff.errors import ShapeError
 from samediff.ops.axes import Axes, axes_of, merged
+from samediff.ops.base.indices import true_indices
 from samediff.ops.table import op
 
 
 @op("base.nonzero", dynamic=True)
 def nonzero(x: Array) -> tuple[Array, ...]:
     """Where `x` is not zero, in row-major order: a vector of indices for each axis."""
-    return jnp.nonzero(x)
+    return true_indices(x)
 
 
 @op("base.first_index")
@@ -98,5 +99,5 @@ def list_diff(x: Array, y: Array) -> tuple[Array, Array]:
     """
     if x.ndim != 1:
         raise ShapeError("`x` must be a vector. Flatten it first.")
-    (indices,) = jnp.nonzero(jnp.isin(x, y, invert=True))
+    (indices,) = true_indices(jnp.isin(x, y, invert=True))
     return x[indices], indices
