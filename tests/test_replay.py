@@ -10,59 +10,80 @@ import samediff
 from samediff import DataSet
 from samediff.formats.dl4j.binary import Reader
 
+slow = pytest.mark.thorough
+
 
 def recorded(path):
     return Reader(path.read_bytes()).array()
 
 
+class Replay:
+    def __init__(self, folder):
+        self.folder = folder
+        self.net = samediff.load(folder / "Model_RANDOM_INIT_UNTRAINED.zip")
+        self.curve = np.loadtxt(folder / "trainingCurve.csv", delimiter=",", ndmin=1)
+        with np.load(folder / "inputs.npz") as file:
+            self.inputs = dict(file)
+
+    def batch(self, name):
+        return DataSet(self.inputs[f"{name}_features_0"], self.inputs[f"{name}_labels_0"])
+
+    def check_predictions(self):
+        paths = sorted(self.folder.glob("predictions/output_*_0.bin"))
+        assert paths
+        for number, path in enumerate(paths):
+            ours = self.net.output(self.inputs[f"predict_{number}_features_0"])
+            assert_allclose(ours, recorded(path), atol=1e-6)
+
+    def check_gradient(self, atol):
+        """DL4J records it summed over the batch, and without the penalty."""
+        bare = self.net.transfer(l1=0, l2=0, weight_decay=0)
+        summed = bare.gradient(self.batch("grad")) * len(self.batch("grad"))
+        assert_allclose(summed, recorded(self.folder / "flattenedGradients.bin")[0], atol=atol)
+        bare.set_params(summed)
+        for key, gradient in bare.param_table.items():
+            expected = recorded(self.folder / "gradients" / f"{key}.bin")
+            assert_allclose(gradient, expected[0] if gradient.ndim == 1 else expected, atol=atol)
+
+
 @pytest.mark.parametrize(
-    ("case", "l1", "l2", "atol"),
+    ("case", "atol"),
     [
-        ("MLPMoon", 0, 0, 1e-6),
-        ("MLPMnist", 1e-3, 1e-3, 1e-4),
-        ("LenetMnist", 0, 5e-4, 1e-5),
-        ("RnnCsvSequenceClassification1", 1e-3, 1e-3, 1e-4),
-        pytest.param("RnnCsvSequenceClassification2", 1e-3, 1e-3, 1e-4, marks=pytest.mark.thorough),
-        pytest.param("Cnn3dSynthetic", 0, 0, 1e-5, marks=pytest.mark.thorough),
+        ("MLPMoon", 1e-6),
+        ("MLPMnist", 1e-4),
+        ("LenetMnist", 1e-5),
+        pytest.param("RnnCsvSequenceClassification1", 1e-4, marks=slow),
+        pytest.param("RnnCsvSequenceClassification2", 1e-4, marks=slow),
+        pytest.param("Cnn3dSynthetic", 1e-5, marks=slow),
     ],
 )
-def test_replay(fixtures, case, l1, l2, atol):
-    folder = fixtures / "replay" / case
-    net = samediff.load(folder / "Model_RANDOM_INIT_UNTRAINED.zip")
-    with np.load(folder / "inputs.npz") as file:
-        inputs = dict(file)
+def test_a_whole_run(fixtures, case, atol):
+    replay = Replay(folder := fixtures / "replay" / case)
+    replay.check_predictions()
+    replay.check_gradient(10 * atol)
 
-    def batch(name):
-        return DataSet(inputs[f"{name}_features_0"], inputs[f"{name}_labels_0"])
-
-    predictions = sorted(folder.glob("predictions/output_*_0.bin"))
-    assert predictions
-    for number, path in enumerate(predictions):
-        assert_allclose(
-            net.output(inputs[f"predict_{number}_features_0"]), recorded(path), atol=1e-6
-        )
-
-    # DL4J records the gradient summed over the batch, and without the penalty.
-    weights = samediff.load(folder / "Model_RANDOM_INIT_UNTRAINED.zip")
-    for key in weights.param_table:
-        weights.param_table[key] *= not key.endswith("_b")
-    penalty = l1 * np.sign(weights.params()) + l2 * weights.params()
-    summed = (net.gradient(batch("grad")) - penalty) * len(batch("grad"))
-    assert_allclose(summed, recorded(folder / "flattenedGradients.bin")[0], atol=10 * atol)
-    weights.set_params(summed)
-    for key, gradient in weights.param_table.items():
-        expected = recorded(folder / "gradients" / f"{key}.bin")
-        assert_allclose(gradient, expected[0] if gradient.ndim == 1 else expected, atol=10 * atol)
-
-    curve = np.loadtxt(folder / "trainingCurve.csv", delimiter=",")
-    history = net.fit(batch(f"train_{step}") for step in range(len(curve)))
-    assert_allclose(history.scores, curve, atol=atol)
+    net = replay.net
+    history = net.fit(replay.batch(f"train_{step}") for step in range(len(replay.curve)))
+    assert_allclose(history.scores, replay.curve, atol=atol)
     missed = ~np.isclose(net.params(), recorded(folder / "paramsPostTrain.bin")[0], 1e-7, atol)
     # A few of MLPMnist's weights pass so near 0 that rounding decides the sign of their L1 term.
     assert missed.sum() <= (10 if case == "MLPMnist" else 0)
 
     counts = json.loads((folder / "evaluation" / "0.Evaluation.json").read_text())
-    confusion = net.evaluate(batch("eval")).confusion
+    confusion = net.evaluate(replay.batch("eval")).confusion
     hits = confusion.diagonal()
     for name, ours in {"truePositives": hits, "falsePositives": confusion.sum(0) - hits}.items():
         assert [counts[name]["map"].get(str(k), 0) for k in range(len(ours))] == list(ours)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("case", "steps", "same"), [("RnnCharacterTestCase", 4, 2), ("CNN1dCharacterTestCase", 1, 1)]
+)
+def test_the_first_scores_on_characters(fixtures, case, steps, same):
+    """From the second piece of a sequence on, DL4J's gradient forgets the state that it starts in."""
+    replay = Replay(fixtures / "replay" / case)
+    replay.check_predictions()
+    scores = replay.net.fit(replay.batch("train_0")).scores
+    assert len(scores) == steps
+    assert_allclose(scores[:same], replay.curve[:same], rtol=1e-5)

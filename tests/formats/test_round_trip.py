@@ -13,28 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import samediff
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, config, nn
 from samediff.data import Standardizer
-from tests.networks import NATIVE_ONLY, NETWORKS, perturbed
 
 SAMPLES = Path(__file__).parent / "samples"
 both_formats = pytest.mark.parametrize("suffix", [".samediff", ".zip"])
-
-
-@pytest.mark.parametrize(
-    ("name", "suffix"),
-    [(name, ".samediff") for name in NETWORKS]
-    + [(name, ".zip") for name in NETWORKS if name not in NATIVE_ONLY],
-)
-def test_every_network_comes_back(tmp_path, name, suffix):
-    net = perturbed(name)
-    net.set_updater_state(np.random.default_rng(0).random(net.updater_state().shape))
-    net.save(path := tmp_path / f"model{suffix}")
-    loaded = samediff.load(path.rename(tmp_path / "any name"))
-    assert (type(loaded), loaded.inputs, loaded.seed) == (type(net), net.inputs, net.seed)
-    assert loaded.summary() == net.summary()
-    assert loaded._architecture.rules == net._architecture.rules
-    assert suffix == ".zip" or loaded.layers == net.layers  # A zip has no network-wide settings.
-    assert_array_equal(loaded.params(), net.params(), strict=True)
-    assert_array_equal(loaded.updater_state(), net.updater_state(), strict=True)
 
 
 RESUME = """

@@ -45,7 +45,7 @@ NETWORKS = {
             "sum": (nn.ElementWise(frozen=True), "a", "relu"),
             "side": (nn.Dense(2), "x"),
             "both": (nn.Merge(), "sum", "side"),
-            "out": (nn.Output(2, frozen=True), "both"),
+            "out": (nn.Output(2), "both"),
         },
     ),
 }

@@ -1,4 +1,4 @@
-"""What holds for every layer. tests/jvm compares the same networks with DL4J."""
+"""Single layers, by arithmetic. test_contract.py has what holds for all of them."""
 
 import numpy as np
 import pytest
@@ -6,37 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
 from samediff import DataError, DataSet, MultiLayerNetwork, UnsupportedError, nn, train
-from samediff.nn.layers.base import Builtin
-from samediff.nn.layers.wrappers import unwrapped
-from tests.networks import NETWORKS, case, data_for, perturbed
-
-VARIED = ["updater_blocks", "cnn", "residual_channels_last", "tagger", "sequences_max", "xent"]
-SLOW = ["resampled", "words", "stretched", "both_ways", "encoder_decoder", "volumes"]
-
-
-def test_the_shared_networks_have_every_layer():
-    layers = [x for build in NETWORKS.values() for x in build("float32").layers.values()]
-    used = {type(x) for x in (*layers, *map(unwrapped, layers))}
-    exported = (getattr(nn, name) for name in nn.__all__)
-    assert used == {x for x in exported if isinstance(x, type) and issubclass(x, Builtin)}
-
-
-@pytest.mark.parametrize(
-    ("name", "training"),
-    [(name, True) for name in VARIED]
-    + [("updater_blocks", False)]
-    + [case(name, True) for name in SLOW],
-)
-def test_the_gradient_is_the_slope_of_the_score(name, training):
-    net = perturbed(name)
-    data, start, step = data_for(net, masked=True), net.params(), 1e-6
-    gradient = net.gradient(data, training=training)
-    for direction in np.random.default_rng(0).normal(size=(5, net.num_params)):
-        scores = []
-        for sign in (1, -1):
-            net.set_params(start + sign * step * direction)
-            scores.append(net.score(data, training=training))
-        assert gradient @ direction == pytest.approx((scores[0] - scores[1]) / (2 * step), rel=1e-5)
+from tests.networks import data_for, perturbed
 
 
 @pytest.mark.parametrize("name", ["tagger", "sequences_max", "sequences_channels_last"])

@@ -1,16 +1,16 @@
 """A network as a graph gives the network's numbers, which other tests compare with DL4J's."""
 
-import jax
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, nn, train
-from samediff.data.dataset import each
-from tests.networks import NETWORKS, case, data_for, perturbed
+from tests.networks import case, data_for, perturbed
 
 MASKED = ["tagger", "sequences_max"]
-PLAIN = ["activations", "cnn", "residual"]
+PLAIN = ["activations", "cnn", "residual", "normalized_gradients", "constrained", "frozen"]
 
 
 def assert_same_training(net, sd, data):
@@ -20,23 +20,13 @@ def assert_same_training(net, sd, data):
     assert sd.iteration == net.iteration
 
 
-@pytest.mark.parametrize("name", [case(name) for name in NETWORKS])
-def test_every_network_gives_the_same_outputs_and_score(name):
-    net = perturbed(name)
-    sd, data = net.to_samediff(), data_for(net, name)
-    outputs = sd.output(dict(zip(net.inputs, each(data.features), strict=True)), *net.outputs)
-    for got, expected in zip(outputs.values(), jax.tree.leaves(net.output(data)), strict=True):
-        assert_allclose(got, expected, rtol=1e-9)
-    assert sd.score(data) == pytest.approx(net.score(data), rel=1e-9)
-
-
 @pytest.mark.parametrize("name", [case(name) for name in PLAIN + MASKED])
 def test_training_goes_on_as_the_networks_would(name):
     net, masked = perturbed(name), name in MASKED
     data = data_for(net, masked=masked)
     net.fit(data)
     sd = net.to_samediff(features_mask=masked, labels_mask=data.labels_mask is not None)
-    assert_same_training(net, sd, data)
+    assert_same_training(net, copy.deepcopy(sd), data)
 
 
 def test_dropout_draws_the_same():

@@ -1,0 +1,32 @@
+"""Settings of training, in networks that DL4J's own builders make."""
+
+import pytest
+from numpy.testing import assert_allclose
+
+import samediff
+from tests.jvm.compare import assert_same_as_dl4j
+from tests.networks import data_for
+
+pytestmark = pytest.mark.thorough
+
+
+@pytest.mark.parametrize("name", ["constrained", "frozen"])
+def test_we_train_as_dl4j_does(dl4j, tmp_path, name):
+    dl4j.build(name, built := tmp_path / "built.zip", "Trained")
+    net = samediff.load(built)
+    assert [layer.frozen for layer in net.layers.values()].count(True) == 3 * (name == "frozen")
+    theirs = dl4j.run(built, net, data := data_for(net), steps=3)
+    assert_allclose(net.fit(data, epochs=3).scores, theirs.scores, rtol=1e-9)
+    assert_allclose(net.params(), theirs.params, atol=1e-9)
+    assert_allclose(net.updater_state(), samediff.load(theirs.trained).updater_state(), atol=1e-9)
+    net.save(tmp_path / "again.zip")
+    assert_same_as_dl4j(dl4j, net, tmp_path / "again.zip", data)
+
+
+def test_the_second_piece_starts_from_the_state_that_the_first_left(dl4j, tmp_path):
+    dl4j.build("truncated", tmp_path / "built.zip", "Trained")
+    net = samediff.load(tmp_path / "built.zip")
+    net.save(tmp_path / "again.zip")
+    theirs = dl4j.run(tmp_path / "again.zip", net, data := data_for(net, masked=True), steps=1)
+    assert_allclose(net.fit(data).scores[1:], theirs.scores, rtol=1e-9)
+    assert net.iteration == samediff.load(theirs.trained).iteration == 2
