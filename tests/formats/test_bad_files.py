@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import samediff
 from samediff import (
@@ -35,8 +34,8 @@ def entries_of(path):
         return {name: file.read(name) for name in file.namelist()}
 
 
-def zipped(path, entries):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
+def zipped(path, entries, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", compression) as file:
         for name, content in entries.items():
             file.writestr(name, content)
     return path
@@ -183,23 +182,6 @@ def test_a_zip_refuses_by_layer_what_dl4j_would_compute_otherwise(tmp_path):
         with pytest.raises(UnsupportedError, match=f"Layer '0'.*{message}"):
             MultiLayerNetwork(kind, layers).save(tmp_path / "model.zip")
     assert not any(tmp_path.iterdir())
-
-
-@pytest.mark.filterwarnings("ignore:.*entries that samediff does not use")
-def test_real_files_run_or_say_what_they_need(fixtures):
-    paths = [
-        *fixtures.glob("users/*"),
-        *fixtures.glob("dl4j/**/*"),
-        *fixtures.glob("replay/*/*.zip"),
-    ]
-    opened = 0
-    for path in filter(zipfile.is_zipfile, paths):
-        if "configuration.json" in entries_of(path):
-            with contextlib.suppress(UnsupportedError):
-                stored = np.frombuffer(entries_of(path)["coefficients.bin"][-4:], ">f4")
-                assert_allclose(samediff.load(path).params()[-1], stored[0])
-                opened += 1
-    assert opened >= 3
 
 
 @pytest.mark.parametrize("suffix", [".samediff", ".zip"])

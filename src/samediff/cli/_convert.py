@@ -7,7 +7,7 @@ import typer
 import samediff
 from samediff.cli._arguments import ModelPath, check_out
 from samediff.cli._console import say
-from samediff.errors import NumericalError
+from samediff.errors import NumericalError, UnsupportedError
 
 if TYPE_CHECKING:
     from samediff import ComputationGraph, SameDiff
@@ -28,6 +28,11 @@ def convert(
     formats.check_suffix(out)
     check_out(out, model)
     net = samediff.load(model)
+    if not isinstance(net, samediff.ComputationGraph | samediff.SameDiff):
+        raise UnsupportedError(
+            f"This command converts a model, but {model} is in the format "
+            f"{formats.detect(model)!r}. Use samediff.load in Python."
+        )
     net.save(out)
     say(f"Saved: {out} ({formats.detect(out)})")
     if isinstance(net, samediff.SameDiff):

@@ -11,16 +11,17 @@ from samediff.errors import NumericalError, ShapeError, UnsupportedError
 from samediff.evaluation import Evaluation, RegressionEvaluation
 from samediff.nn.inputs import channels, flat_size, shape_text
 from samediff.nn.prediction import is_multi_label
-from samediff.nn.raw_data import takes_rows
+from samediff.nn.raw_data import reverted, takes_rows
 
 
 class Model:
     """A network with one input and one output."""
 
-    def __init__(self, net: ComputationGraph | SameDiff) -> None:
-        if isinstance(net, SameDiff):
+    def __init__(self, net: object) -> None:
+        if not isinstance(net, ComputationGraph):
+            held = "SameDiff graph" if isinstance(net, SameDiff) else type(net).__name__
             raise UnsupportedError(
-                "This command runs a network, but the file holds a SameDiff graph. "
+                f"This command runs a network, but the file holds a {held}. "
                 "Use samediff.load in Python."
             )
         if len(net.inputs) != 1 or len(net.outputs) != 1:
@@ -95,8 +96,7 @@ class Model:
                 f"The model gives NaN or infinity for example {np.argwhere(bad)[0, 0]}, counting "
                 "from 0. Look for extreme values in its features."
             )
-        if self.net.normalizer is not None:
-            values = self.net.normalizer.revert_labels(values)
+        (values,) = reverted(self.net._architecture, self.net.normalizer, [values])
         return values if self.channels_last else np.moveaxis(values, 1, -1)
 
     def evaluate(self, data: DataSet) -> Evaluation | RegressionEvaluation:

@@ -97,10 +97,10 @@ def train(
 
 def _sparing_constants(scaler: "Standardizer") -> "Standardizer":
     """Leave unscaled what never varied. Else a later value would be multiplied by 100,000."""
-    from samediff.data.standardizer import SMALLEST_STD
+    from samediff.data.statistics import SMALLEST_SPREAD
 
     assert scaler.std is not None
-    scaler.std[scaler.std <= SMALLEST_STD] = 1
+    scaler.std[scaler.std <= SMALLEST_SPREAD] = 1
     return scaler
 
 

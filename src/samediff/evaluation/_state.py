@@ -77,7 +77,7 @@ def read_document(text: str | bytes, expected: str) -> dict[str, Any]:
     if isinstance(document, dict) and "@class" in document:
         raise UnsupportedError(
             "This is DL4J's JSON, but from_json reads only what to_json() writes. "
-            "Load the model and evaluate it again."
+            "Open the file with samediff.load."
         )
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         raise FormatError(f'This JSON is no evaluation: it lacks "format": "{_FORMAT}".')

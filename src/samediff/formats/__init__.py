@@ -1,91 +1,131 @@
-"""Model files. Each format is an adapter between its bytes and a `Snapshot` or a graph."""
+"""Files. Each model format is an adapter between its bytes and a `Snapshot` or a graph."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from samediff.errors import ConfigError, FormatError, UnsupportedError
-from samediff.files import PathLike, as_path
-from samediff.formats import dl4j, native
-from samediff.formats.archive import Archive, Entries, open_archive, write_archive
+import numpy as np
+
+from samediff.arrays import as_array, is_array
+from samediff.config import one_of
+from samediff.data import DataSet, Normalizer
+from samediff.errors import ConfigError, UnsupportedError
+from samediff.evaluation._base import BaseEvaluation
+from samediff.files import PathLike, as_path, replacing
+from samediff.formats import content, dl4j, native
+from samediff.formats.archive import write_archive
+from samediff.formats.dl4j import binary, datasets, normalizer
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
-from samediff.nn.network import restore
+from samediff.nn.network import ComputationGraph, restore
 from samediff.nn.snapshot import Snapshot
 
-__all__ = ["load"]
+__all__ = ["load", "save"]
 
-
-class _Format(NamedTuple):
-    name: str
-    suffix: str
-    marker: str
-    """The zip entry by which its files are known."""
-    read: Callable[[Archive], Snapshot | SameDiff]
-    entries: Callable[[Any], Entries]
-    holds_graphs: bool
-
-
-_FORMATS = (
-    _Format("native file", ".samediff", native.MODEL, native.read, native.entries, True),
-    _Format("DL4J zip", ".zip", dl4j.CONFIGURATION, dl4j.read, dl4j.entries, False),
-)
+_MODEL_SUFFIXES = {".samediff": content.NATIVE, ".zip": content.ZIP}
 
 
 def load(path: PathLike) -> Any:
-    """Open a native file or a DL4J zip, whatever its suffix. No code from the file is run.
+    """Open a file by its content, whatever its suffix. No code from the file is run.
 
-    Returns a `MultiLayerNetwork`, a `ComputationGraph` or a `SameDiff`.
+    A model gives a `MultiLayerNetwork`, a `ComputationGraph` or a `SameDiff`. DL4J's other files
+    give an array, a `DataSet`, a normalizer or an evaluation.
     """
     saved = read(path)
     return restore(saved) if isinstance(saved, Snapshot) else saved
 
 
-def read(path: PathLike) -> Snapshot | SameDiff:
-    """Read a model file, without putting any array on the device."""
-    with open_archive(path) as archive:
-        return _by_content(archive).read(archive)
+def save(value: Any, path: PathLike, *, dtype: str | None = None) -> None:
+    """Save anything that `load` returns. If that fails, `path` is untouched.
+
+    An array, a `DataSet` or a normalizer goes to a `.bin` in DL4J's format, and an evaluation to a
+    `.json`. A model goes by the suffix, as with its own `save`.
+
+    `dtype` is for a normalizer, which DL4J can revert only on data of the type of its statistics:
+    "float32", the default, or "float64".
+    """
+    if dtype is not None and not isinstance(value, Normalizer):
+        raise ConfigError(
+            f"`dtype` of save is for a normalizer, but got a {type(value).__name__}. "
+            "Leave it out, and convert the value with `astype`."
+        )
+    if isinstance(value, ComputationGraph | SameDiff):
+        write(value.__getstate__(), path)
+        return
+    what, suffix, to_bytes = _writer(value, dtype)
+    if not as_path(path).name.lower().endswith(suffix):
+        raise ConfigError(
+            f"{what} is saved as a {suffix} file, but got the path {path}. "
+            f"End the name with {suffix}."
+        )
+    _write_bytes(to_bytes(value), path)
+
+
+def read(path: PathLike) -> Any:
+    """Like `load`, but a network is a `Snapshot`, with no array on the device."""
+    with content.opened(path) as found:
+        return found.read()
 
 
 def detect(path: PathLike) -> str:
     """The name of the format that a file is in."""
-    with open_archive(path) as archive:
-        return _by_content(archive).name
+    with content.opened(path) as found:
+        return found.format
 
 
 def write(saved: Snapshot | Document, path: PathLike) -> None:
-    """Save in the format that the suffix of `path` stands for."""
-    chosen = _by_suffix(path)
-    if isinstance(saved, Document) and not chosen.holds_graphs:
+    """Save a model in the format that the suffix of `path` stands for."""
+    if check_suffix(path) == content.NATIVE:
+        write_archive(path, native.entries(saved))
+    elif isinstance(saved, Snapshot):
+        write_archive(path, dl4j.entries(saved))
+    else:
         raise UnsupportedError(
-            f"A {chosen.name} holds a network of layers, not a SameDiff graph. "
+            f"A {content.ZIP} holds a network of layers, not a SameDiff graph. "
             "Save it as a .samediff file."
         )
-    write_archive(path, chosen.entries(saved))
 
 
-def check_suffix(path: PathLike) -> None:
-    """Raise unless `write` knows the suffix of `path`."""
-    _by_suffix(path)
-
-
-def _by_content(archive: Archive) -> _Format:
-    for known in _FORMATS:
-        if known.marker in archive.names:
-            return known
-    markers = " or ".join(f"{known.marker} ({known.name})" for known in _FORMATS)
-    raise FormatError(
-        f"{archive.path} is a zip, but not a model: expected the entry {markers}, but it has "
-        f"{archive.names[:6] or 'none'}. Pass a file that `save` or DL4J's ModelSerializer wrote."
-    )
-
-
-def _by_suffix(path: PathLike) -> _Format:
-    for known in _FORMATS:
-        if as_path(path).name.lower().endswith(known.suffix):
-            return known
-    suffixes = " or ".join(f"{known.suffix} ({known.name})" for known in _FORMATS)
+def check_suffix(path: PathLike) -> str:
+    """The model format that the suffix of `path` stands for."""
+    for suffix, name in _MODEL_SUFFIXES.items():
+        if as_path(path).name.lower().endswith(suffix):
+            return name
+    suffixes = " or ".join(f"{suffix} ({name})" for suffix, name in _MODEL_SUFFIXES.items())
     raise ConfigError(
         f"Cannot tell which format to write {path} in from its suffix {Path(path).suffix!r}. "
         f"End the name with {suffixes}."
     )
+
+
+def _writer(value: Any, dtype: str | None) -> tuple[str, str, Callable[[Any], bytes]]:
+    if isinstance(value, DataSet):
+        return "A DataSet", ".bin", datasets.to_bytes
+    if isinstance(value, Normalizer):
+        return "A normalizer", ".bin", partial(_normalizer_bytes, dtype=dtype or "float32")
+    if isinstance(value, BaseEvaluation):
+        return "An evaluation", ".json", lambda result: result.to_json().encode()
+    if is_array(value):
+        return "An array", ".bin", _array_bytes
+    raise ConfigError(
+        "`save` takes a model, an array, a DataSet, a normalizer or an evaluation, and then the "
+        f"path, but got a {type(value).__name__} first. For a list of numbers, use np.array."
+    )
+
+
+def _array_bytes(value: Any) -> bytes:
+    is_bfloat16 = str(getattr(value, "dtype", None)) == "bfloat16"  # `as_array` would widen it.
+    return binary.array_bytes(np.asarray(value) if is_bfloat16 else as_array(value, "the array"))
+
+
+def _normalizer_bytes(value: Normalizer, dtype: str) -> bytes:
+    dtype = one_of("a floating-point type", ("float32", "float64")).check(dtype, "`dtype` of save")
+    if obstacle := normalizer.obstacle(value):
+        raise UnsupportedError(f"{obstacle}. Save this one as the `normalizer` of a network.")
+    return normalizer.to_bytes(value, dtype)
+
+
+def _write_bytes(data: bytes, path: PathLike) -> None:
+    with replacing(path) as file:
+        file.write(data)

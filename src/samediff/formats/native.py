@@ -10,7 +10,7 @@ from safetensors import numpy as safetensors
 from samediff.arrays import Array
 from samediff.config import from_json, to_json
 from samediff.errors import FormatError
-from samediff.formats import custom_layers, metadata, tensors
+from samediff.formats import custom_layers, metadata, normalizers, tensors
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, json_bytes
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
@@ -25,6 +25,7 @@ MODEL = "model.json"
 _ARRAYS = "arrays.safetensors"
 _PARAMS = "params.safetensors"
 _UPDATER = "updater.safetensors"
+_ATTACHMENT = "attachments/{}"
 
 
 def entries(saved: Snapshot | Document) -> Entries:
@@ -40,15 +41,19 @@ def entries(saved: Snapshot | Document) -> Entries:
         "iteration": saved.iteration,
         "epoch": saved.epoch,
         "seed": saved.seed,
-        "normalizer": metadata.normalizer_to_json(saved.normalizer),
+        "normalizer": normalizers.to_json(saved.normalizer),
         **metadata.names_to_json(saved),
     }
+    if saved.attachments:  # Their names are users' text, which need not suit a path.
+        described["attachments"] = [*saved.attachments]
+    attached = enumerate(saved.attachments.values())
     slots, layout = saved.slots, state_layout(saved.architecture)
     return {
         MODEL: json_bytes(head | described),
         _PARAMS: tensors.pack(saved.values),
         _UPDATER: tensors.pack({f"{key}/{slot}": slots[key][slot] for key, slot in layout}),
         **extra,
+        **{_ATTACHMENT.format(number): content for number, content in attached},
     }
 
 
@@ -63,6 +68,8 @@ def read(archive: Archive) -> Snapshot | SameDiff:
             return SameDiff._from(tensors.read_document(archive, _ARRAYS, model["graph"]))
         architecture = _network_from_json(archive, model["network"])
         params = architecture.params
+        names = [*map(str, model.get("attachments", ()))]
+        attached = archive.read_all([*map(_ATTACHMENT.format, range(len(names)))])
         described = Snapshot(
             architecture,
             values={},
@@ -70,7 +77,8 @@ def read(archive: Archive) -> Snapshot | SameDiff:
             seed=model["seed"],
             iteration=model["iteration"],
             epoch=model["epoch"],
-            normalizer=metadata.normalizer_from_json(model["normalizer"]),
+            normalizer=normalizers.from_json(model["normalizer"]),
+            attachments=dict(zip(names, attached.values(), strict=True)),
             **metadata.names_from_json(model, architecture),
         )
     values = _unpack(archive, _PARAMS, params, architecture.dtype)

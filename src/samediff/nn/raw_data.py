@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
-from samediff.data import Standardizer
-from samediff.errors import ConfigError, DataError
+from samediff.arrays import Array
+from samediff.data import DataSet, Normalizer
+from samediff.data.multi import PerArray
+from samediff.data.scalers import Fitted
+from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn.architecture import Architecture
 from samediff.nn.inputs import InputType, VectorInput, channels, flat_size, is_channels_last
 from samediff.nn.prediction import classes
@@ -44,32 +47,92 @@ def check_feature_names(architecture: Architecture, names: Any) -> list[str]:
     return texts
 
 
-def check_normalizer(architecture: Architecture, normalizer: Any) -> Standardizer:
-    if not isinstance(normalizer, Standardizer):
+def check_normalizer(architecture: Architecture, normalizer: Any) -> Normalizer:
+    """Return `normalizer`, if it suits the network's inputs and outputs."""
+    if not isinstance(normalizer, Normalizer):
         raise ConfigError(
-            f"`normalizer` must be a samediff.data.Standardizer, but got {normalizer!r}. "
-            "Write Standardizer().fit(features)."
+            "`normalizer` must be a samediff.data.Standardizer or another Normalizer, but got "
+            f"{normalizer!r}. Write Standardizer().fit(features)."
         )
-    kind = _one_input(architecture, "normalizer")
-    if takes_rows(normalizer, kind):
-        return normalizer
-    if not isinstance(kind, VectorInput) and normalizer.channels_last != is_channels_last(kind):
+    kinds = [*architecture.inputs.values()]
+    if not isinstance(normalizer, PerArray) and len(kinds) > 1:
         raise ConfigError(
-            f"The network takes {kind}, but the normalizer has the other layout. "
-            f"Make it with Standardizer(channels_last={is_channels_last(kind)})."
+            f"A {type(normalizer).__name__} as `normalizer` needs a network with one input. "
+            "Use a MultiStandardizer, a MultiMinMaxScaler or a HybridNormalizer."
         )
-    if normalizer.mean is not None and channels(kind) not in (None, len(normalizer.mean)):
+    if isinstance(normalizer, PerArray) and not normalizer._parts():
+        return normalizer  # It may yet be fitted.
+    try:
+        scalers = _input_scalers(normalizer, len(kinds))
+        if isinstance(normalizer, PerArray):
+            normalizer._for("labels", len(architecture.outputs))
+    except ShapeError:
         raise ConfigError(
-            f"The network takes {kind}, but the normalizer was fitted on {len(normalizer.mean)} "
-            "features. Fit it on the network's training data."
-        )
+            f"The network has {len(kinds)} inputs and {len(architecture.outputs)} outputs, but the "
+            "normalizer is for other numbers. Fit it on the network's training data."
+        ) from None
+    for scaler, kind in zip(scalers, kinds, strict=True):
+        if isinstance(scaler, Fitted) and not takes_rows(scaler, kind):
+            _check_scaler(scaler, kind)
     return normalizer
 
 
-def takes_rows(normalizer: Standardizer | None, kind: InputType) -> bool:
-    """Whether the normalizer was fitted on images that were flattened to rows."""
-    fitted = normalizer is not None and normalizer.mean is not None and len(normalizer.mean)
-    return bool(fitted) and fitted == flat_size(kind) != channels(kind)
+def _check_scaler(scaler: Fitted, kind: InputType) -> None:
+    if not isinstance(kind, VectorInput) and scaler.channels_last != is_channels_last(kind):
+        raise ConfigError(
+            f"The network takes {kind}, but the normalizer has the other layout. "
+            f"Make it with {type(scaler).__name__}(channels_last={is_channels_last(kind)})."
+        )
+    if scaler._width is not None and channels(kind) not in (None, scaler._width):
+        raise ConfigError(
+            f"The network takes {kind}, but the normalizer was fitted on {scaler._width} "
+            "features. Fit it on the network's training data."
+        )
+
+
+def _input_scalers(normalizer: Normalizer, count: int) -> Sequence[Normalizer | None]:
+    return normalizer._for("features", count) if isinstance(normalizer, PerArray) else [normalizer]
+
+
+def takes_rows(normalizer: Normalizer | None, kind: InputType) -> bool:
+    """Whether the normalizer of one input was fitted on images that were flattened to rows."""
+    scaler = None if normalizer is None else _input_scalers(normalizer, 1)[0]
+    width = scaler._width if isinstance(scaler, Fitted) else None
+    return bool(width) and width == flat_size(kind) != channels(kind)
+
+
+def normalized(
+    architecture: Architecture,
+    normalizer: Normalizer,
+    features: Sequence[Array],
+    masks: Sequence[Array | None],
+) -> DataSet:
+    """Raw features, with an array and a mask for each input, as the network sees them."""
+    check_normalizer(architecture, normalizer)
+    scalers, kinds = _input_scalers(normalizer, len(features)), architecture.inputs.values()
+    results = []
+    for x, mask, scaler, kind in zip(features, masks, scalers, kinds, strict=True):
+        rows = x.reshape(len(x), flat_size(kind) or 0) if takes_rows(scaler, kind) else x
+        data = DataSet(rows, features_mask=mask)
+        results.append(x if scaler is None else scaler.transform(data).features)
+    return DataSet(results, features_mask=[*masks])
+
+
+def reverted(
+    architecture: Architecture, normalizer: Normalizer | None, outputs: list[Array]
+) -> list[Array]:
+    """The outputs with quantities in the labels' own units, and probabilities as they are."""
+    if normalizer is None:
+        return outputs
+    per_output = isinstance(normalizer, PerArray)
+    values = normalizer.revert_labels(outputs) if per_output else outputs
+    results = []
+    for name, output, value in zip(architecture.outputs, outputs, values, strict=True):
+        if classes(architecture.nodes[name]) is not None:
+            results.append(output)
+        else:
+            results.append(value if per_output else normalizer.revert_labels(output))
+    return results
 
 
 def select_columns(table: Any, names: Sequence[str] | None) -> Any:

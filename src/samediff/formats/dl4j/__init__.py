@@ -1,5 +1,5 @@
-"""The zip that DL4J's `ModelSerializer` reads and writes."""
+"""DL4J's files: the zip of `ModelSerializer`, arrays, data sets, normalizers and evaluations."""
 
-from samediff.formats.dl4j.model import CONFIGURATION, entries, read
+from samediff.formats.dl4j.model import CONFIGURATION, entries, loose, read
 
-__all__ = ["CONFIGURATION", "entries", "read"]
+__all__ = ["CONFIGURATION", "entries", "loose", "read"]

@@ -1,31 +1,42 @@
-"""The entries of a model zip."""
+"""The entries of a model zip, which may also lie loose in a folder."""
 
 import dataclasses
 import warnings
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from samediff import nn
 from samediff.arrays import Array
 from samediff.config import from_json, to_json
-from samediff.errors import FormatError
-from samediff.formats import metadata
-from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, json_bytes
-from samediff.formats.dl4j import normalizer
+from samediff.data import Normalizer
+from samediff.errors import FormatError, UnsupportedError
+from samediff.files import PathLike, as_path
+from samediff.formats import metadata, normalizers
+from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, LooseFiles, json_bytes
+from samediff.formats.dl4j import java_objects, legacy, normalizer
 from samediff.formats.dl4j.binary import Reader, row_bytes
 from samediff.formats.dl4j.read_config import read_config, read_seed
 from samediff.formats.dl4j.write_config import write_config
 from samediff.nn import flat
-from samediff.nn.snapshot import Snapshot, fresh_slots
+from samediff.nn.architecture import Architecture
+from samediff.nn.snapshot import Snapshot, fresh_slots, untrained
 
 CONFIGURATION = "configuration.json"
-_PARAMS = "coefficients.bin"
+PARAMS = "coefficients.bin"
+UPDATER = "updaterState.bin"
+NORMALIZER = "normalizer.bin"
+CLASS_NAMES_KEY = "samediff.classNames"
+CLASS_NAMES = f"objects/{CLASS_NAMES_KEY}"
+"""A copy of the class names, where `ModelSerializer.getObjectFromFile` finds it."""
 _NO_PARAMS = "noParams.marker"
-_UPDATER = "updaterState.bin"
-_NORMALIZER = "normalizer.bin"
 _EXTRAS = "samediff.json"
 """What DL4J has no place for: input types and names. DL4J passes over this entry."""
 _EXTRAS_VERSION = 1
+_OWN = (CONFIGURATION, PARAMS, _NO_PARAMS, UPDATER, _EXTRAS, CLASS_NAMES)
 
+MAX_FRESH_PARAMS = 2**31 - 1  # The longest vector that DL4J allows.
 _ARRAY_HEADER_BYTES = 1024
 
 
@@ -34,9 +45,12 @@ def entries(snapshot: Snapshot) -> Entries:
     architecture = snapshot.architecture
     content = {CONFIGURATION: json_bytes(write_config(snapshot))}
     params = flat.flatten_params(architecture, snapshot.values)
-    content |= {_PARAMS: row_bytes(params)} if len(params) else {_PARAMS: b"", _NO_PARAMS: b""}
+    content |= {PARAMS: row_bytes(params)} if len(params) else {PARAMS: b"", _NO_PARAMS: b""}
     if len(state := flat.flatten_state(architecture, snapshot.slots)):  # DL4J throws on none.
-        content[_UPDATER] = row_bytes(state)
+        content[UPDATER] = row_bytes(state)
+    content |= {name: kept for name, kept in snapshot.attachments.items() if name not in _OWN}
+    if snapshot.class_names is not None:
+        content[CLASS_NAMES] = java_objects.strings_bytes([*map(str, snapshot.class_names)])
 
     extras = {
         "version": _EXTRAS_VERSION,
@@ -44,21 +58,32 @@ def entries(snapshot: Snapshot) -> Entries:
         "normalizer": None,
         **metadata.names_to_json(snapshot),
     }
-    vectors = all(isinstance(kind, nn.VectorInput) for kind in architecture.inputs.values())
-    if getattr(snapshot.normalizer, "channels_last", False) and not vectors:
-        extras["normalizer"] = metadata.normalizer_to_json(snapshot.normalizer)
-        warnings.warn(
-            f"DL4J's normalizers take only channels-first data, so the zip has no {_NORMALIZER}. "
-            f"samediff will find the statistics in {_EXTRAS}; in Java, apply them yourself.",
-            stacklevel=4,
-        )
-    elif snapshot.normalizer is not None:
-        content[_NORMALIZER] = normalizer.to_bytes(snapshot.normalizer, architecture.dtype)
+    if snapshot.normalizer is not None:
+        content.pop(NORMALIZER, None)
+        if obstacle := _normalizer_obstacle(snapshot.normalizer, architecture):
+            extras["normalizer"] = normalizers.to_json(snapshot.normalizer)
+            warnings.warn(
+                f"{obstacle}, so the zip has no {NORMALIZER}. samediff will find the statistics "
+                f"in {_EXTRAS}; in Java, apply them yourself.",
+                stacklevel=4,
+            )
+        else:
+            content[NORMALIZER] = normalizer.to_bytes(snapshot.normalizer, architecture.dtype)
     return content | {_EXTRAS: json_bytes(extras)}
 
 
+def loose(configuration: PathLike) -> Archive:
+    """A configuration, with the parameters, updater state and normalizer that lie beside it."""
+    folder = as_path(configuration).expanduser().parent
+    beside: dict[str, Path] = {name: folder / name for name in (PARAMS, UPDATER, NORMALIZER)}
+    found = {name: path for name, path in beside.items() if path.is_file()}
+    return LooseFiles(
+        configuration, {CONFIGURATION: configuration, **(found if PARAMS in found else {})}
+    )
+
+
 def read(archive: Archive) -> Snapshot:
-    """Read the zip, checking every array against the configuration."""
+    """Read the entries, checking every array against the configuration."""
     extras: dict[str, Any] = {}
     with archive.reading(_EXTRAS):
         if _EXTRAS in archive.names:
@@ -66,53 +91,120 @@ def read(archive: Archive) -> Snapshot:
         inputs = {entry["name"]: from_json(entry["type"]) for entry in extras.get("inputs", ())}
 
     with archive.reading(CONFIGURATION):
-        config = archive.json(CONFIGURATION)
+        upgraded = legacy.upgrade(archive.json(CONFIGURATION))
+        config = upgraded.config
         architecture = read_config(config, inputs)
         counters = config.get("iterationCount", 0), config.get("epochCount", 0)
         snapshot = Snapshot(architecture, {}, {}, read_seed(config), *counters)
+        if isinstance(archive, LooseFiles) and PARAMS not in archive.names:
+            snapshot = _with_fresh_params(snapshot, config.get("dataType"))
+    if not snapshot.values:
+        snapshot = _with_stored_params(snapshot, archive)
 
-    values: flat.Values = {}
-    if size := flat.params_size(architecture):
-        params = _vector(archive, _PARAMS, size)
-        # As in DL4J, the stored type overrides the configuration's. Half precision is widened.
-        dtype = "float64" if params.itemsize == 8 else "float32"
-        architecture = dataclasses.replace(architecture, dtype=dtype)
-        values = flat.split_params(architecture, params.astype(dtype))
-    slots = fresh_slots(architecture, values)
-    if _UPDATER in archive.names and (size := flat.state_size(architecture)):
-        state = _vector(archive, _UPDATER, size)
-        slots = flat.split_state(architecture, state.astype(architecture.dtype))
-
-    around: dict[str, Any] = {}
+    around: dict[str, Any] = {"slots": _slots(archive, snapshot, upgraded)}
     if extras:
         with archive.reading(_EXTRAS):
-            around = metadata.names_from_json(extras, architecture)
-            around["normalizer"] = metadata.normalizer_from_json(extras["normalizer"])
-    if _NORMALIZER in archive.names:
-        with archive.reading(_NORMALIZER):
-            around["normalizer"] = normalizer.from_bytes(archive.read(_NORMALIZER, MAX_TEXT_BYTES))
-    _warn_of_unused(archive)
-    return dataclasses.replace(
-        snapshot, architecture=architecture, values=values, slots=slots, **around
-    )
+            around |= metadata.names_from_json(extras, architecture)
+            around["normalizer"] = normalizers.from_json(extras["normalizer"])
+    unused = [name for name in archive.names if name not in _OWN and not name.endswith("/")]
+    if NORMALIZER in unused and (found := _normalizer(archive)) is not None:
+        around["normalizer"] = found
+        unused = [name for name in unused if name != NORMALIZER]
+    around["attachments"] = archive.read_all(unused)
+    _warn_of_oddities(archive, snapshot, upgraded)
+    return dataclasses.replace(snapshot, **around)
+
+
+def _normalizer_obstacle(scaling: Normalizer, architecture: Architecture) -> str | None:
+    outputs = (architecture.nodes[name].output_type for name in architecture.outputs)
+    scales_labels = getattr(scaling, "labels", False) or getattr(scaling, "outputs", ())
+    kinds = [*architecture.inputs.values(), *(outputs if scales_labels else ())]
+    only_vectors = all(isinstance(kind, nn.VectorInput) for kind in kinds)
+    return normalizer.obstacle(scaling, only_vectors=only_vectors)
+
+
+def _with_dtype(architecture: Architecture, is_double: bool) -> Architecture:
+    # Half precision is widened to float32 here, and nowhere else.
+    return dataclasses.replace(architecture, dtype="float64" if is_double else "float32")
+
+
+def _with_fresh_params(snapshot: Snapshot, java_type: str | None) -> Snapshot:
+    architecture = _with_dtype(snapshot.architecture, java_type == "DOUBLE")
+    if (size := flat.params_size(architecture)) > MAX_FRESH_PARAMS:
+        raise FormatError(f"expected at most {MAX_FRESH_PARAMS:,} parameters, but it has {size:,}")
+    values = untrained(architecture, snapshot.seed).values
+    return dataclasses.replace(snapshot, architecture=architecture, values=values)
+
+
+def _with_stored_params(snapshot: Snapshot, archive: Archive) -> Snapshot:
+    if not (size := flat.params_size(snapshot.architecture)):
+        return snapshot
+    params = _vector(archive, PARAMS, size)
+    # As in DL4J, the stored type overrides the configuration's.
+    architecture = _with_dtype(snapshot.architecture, params.itemsize == 8)
+    values = flat.split_params(architecture, params.astype(architecture.dtype, copy=False))
+    return dataclasses.replace(snapshot, architecture=architecture, values=values)
+
+
+def _slots(archive: Archive, snapshot: Snapshot, upgraded: legacy.Upgraded) -> flat.Slots:
+    architecture = snapshot.architecture
+    if UPDATER in archive.names and (size := flat.state_size(architecture)):
+        state = _vector(archive, UPDATER, size).astype(architecture.dtype, copy=False)
+        if not upgraded.is_old:
+            return flat.split_state(architecture, state)
+        slots = legacy.split_old_state(architecture, state, before_blocks=upgraded.before_blocks)
+        if slots is not None:
+            return slots
+        _warn(archive, f"its {UPDATER} is in no known layout, so the updaters start afresh.")
+    # Fresh state is the same at every place, so it needs no memory of its own.
+    corners = {key: x[(slice(1),) * x.ndim] for key, x in snapshot.values.items()}
+    return {
+        key: {slot: np.broadcast_to(x, snapshot.values[key].shape) for slot, x in state.items()}
+        for key, state in fresh_slots(architecture, corners).items()
+    }
 
 
 def _vector(archive: Archive, name: str, size: int) -> Array:
-    with archive.reading(name):
-        array = Reader(archive.read(name, 8 * size + _ARRAY_HEADER_BYTES)).array()
-        if array.size != size or array.dtype.kind != "f":
+    with archive.reading(name), archive.stream(name, 8 * size + _ARRAY_HEADER_BYTES) as entry:
+        array = (reader := Reader(*entry)).array()
+        if array.size != size or array.dtype.kind in "iub":
             raise FormatError(
                 f"{CONFIGURATION} calls for {size:,} floating-point values, but it has "
                 f"{array.size:,} of type {array.dtype.name}"
             )
+        reader.finish()
         return array.reshape(-1)
 
 
-def _warn_of_unused(archive: Archive) -> None:
-    used = (CONFIGURATION, _PARAMS, _NO_PARAMS, _UPDATER, _NORMALIZER, _EXTRAS)
-    if unused := [name for name in archive.names if name not in used]:
-        warnings.warn(
-            f"{archive.path} has entries that samediff does not use, and will not save again: "
-            f"{unused}. Keep the original file if you need them.",
-            stacklevel=5,
+def _normalizer(archive: Archive) -> Normalizer | None:
+    with archive.reading(NORMALIZER):
+        content = archive.read(NORMALIZER, MAX_TEXT_BYTES)
+        try:
+            if content.startswith(java_objects.MAGIC):
+                raise UnsupportedError("its normalizer is in Java serialization.")
+            return normalizer.read(Reader(content))
+        except UnsupportedError as error:
+            _warn(archive, f"{error} It is kept for DL4J, but `predict` will not apply it.")
+    return None
+
+
+def _warn_of_oddities(archive: Archive, snapshot: Snapshot, upgraded: legacy.Upgraded) -> None:
+    with np.errstate(invalid="ignore"):  # The extremes show it, with no array of flags.
+        bad = [k for k, x in snapshot.values.items() if not np.isfinite([x.min(), x.max()]).all()]
+    if bad:
+        _warn(
+            archive,
+            f"{len(bad)} of its parameters hold NaN or infinity, such as {bad[0]!r}. Its training "
+            "probably diverged; use an earlier checkpoint.",
         )
+    if "updater.bin" in archive.names and UPDATER not in archive.names:
+        _warn(archive, "its updater.bin is in Java serialization, so the updaters start afresh.")
+    if "preprocessor.bin" in archive.names:
+        _warn(archive, "its preprocessor.bin is in Java serialization, and will not be applied.")
+    if upgraded.lost:
+        lost = ", ".join(sorted(upgraded.lost))
+        _warn(archive, f"as in today's DL4J, further training goes without its old {lost}.")
+
+
+def _warn(archive: Archive, text: str) -> None:
+    warnings.warn(f"{archive.path}: {text}", stacklevel=6)

@@ -1,0 +1,104 @@
+"""Telling what a file holds from its content, whatever its name."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from samediff import evaluation
+from samediff.arrays import Array
+from samediff.errors import FormatError, UnsupportedError
+from samediff.files import PathLike, as_path, open_to_read
+from samediff.formats import dl4j, native
+from samediff.formats.archive import Archive, LooseFiles, blaming, open_archive
+from samediff.formats.dl4j import datasets, evaluations, java_objects, normalizer
+from samediff.formats.dl4j.binary import Reader, starts_array
+
+NATIVE, ZIP, CONFIGURATION = "native file", "DL4J zip", "DL4J configuration"
+ARRAY, NORMALIZER = "ND4J array", "DL4J normalizer"
+DATA_SET, MULTI_DATA_SET = "DL4J DataSet", "DL4J MultiDataSet"
+EVALUATION, DL4J_EVALUATION = "evaluation", "DL4J evaluation"
+
+_HEAD_BYTES = 4096
+
+
+class Content(NamedTuple):
+    """An open file."""
+
+    format: str
+    read: Callable[[], Any]
+    archive: Archive | None = None
+
+
+@contextmanager
+def opened(path: PathLike) -> Iterator[Content]:
+    """Open a file, or a folder with a DL4J configuration, or say why it is none that we read."""
+    with suppress(OSError):  # Opening the path will say what is wrong with it.
+        if (inside := as_path(path).expanduser() / dl4j.CONFIGURATION).is_file():
+            path = inside
+    with open_to_read(path) as file:
+        head, size = file.read(_HEAD_BYTES), os.fstat(file.fileno()).st_size
+    if head.startswith(java_objects.MAGIC):
+        raise UnsupportedError(
+            f"{path} is in Java serialization, which samediff never interprets, since that means "
+            "running the classes that it names. Read it with the DL4J that wrote it, and save it "
+            "with ModelSerializer.writeModel."
+        )
+    for name, starts, read in _BINARY:
+        if starts(head):
+            yield Content(name, partial(_read_binary, path, size, read))
+            return
+    if head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):  # In any Unicode encoding.
+        yield _json_content(path)
+        return
+    with open_archive(path) as archive:
+        yield _zip_content(archive)
+
+
+def _zip_content(archive: Archive) -> Content:
+    if dl4j.CONFIGURATION in archive.names:
+        return Content(ZIP, partial(dl4j.read, archive), archive)
+    if native.MODEL in archive.names:
+        return Content(NATIVE, partial(native.read, archive), archive)
+    raise FormatError(
+        f"{archive.path} is a zip, but not a model: expected the entry {native.MODEL} ({NATIVE}) "
+        f"or {dl4j.CONFIGURATION} ({ZIP}), but it has {archive.names[:6] or 'none'}. "
+        "Pass a file that `save` or DL4J's ModelSerializer wrote."
+    )
+
+
+def _json_content(path: PathLike) -> Content:
+    with blaming(path, path):
+        data = LooseFiles(path, {"": path}).json("")
+    if "confs" in data or "vertices" in data:
+        return Content(CONFIGURATION, partial(dl4j.read, archive := dl4j.loose(path)), archive)
+    if "@class" in data:
+        return Content(DL4J_EVALUATION, blaming(path, path)(partial(evaluations.read, data)))
+    if data.get("format") == "samediff.evaluation" and data.get("type") in evaluation.__all__:
+        read = partial(getattr(evaluation, data["type"]).from_json, json.dumps(data))
+        return Content(EVALUATION, blaming(path, path)(read))
+    raise FormatError(
+        f"{path} is JSON, but not a model or an evaluation: expected the key `confs`, `vertices` "
+        f"or `@class`, but it has {[*data][:6] or 'none'}. Pass what DL4J's toJson wrote."
+    )
+
+
+def _read_binary(path: PathLike, size: int, read: Callable[[Reader], Any]) -> Any:
+    with open_to_read(path) as file, blaming(path, path):
+        return read(Reader(file, size))
+
+
+def _read_array(reader: Reader) -> Array:
+    array = reader.array()
+    reader.finish()
+    return array
+
+
+_BINARY: list[tuple[str, Callable[[bytes], bool], Callable[[Reader], Any]]] = [
+    (ARRAY, starts_array, _read_array),
+    (DATA_SET, datasets.starts_single, datasets.read_single),
+    (MULTI_DATA_SET, datasets.starts_multi, datasets.read_multi),
+    (NORMALIZER, lambda head: head.startswith(normalizer.MAGIC), normalizer.read),
+]
