@@ -171,18 +171,18 @@ def assert_upgraded_as_by_dl4j(dl4j, text, but=()):
 def test_saved_configurations_are_upgraded_as_by_dl4j(dl4j, fixtures):
     for pattern in MODELS:
         if not any(key in pattern for key in NOT_IN_DL4J[1:]):
+            # DL4J holds weights with another rank, and gives a pool that never uses `eps` none.
             text = configuration(*fixtures.glob(pattern))
-            assert_upgraded_as_by_dl4j(dl4j, text, but=("/lossFn/weights",))
+            assert_upgraded_as_by_dl4j(dl4j, text, but=("/lossFn/weights", "/eps"))
 
 
 def test_every_old_constant_is_upgraded_as_by_dl4j(dl4j):
     updaters = ["SGD", "ADAM", "ADAMAX", "ADADELTA", "NESTEROVS", "NADAM", "ADAGRAD", "RMSPROP"]
-    activations = """cube elu hardsigmoid hardtanh identity leakyrelu rationaltanh relu rrelu sigmoid
-        softmax softplus softsign tanh rectifiedtanh selu swish RELU"""
+    activations = """cube elu hardsigmoid hardtanh identity leakyrelu rationaltanh relu rrelu
+        sigmoid softmax softplus softsign tanh rectifiedtanh selu swish RELU"""
     inits = """DISTRIBUTION ZERO ONES SIGMOID_UNIFORM NORMAL LECUN_NORMAL UNIFORM XAVIER
-        XAVIER_UNIFORM XAVIER_FAN_IN XAVIER_LEGACY RELU RELU_UNIFORM IDENTITY
-        LECUN_UNIFORM VAR_SCALING_NORMAL_FAN_IN VAR_SCALING_NORMAL_FAN_AVG
-        VAR_SCALING_UNIFORM_FAN_OUT"""
+        XAVIER_UNIFORM XAVIER_FAN_IN XAVIER_LEGACY RELU RELU_UNIFORM IDENTITY LECUN_UNIFORM
+        VAR_SCALING_NORMAL_FAN_IN VAR_SCALING_NORMAL_FAN_AVG VAR_SCALING_UNIFORM_FAN_OUT"""
     losses = ["MSE", "XENT", "MCXENT", "SQUARED_LOSS", "NEGATIVELOGLIKELIHOOD"]
     numbers = {"learningRate": 0.3, "momentum": 0.4, "rho": 0.5, "rmsDecay": 0.6, "dropOut": 0.7}
     numbers |= {"adamMeanDecay": 0.8, "adamVarDecay": 0.85, "l1": 0.1, "l2": 0.2, "l2Bias": 0.05}

@@ -7,6 +7,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.data.dataset import PARTS, DataSet, each
+from samediff.errors import FormatError
 from samediff.formats.dl4j.binary import Reader, array_bytes, starts_array
 
 _BITS = {"features": 1, "labels": 2, "features_mask": 8, "labels_mask": 16}
@@ -39,7 +40,9 @@ def read_multi(reader: Reader) -> DataSet:
     """Read a `MultiDataSet`. Each part is a list, even of one array."""
     counts = [reader.count() for _ in PARTS]
     features, labels, *masks = [[reader.array() for _ in range(count)] for count in counts]
-    _finish(reader, reader.left > 0 and reader.number("i") == 1)
+    if (more := reader.left > 0) and (flag := reader.number("i")) != 1:
+        raise FormatError(f"expected its end or metadata after the arrays, but it has {flag}")
+    _finish(reader, more)
     given = [[None if _is_no_mask(mask) else mask for mask in part] for part in masks]
     return DataSet(*(part or None for part in (features, labels, *given)))
 
