@@ -119,20 +119,20 @@ def normalized(
 
 
 def reverted(
-    architecture: Architecture, normalizer: Normalizer | None, outputs: list[Array]
+    architecture: Architecture, normalizer: Normalizer | None, results: list[Array]
 ) -> list[Array]:
-    """The outputs with quantities in the labels' own units, and probabilities as they are."""
-    if normalizer is None:
-        return outputs
-    per_output = isinstance(normalizer, PerArray)
-    values = normalizer.revert_labels(outputs) if per_output else outputs
-    results = []
-    for name, output, value in zip(architecture.outputs, outputs, values, strict=True):
-        if classes(architecture.nodes[name]) is not None:
-            results.append(output)
-        else:
-            results.append(value if per_output else normalizer.revert_labels(output))
-    return results
+    """A result for each output: quantities in the labels' own units, and classes as they are."""
+
+    def in_own_units(index: int, result: Array) -> Any:
+        node = architecture.nodes[architecture.outputs[index]]
+        if normalizer is None or classes(node) is not None:
+            return result
+        if not isinstance(normalizer, PerArray):
+            return normalizer.revert_labels(result)
+        scaler = normalizer._for("labels", len(results))[index]
+        return result if scaler is None else scaler.revert(result.astype("float64"))
+
+    return [in_own_units(*pair) for pair in enumerate(results)]
 
 
 def select_columns(table: Any, names: Sequence[str] | None) -> Any:
