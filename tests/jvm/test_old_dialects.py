@@ -33,10 +33,15 @@ MODELS = [
     ),
 ]
 QUICK = ("dl4j/050/*_MLP_1.zip", "users/*ddb74f*")
-# DL4J M2.1 throws on these: a missing preprocessor, `dropOut` 0 in a graph, a class that it lacks.
-NOT_IN_DL4J = ("050/*_CNN_1", "CG_LSTM_1", "convolutionalModel", "6330ea", "bc72c0")
+# DL4J M2.1 throws on these: a missing or wrong preprocessor, `dropOut` 0 in a graph, a lost class.
+NOT_IN_DL4J = ("050/*_CNN_1", "080/*n_CNN_1", "CG_LSTM_1", "convolutionalModel", "6330ea", "bc72c0")
 # No layer states the size of these images.
-SHAPES = {"CNN_1": (3, 28, 28), "SyntheticCNN": (3, 12, 22), "upsampling": (1, 28, 28)}
+SHAPES = {
+    "080/*n_CNN_1": (3, 26, 26),
+    "CNN_1": (3, 28, 28),
+    "SyntheticCNN": (1, 28, 28),
+    "upsampling": (1, 28, 28),
+}
 SHAPES |= {"6330ea": (1, 32, 32), "bc72c0": (1, 32, 32)}
 
 
@@ -97,9 +102,9 @@ def test_every_saved_model_is_listed_or_needs_a_users_class(fixtures):
     others = [path for path in filter(zipfile.is_zipfile, paths) if path not in listed]
     assert len(others) > 5
     for path in others:
-        if "word2vec" not in path.name:
-            with pytest.raises(UnsupportedError, match=r"lacks:\n  - \S*CustomLayer [^\n]*\n[A-Z]"):
-                samediff.load(path)
+        only_that = r"lacks:\n  - \S*CustomLayer [^\n]*\n[A-Z]|word vectors"
+        with pytest.raises(UnsupportedError, match=only_that):
+            samediff.load(path)
 
 
 @pytest.mark.thorough
@@ -170,7 +175,7 @@ def assert_upgraded_as_by_dl4j(dl4j, text, but=()):
 
 def test_saved_configurations_are_upgraded_as_by_dl4j(dl4j, fixtures):
     for pattern in MODELS:
-        if not any(key in pattern for key in NOT_IN_DL4J[1:]):
+        if not any(key in pattern for key in NOT_IN_DL4J[2:]):
             # DL4J holds weights with another rank, and gives a pool that never uses `eps` none.
             text = configuration(*fixtures.glob(pattern))
             assert_upgraded_as_by_dl4j(dl4j, text, but=("/lossFn/weights", "/eps"))

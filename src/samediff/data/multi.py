@@ -38,6 +38,10 @@ class PerArray(Normalizer):
         results = [x if s is None else s.revert(x.astype(np.float64)) for s, x in pairs]
         return results if isinstance(given, list) else results[0]
 
+    @property
+    def _scales_labels(self) -> bool:
+        return any(self.outputs)
+
     def _parts(self) -> list[Scaler]:
         return [scaler for scaler in (*self.inputs, *self.outputs) if scaler is not None]
 

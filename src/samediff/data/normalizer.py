@@ -44,6 +44,11 @@ class Normalizer(ABC):
     def revert_labels(self, labels: Any) -> Any:
         """Bring labels or predictions back to their original units."""
 
+    @property
+    @abstractmethod
+    def _scales_labels(self) -> bool:
+        """Whether it changes any labels."""
+
     @abstractmethod
     def _fitting(self) -> Fitting | None:
         """Start a pass over the data; None if there is nothing to learn."""

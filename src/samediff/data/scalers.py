@@ -48,6 +48,10 @@ class Scaler(Normalizer):
             self._scale(np.float64(1) * array, None, "labels", back=True) if self.labels else array
         )
 
+    @property
+    def _scales_labels(self) -> bool:
+        return self.labels
+
     def _apply(self, data: DataSet, *, back: bool) -> DataSet:
         arrays = self._arrays(data).items()
         scaled = {part: self._scale(x, mask, part, back=back) for part, (x, mask) in arrays}

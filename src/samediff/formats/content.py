@@ -62,6 +62,11 @@ def _zip_content(archive: Archive) -> Content:
         return Content(ZIP, partial(dl4j.read, archive), archive)
     if native.MODEL in archive.names:
         return Content(NATIVE, partial(native.read, archive), archive)
+    if "syn0.txt" in archive.names:
+        raise UnsupportedError(
+            f"{archive.path} holds DL4J's word vectors, which samediff does not read. "
+            "Its entry syn0.txt has them as text."
+        )
     raise FormatError(
         f"{archive.path} is a zip, but not a model: expected the entry {native.MODEL} ({NATIVE}) "
         f"or {dl4j.CONFIGURATION} ({ZIP}), but it has {archive.names[:6] or 'none'}. "

@@ -103,18 +103,14 @@ def _normalizing(
         restore = f"NormalizerSerializer.getDefault().restore({_beside(model.NORMALIZER)})"
     if isinstance(normalizer, PerArray):
         features = f"new MultiDataSet(new INDArray[] {{{', '.join(arrays)}}}, null)"
-        labels, reverts = (
-            "new INDArray[] {output}" if chain else "outputs",
-            bool(normalizer.outputs),
-        )
+        labels = "new INDArray[] {output}" if chain else "outputs"
     else:
-        features = arrays[0]
-        labels, reverts = "output" if chain else "outputs[0]", getattr(normalizer, "labels", False)
+        features, labels = arrays[0], "output" if chain else "outputs[0]"
     before = [
         f"{java_class(normalizer)} normalizer = {restore};",
         f"normalizer.transform({features});",
     ]
-    return before, [f"normalizer.revertLabels({labels});"] if reverts else []
+    return before, [f"normalizer.revertLabels({labels});"] if normalizer._scales_labels else []
 
 
 def _file(path: object) -> str:

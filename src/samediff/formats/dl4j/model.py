@@ -117,8 +117,7 @@ def read(archive: Archive) -> Snapshot:
 
 def _normalizer_obstacle(scaling: Normalizer, architecture: Architecture) -> str | None:
     outputs = (architecture.nodes[name].output_type for name in architecture.outputs)
-    scales_labels = getattr(scaling, "labels", False) or getattr(scaling, "outputs", ())
-    kinds = [*architecture.inputs.values(), *(outputs if scales_labels else ())]
+    kinds = [*architecture.inputs.values(), *(outputs if scaling._scales_labels else ())]
     only_vectors = all(isinstance(kind, nn.VectorInput) for kind in kinds)
     return normalizer.obstacle(scaling, only_vectors=only_vectors)
 

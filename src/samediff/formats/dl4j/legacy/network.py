@@ -1,5 +1,6 @@
 """An old configuration, with its vertices and preprocessors, in today's form."""
 
+import math
 from dataclasses import dataclass, field
 
 from samediff.formats.dl4j.legacy import names
@@ -8,7 +9,6 @@ from samediff.formats.dl4j.legacy.names import tagged
 from samediff.formats.dl4j.legacy.training import lost_settings
 from samediff.formats.dl4j.settings import Json, class_of
 
-_USUAL_STEPS = ({"negativeDefault": {}}, {"negativeGradient": {}})
 _GIVE_IMAGES = ("ConvolutionLayer", "SubsamplingLayer", "LocalResponseNormalization")
 _TAKE_VECTORS = ("DenseLayer", "OutputLayer")
 
@@ -41,11 +41,20 @@ def _upgrade_chain(result: Upgraded) -> None:
     stated = config.get("inputPreProcessors") or {}
     preprocessors = {index: _upgrade_preprocessor(stored) for index, stored in stated.items()}
     for index in range(1, len(confs) if result.is_old else 0):
-        # DL4J saved such networks without complaint, and threw only when they were run.
-        before, layer = (class_of(conf["layer"]) for conf in confs[index - 1 : index + 1])
-        if before in _GIVE_IMAGES and layer in _TAKE_VECTORS:
-            preprocessors.setdefault(str(index), tagged("cnnToFeedForward", names.PREPROCESSORS))
+        before, layer = (conf["layer"] for conf in confs[index - 1 : index + 1])
+        flattens = class_of(before) in _GIVE_IMAGES and class_of(layer) in _TAKE_VECTORS
+        if flattens and _is_wrong(preprocessors.get(str(index)), layer["nin"]):
+            preprocessors[str(index)] = tagged("cnnToFeedForward", names.PREPROCESSORS)
     config["inputPreProcessors"] = preprocessors
+
+
+def _is_wrong(flattening: Json | None, features: int) -> bool:
+    """Whether it is absent or at odds with the weights. DL4J threw on that only when it was run."""
+    if flattening is None:
+        return True
+    sizes = [flattening.get(key, 0) for key in ("inputHeight", "inputWidth", "numChannels")]
+    is_plain = class_of(flattening) == "CnnToFeedForwardPreProcessor"
+    return is_plain and math.prod(map(int, sizes)) != features
 
 
 def _upgrade_graph(result: Upgraded) -> None:
@@ -72,8 +81,6 @@ def _upgrade_vertex(stored: Json, result: Upgraded) -> Json:
 
 def _upgrade_conf(stored: Json, result: Upgraded) -> Json:
     conf = dict(stored)
-    if conf.get("stepFunction") in _USUAL_STEPS:
-        conf["stepFunction"] = None
     if conf.get("layer") is None:
         return conf
     for layer in nested(conf["layer"]):
