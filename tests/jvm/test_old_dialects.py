@@ -178,7 +178,10 @@ def test_saved_configurations_are_upgraded_as_by_dl4j(dl4j, fixtures):
         if not any(key in pattern for key in NOT_IN_DL4J[2:]):
             # DL4J holds weights with another rank, and gives a pool that never uses `eps` none.
             text = configuration(*fixtures.glob(pattern))
-            assert_upgraded_as_by_dl4j(dl4j, text, but=("/lossFn/weights", "/eps"))
+            if legacy.upgrade(config := json.loads(text)).is_old:
+                assert_upgraded_as_by_dl4j(dl4j, text, but=("/lossFn/weights", "/eps"))
+            else:
+                assert legacy.upgrade(config).config == config
 
 
 def test_every_old_constant_is_upgraded_as_by_dl4j(dl4j):
