@@ -76,7 +76,9 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
         "outputs": architecture.outputs,
         "layers": layers,
     }
-    java = archive and java_lines.for_network(
+    if archive is None:
+        return Description(summary(architecture), facts, details)
+    java = java_lines.for_network(
         archive,
         architecture.inputs,
         architecture.outputs,

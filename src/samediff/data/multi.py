@@ -85,7 +85,7 @@ class _Fitting:
             arrays = _arrays(batch, part)
             if part not in self.scalers:
                 self.scalers[part] = scalers = self.owner._to_fit(part, len(arrays))
-                self.fittings[part] = [scaler and scaler._fitting() for scaler in scalers]
+                self.fittings[part] = [None if x is None else x._fitting() for x in scalers]
             if len(arrays) < (needed := len(self.fittings[part])):
                 raise DataError(
                     f"The {type(self.owner).__name__} needs {needed} arrays of {part} in each "

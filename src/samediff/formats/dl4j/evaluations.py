@@ -16,6 +16,8 @@ from samediff.evaluation._state import write_document
 from samediff.formats.dl4j.binary import Reader
 from samediff.formats.dl4j.settings import Json, class_of
 
+_MAX_BINS = 1_000_000
+
 
 class _Content(NamedTuple):
     """The parts of our own JSON. Without a state, nothing has been evaluated."""
@@ -129,6 +131,8 @@ def _calibration(java: Json) -> _Content:
         return _array(java[key]).T
 
     settings = {"bins": java["reliabilityDiagNumBins"], "histogram_bins": java["histogramNumBins"]}
+    if max(settings.values()) > _MAX_BINS:
+        raise FormatError(f"expected at most {_MAX_BINS:,} bins, but it has {settings}")
     if (totals := java.get("rDiagBinTotalCount")) is None:
         return _Content(settings)
     counts = {

@@ -10,7 +10,7 @@ Names = Mapping[str, str]
 
 def _classes(package: str, simple_names: str, pattern: str = "{}") -> dict[str, str]:
     """Each is known by its simple name, and by its stem or by what follows its `=`."""
-    table = {}
+    table: dict[str, str] = {}
     for entry in simple_names.split():
         stem, _, alias = entry.partition("=")
         simple = pattern.format(stem)
@@ -79,7 +79,7 @@ LOSSES: Names = _classes(
     L1 L2 L2=SQUARED_LOSS MAE MAPE MCXENT MixtureDensity MSE MSE=RMSE_XENT MSLE MultiLabel
     NegativeLogLikelihood Poisson Poisson=EXPLL SquaredHinge""",
     "Loss{}",
-)
+) | _classes("org.deeplearning4j.rl4j.network.ac", "ActorCriticLoss")
 RECONSTRUCTIONS: Names = {
     **_classes(
         f"{NN}.conf.layers.variational",
