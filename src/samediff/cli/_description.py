@@ -16,6 +16,7 @@ from samediff.formats.dl4j.outline import outline
 from samediff.nn.architecture import type_name
 from samediff.nn.snapshot import Snapshot
 from samediff.nn.summary import summary
+from samediff.nn.working_state import listed
 
 
 class Description(NamedTuple):
@@ -66,12 +67,12 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
             "type": type_name(node.layer),
             "inputs": node.sources,
             "output_shape": node.output_type.shape,
-            "num_params": sum(param.size for param in node.params.values()),
+            "num_params": sum(param.size for param in listed(node.params).values()),
         }
         for node in architecture.nodes.values()
     ]
     details = {
-        "num_params": sum(param.size for param in architecture.params.values()),
+        "num_params": sum(param.size for param in architecture.listed.values()),
         "inputs": {name: source.shape for name, source in architecture.inputs.items()},
         "outputs": architecture.outputs,
         "layers": layers,

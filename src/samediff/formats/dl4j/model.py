@@ -22,6 +22,7 @@ from samediff.formats.dl4j.write_config import write_config
 from samediff.nn import flat
 from samediff.nn.architecture import Architecture
 from samediff.nn.snapshot import Snapshot, fresh_slots, untrained
+from samediff.nn.working_state import first_values
 
 CONFIGURATION = "configuration.json"
 PARAMS = "coefficients.bin"
@@ -142,6 +143,7 @@ def _with_stored_params(snapshot: Snapshot, archive: Archive) -> Snapshot:
     # As in DL4J, the stored type overrides the configuration's.
     architecture = _with_dtype(snapshot.architecture, params.itemsize == 8)
     values = flat.split_params(architecture, params.astype(architecture.dtype, copy=False))
+    values = {**values, **first_values(architecture.params, architecture.dtype)}
     return dataclasses.replace(snapshot, architecture=architecture, values=values)
 
 

@@ -21,6 +21,7 @@ from samediff.nn.layers.base import (
     masked,
 )
 from samediff.nn.layers.recurrent import NEEDS_THE_END, Finite, Unrolling, backwards, sequences
+from samediff.nn.layers.spatial import Sliding
 from samediff.nn.params import Param
 from samediff.ops.table import Tensor
 
@@ -91,6 +92,11 @@ def unwrapped(outer: Layer) -> Layer:
     return unwrapped(outer.layer) if isinstance(outer, Wrapper) else outer
 
 
+def _draws(outer: Layer) -> bool:
+    """Read backwards, padding would shift the steps that dropout's draws go by."""
+    return getattr(unwrapped(outer), "dropout", None) is not None
+
+
 @layer("last_time_step")
 @dataclass(frozen=True)
 class LastTimeStep(Wrapper):
@@ -116,8 +122,9 @@ class LastTimeStep(Wrapper):
 
     def _is_causal(self) -> bool:
         # A recurrent layer heeds the mask in here, unless a MaskZero takes the mask away.
-        inner = self.layer.layer if isinstance(self.layer, Bidirectional) else self.layer
-        return inner._is_causal()
+        if isinstance(self.layer, Bidirectional):
+            return self.layer.layer._is_causal() and not _draws(self)
+        return self.layer._is_causal()
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         y = super()._unroll(params, x, mask, ctx)
@@ -168,7 +175,7 @@ class Bidirectional(Wrapper):
     def _is_causal(self) -> bool:
         # Reversed, the padding comes first, where it would shift the windows of a convolution.
         recurrent = isinstance(unwrapped(self), Unrolling)
-        return recurrent and self._heeds_mask() and self.layer._is_causal()
+        return recurrent and self._heeds_mask() and self.layer._is_causal() and not _draws(self)
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
         first, second = ({k[1:]: v for k, v in params.items() if k[0] == half} for half in "fb")
@@ -231,7 +238,9 @@ class MaskZero(Wrapper):
         return False
 
     def _unroll(self, params: Params, x: Tensor, mask: Tensor, ctx: Context) -> Tensor:
-        return super()._unroll(params, x, self._mask_of(x), ctx)
+        y = super()._unroll(params, x, mask := self._mask_of(x), ctx)
+        # Like its LSTM, DL4J's convolutions and pools apply a mask only if a wrapper sets it.
+        return masked(y, self.layer.output_mask(mask)) if isinstance(self.layer, Sliding) else y
 
     def _real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
         return super()._real_steps(x, self._mask_of(x))

@@ -16,7 +16,7 @@ def split_old_state(
     blocks = flat.split_state(architecture, state)
     alone: dict[str, dict[str, Array]] = {key: {} for key in blocks}
     start = 0
-    for key, param in architecture.params.items():
+    for key, param in architecture.listed.items():
         for slot in blocks.get(key, ()):
             piece, start = state[start : start + param.size], start + param.size
             alone[key][slot] = piece.reshape(param.shape, order=param.order)
