@@ -46,6 +46,22 @@ def test_other_files_are_shown_and_are_no_models(run, tmp_path):
         assert "converts a model, but" in run("convert", path, tmp_path / "m.zip", status=1).err
 
 
+def test_a_network_and_a_graph_convert_to_flat_buffers(run, tmp_path):
+    net = MultiLayerNetwork(nn.VectorInput(2), [nn.Output(2)])
+    net.class_names = ["no", "yes"]
+    net.save(tmp_path / "net.samediff")
+    with pytest.warns(UserWarning, match="not the network's class_names"):
+        assert (
+            "Largest difference" in run("convert", tmp_path / "net.samediff", tmp_path / "a.fb").out
+        )
+    (tmp_path / "a.fb").rename(misnamed := tmp_path / "a.zip")
+    assert_allclose(
+        samediff.load(misnamed).output({"input": ROWS}, "0")["0"], net.output(ROWS), 1e-5
+    )
+    assert "Largest difference" in run("convert", misnamed, tmp_path / "b.fb").out
+    assert "SameDiff.load(file, true)" in run("inspect", tmp_path / "b.fb").out
+
+
 @pytest.mark.thorough
 def test_the_java_lines_compile_and_give_our_results(run, dl4j, tmp_path):
     images = np.arange(72, dtype="float32").reshape(3, 2, 3, 4)
@@ -62,12 +78,16 @@ def test_the_java_lines_compile_and_give_our_results(run, dl4j, tmp_path):
     for name in ("configuration.json", "coefficients.bin", "normalizer.bin"):
         (tmp_path / name).write_bytes(entries_of(tmp_path / "chain.zip")[name])
     save(DataSet(ROWS), tmp_path / "data.bin")
+    sd = samediff.SameDiff()
+    (sd.placeholder("x", (None, 2)) + sd.var("b", ROWS[1:2])).rename("y")
+    sd.save(tmp_path / "graph.fb")
 
     probabilities = chain.output(chain.normalizer.transform(np.zeros((1, 2))))
     cases = [
         ("graph.zip", "outputs[0]", graph.predict(0 * ROWS[:1], 0 * images[:1])[0]),
         ("chain.zip", "output", probabilities),
         ("configuration.json", "output", probabilities),
+        ("graph.fb", 'outputs.get("y")', ROWS[1:2]),
         ("data.bin", "data.getFeatures()", ROWS),
         ("coefficients.bin", "array", samediff.load(tmp_path / "chain.zip").params()[None]),
     ]

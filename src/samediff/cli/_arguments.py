@@ -8,7 +8,9 @@ import typer
 
 from samediff.errors import FileError
 
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A .samediff file or a DL4J zip.")]
+ModelPath = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A .samediff file, or DL4J's zip or .fb.")
+]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV file of numbers, or an .npz.")]
 Label = Annotated[
     str | None,

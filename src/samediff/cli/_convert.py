@@ -11,6 +11,7 @@ from samediff.errors import NumericalError, UnsupportedError
 
 if TYPE_CHECKING:
     from samediff import ComputationGraph, SameDiff
+    from samediff.arrays import Array
 
 _EXAMPLES = 8
 _OPEN_SIZE = 32  # For a height, width or length that the model leaves open.
@@ -19,11 +20,13 @@ _OPEN_SIZE = 32  # For a height, width or length that the model leaves open.
 def convert(
     model: ModelPath,
     out: Annotated[
-        str, typer.Argument(metavar="OUT", help="Where to save: .samediff, or .zip for DL4J.")
+        str,
+        typer.Argument(metavar="OUT", help="Where to save: .samediff, or .zip or .fb for DL4J."),
     ],
 ) -> None:
     """Save MODEL in another format, reload it and compare the outputs."""
     from samediff import formats
+    from samediff.formats import content
 
     formats.check_suffix(out)
     check_out(out, model)
@@ -35,10 +38,14 @@ def convert(
         )
     net.save(out)
     say(f"Saved: {out} ({formats.detect(out)})")
-    if isinstance(net, samediff.SameDiff):
-        _compare_graphs(net, samediff.load(out), out)
+    copy = samediff.load(out)
+    if isinstance(net, samediff.SameDiff) and formats.detect(out) == content.NATIVE:
+        _compare_graphs(net, copy, out)
         return
-    difference, agree = _compare(net, samediff.load(out))
+    if (results := _results(net, copy)) is None:
+        say("Random inputs do not suit this graph, so its outputs were not compared.")
+        return
+    difference, agree = _compare(*results)
     say(f"Largest difference in outputs, on {_EXAMPLES} random inputs: {difference:.3g}")
     if not agree:
         raise NumericalError(
@@ -55,16 +62,46 @@ def _compare_graphs(original: "SameDiff", copy: "SameDiff", out: str) -> None:
     say("The ops and arrays are the same.")
 
 
-def _compare(original: "ComputationGraph", copy: "ComputationGraph") -> tuple[float, bool]:
+def _results(
+    original: "ComputationGraph | SameDiff", copy: "ComputationGraph | SameDiff"
+) -> "list[list[Array]] | None":
+    """The outputs of both on the same random inputs; None if the original cannot take those."""
+    import numpy as np
+
+    from samediff.formats.dl4j.java_lines import final_names
+
+    rng = np.random.default_rng(0)
+    feeds: dict[str, Array] = {}
+    if isinstance(original, samediff.SameDiff):
+        names = final_names(original)
+        for variable in original.variables():
+            if variable.kind == "placeholder":
+                shape = [_EXAMPLES if size is None else size for size in variable.shape or ()]
+                feeds[variable.name] = np.asarray(rng.random(shape)).astype(variable.dtype)
+    else:
+        names = [*original.outputs]
+        for name, source in original.inputs.items():
+            shape = [_EXAMPLES, *(size or _OPEN_SIZE for size in source.shape)]
+            feeds[name] = rng.standard_normal(shape, np.float32)
+
+    def run(model: "ComputationGraph | SameDiff") -> "list[Array]":
+        if isinstance(model, samediff.SameDiff):
+            return [*model.output(feeds, *names).values()]
+        outputs = model.output(*feeds.values())
+        return outputs if isinstance(outputs, list) else [outputs]
+
+    try:
+        before = run(original)
+    except samediff.SameDiffError:
+        if isinstance(original, samediff.SameDiff):
+            return None
+        raise
+    return [before, run(copy)]
+
+
+def _compare(*results: "list[Array]") -> tuple[float, bool]:
     """Return the largest difference between the outputs, and whether it is only rounding."""
     import numpy as np
 
-    rng = np.random.default_rng(0)
-    inputs = [
-        rng.standard_normal((_EXAMPLES, *(size or _OPEN_SIZE for size in source.shape)), np.float32)
-        for source in original.inputs.values()
-    ]
-    before, after = (
-        np.concatenate(list(net.output(*inputs)), axis=None) for net in (original, copy)
-    )
+    before, after = (np.concatenate(outputs, axis=None, dtype=float) for outputs in results)
     return float(abs(before - after).max()), bool(np.allclose(before, after, rtol=1e-4, atol=1e-4))

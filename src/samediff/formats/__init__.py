@@ -1,5 +1,6 @@
 """Files. Each model format is an adapter between its bytes and a `Snapshot` or a graph."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,17 +14,18 @@ from samediff.data import DataSet, Normalizer
 from samediff.errors import ConfigError, UnsupportedError
 from samediff.evaluation._base import BaseEvaluation
 from samediff.files import PathLike, as_path, replacing
-from samediff.formats import content, dl4j, native
+from samediff.formats import content, dl4j, flat_graph, native
 from samediff.formats.archive import write_archive
 from samediff.formats.dl4j import binary, datasets, normalizer
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
 from samediff.nn.network import ComputationGraph, restore
 from samediff.nn.snapshot import Snapshot
+from samediff.nn.to_graph import to_samediff
 
 __all__ = ["load", "save"]
 
-_MODEL_SUFFIXES = {".samediff": content.NATIVE, ".zip": content.ZIP}
+_MODEL_SUFFIXES = {".samediff": content.NATIVE, ".zip": content.ZIP, ".fb": content.FLAT_GRAPH}
 
 
 def load(path: PathLike) -> Any:
@@ -76,14 +78,16 @@ def detect(path: PathLike) -> str:
 
 def write(saved: Snapshot | Document, path: PathLike) -> None:
     """Save a model in the format that the suffix of `path` stands for."""
-    if check_suffix(path) == content.NATIVE:
+    if (chosen := check_suffix(path)) == content.NATIVE:
         write_archive(path, native.entries(saved))
+    elif chosen == content.FLAT_GRAPH:
+        _write_bytes(flat_graph.to_bytes(_as_graph(saved)), path)
     elif isinstance(saved, Snapshot):
         write_archive(path, dl4j.entries(saved))
     else:
         raise UnsupportedError(
             f"A {content.ZIP} holds a network of layers, not a SameDiff graph. "
-            "Save it as a .samediff file."
+            "Save it as a .samediff file, or for Java as a .fb file."
         )
 
 
@@ -97,6 +101,19 @@ def check_suffix(path: PathLike) -> str:
         f"Cannot tell which format to write {path} in from its suffix {Path(path).suffix!r}. "
         f"End the name with {suffixes}."
     )
+
+
+def _as_graph(saved: Snapshot | Document) -> SameDiff:
+    if isinstance(saved, Document):
+        return SameDiff._from(saved)
+    around = ("normalizer", "class_names", "feature_names", "label_name", "attachments")
+    if lost := [name for name in around if getattr(saved, name)]:
+        warnings.warn(
+            f"A .fb file holds only the graph, and not the network's {', '.join(lost)}. "
+            "Keep a .samediff file too; for Java, `samediff.save` writes a normalizer alone.",
+            stacklevel=4,
+        )
+    return to_samediff(saved, features_mask=False, labels_mask=False)
 
 
 def _writer(value: Any, dtype: str | None) -> tuple[str, str, Callable[[Any], bytes]]:

@@ -11,12 +11,13 @@ from samediff import evaluation
 from samediff.arrays import Array
 from samediff.errors import FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, open_to_read
-from samediff.formats import dl4j, native
+from samediff.formats import dl4j, flat_graph, native
 from samediff.formats.archive import Archive, LooseFiles, blaming, open_archive
 from samediff.formats.dl4j import datasets, evaluations, java_objects, normalizer
 from samediff.formats.dl4j.binary import Reader, starts_array
 
 NATIVE, ZIP, CONFIGURATION = "native file", "DL4J zip", "DL4J configuration"
+FLAT_GRAPH = "SameDiff FlatBuffers"
 ARRAY, NORMALIZER = "ND4J array", "DL4J normalizer"
 DATA_SET, MULTI_DATA_SET = "DL4J DataSet", "DL4J MultiDataSet"
 EVALUATION, DL4J_EVALUATION = "evaluation", "DL4J evaluation"
@@ -50,6 +51,9 @@ def opened(path: PathLike) -> Iterator[Content]:
         if starts(head):
             yield Content(name, partial(_read_binary, path, size, read))
             return
+    if flat_graph.is_flat_graph(head, size):
+        yield Content(FLAT_GRAPH, partial(flat_graph.read, path))
+        return
     if head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):  # In any Unicode encoding.
         yield _json_content(path)
         return

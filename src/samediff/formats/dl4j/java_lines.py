@@ -49,17 +49,21 @@ def for_network(
 
 def for_graph(path: object, sd: SameDiff) -> list[str]:
     """Load a SameDiff file, and compute what nothing else reads."""
-    variables = sd.variables()
-    read = {source.name for variable in variables for source in variable.inputs}
-    ends = [v.name for v in variables if v.inputs and v.name not in read]
     lines = [_file(path), "SameDiff sd = SameDiff.load(file, true);"]
     lines.append("Map<String, INDArray> inputs = new HashMap<>();")
-    for variable in variables:
+    for variable in sd.variables():
         if variable.kind == "placeholder":
             zeros = _zeros(variable.dtype.name, variable.shape or (), 1)
             lines.append(f"inputs.put({_quoted(variable.name)}, {zeros});  // {variable.shape}")
-    wanted = ", ".join(["inputs", *map(_quoted, ends)])
+    wanted = ", ".join(["inputs", *map(_quoted, final_names(sd))])
     return [*lines, f"Map<String, INDArray> outputs = sd.output({wanted});"]
+
+
+def final_names(sd: SameDiff) -> list[str]:
+    """The results of a graph that nothing else in it reads."""
+    variables = sd.variables()
+    read = {source.name for variable in variables for source in variable.inputs}
+    return [v.name for v in variables if v.inputs and v.name not in read]
 
 
 def for_value(path: object, value: Any) -> list[str]:
