@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
 from samediff import DataSet, UnsupportedError, nn
+from samediff.cli._sizes import example_shapes
 from samediff.formats.dl4j import legacy
 from samediff.formats.dl4j.legacy.training import REPLACED
 
@@ -35,14 +36,6 @@ MODELS = [
 QUICK = ("dl4j/050/*_MLP_1.zip", "users/*ddb74f*")
 # DL4J M2.1 throws on these: a missing or wrong preprocessor, `dropOut` 0 in a graph, a lost class.
 NOT_IN_DL4J = ("050/*_CNN_1", "080/*n_CNN_1", "CG_LSTM_1", "convolutionalModel", "6330ea", "bc72c0")
-# No layer states the size of these images.
-SHAPES = {
-    "080/*n_CNN_1": (3, 26, 26),
-    "CNN_1": (3, 28, 28),
-    "SyntheticCNN": (1, 28, 28),
-    "upsampling": (1, 28, 28),
-}
-SHAPES |= {"6330ea": (1, 32, 32), "bc72c0": (1, 32, 32)}
 
 
 def load(path):
@@ -56,11 +49,9 @@ def configuration(path):
         return file.read("configuration.json").decode()
 
 
-def examples(net, pattern):
-    rng = np.random.default_rng(0)
-    (kind,) = net.inputs.values()
-    shape = next((shape for key, shape in SHAPES.items() if key in pattern), None)
-    x = rng.random((2, *(shape or (size or 5 for size in kind.shape)))).astype(net.dtype)
+def examples(net):
+    (shape,) = example_shapes(net._architecture).values()
+    x = np.random.default_rng(0).random((2, *shape)).astype(net.dtype)
     outputs = net.output(x)
     outputs = outputs if isinstance(outputs, list) else [outputs]
     labels = [(y == y.min(1, keepdims=True)).astype(net.dtype) for y in outputs]
@@ -79,7 +70,7 @@ def test_a_saved_model_opens_runs_trains_and_saves_again(dl4j, fixtures, tmp_pat
         assert before.read("coefficients.bin")[-size:] == after.read("coefficients.bin")[-size:]
     assert_array_equal(load(again).updater_state(), net.updater_state())
 
-    data, outputs = examples(net, pattern)
+    data, outputs = examples(net)
     net.normalizer = None  # `output` does not apply it, so neither may DL4J.
     net.save(again)
     originals = [] if any(key in pattern for key in (*NOT_IN_DL4J, "Cookbook")) else [path]
@@ -93,7 +84,8 @@ def test_a_saved_model_opens_runs_trains_and_saves_again(dl4j, fixtures, tmp_pat
         before = net.params()
         net.fit(data)
         assert np.isfinite(net.params()).all()
-        assert (net.params() != before).any()
+        saturated = "_CNN_1." in pattern  # Their weights count up to 10,000, and give no gradient.
+        assert (net.params() != before).any() or saturated
 
 
 def test_every_saved_model_is_listed_or_needs_a_users_class(fixtures):

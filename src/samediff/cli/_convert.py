@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from samediff.arrays import Array
 
 _EXAMPLES = 8
-_OPEN_SIZE = 32  # For a height, width or length that the model leaves open.
 
 
 def convert(
@@ -68,6 +67,7 @@ def _results(
     """The outputs of both on the same random inputs; None if the original cannot take those."""
     import numpy as np
 
+    from samediff.cli._sizes import example_shapes
     from samediff.formats.dl4j.java_lines import final_names
 
     rng = np.random.default_rng(0)
@@ -80,9 +80,8 @@ def _results(
                 feeds[variable.name] = np.asarray(rng.random(shape)).astype(variable.dtype)
     else:
         names = [*original.outputs]
-        for name, source in original.inputs.items():
-            shape = [_EXAMPLES, *(size or _OPEN_SIZE for size in source.shape)]
-            feeds[name] = rng.standard_normal(shape, np.float32)
+        for name, sizes in example_shapes(original._architecture).items():
+            feeds[name] = rng.standard_normal((_EXAMPLES, *sizes), np.float32)
 
     def run(model: "ComputationGraph | SameDiff") -> "list[Array]":
         if isinstance(model, samediff.SameDiff):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from samediff import DataSet, SameDiff
+from samediff.cli._sizes import example_shapes
 from samediff.data import Normalizer
 from samediff.data.dataset import PARTS, each
 from samediff.errors import UnsupportedError
@@ -84,6 +85,7 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
         architecture.inputs,
         architecture.outputs,
         chain=architecture.chain,
+        shapes=example_shapes(architecture),
         dtype=architecture.dtype,
         normalizer=saved.normalizer,
     )

@@ -23,18 +23,20 @@ def for_network(
     outputs: Sequence[str],
     *,
     chain: bool,
+    shapes: Mapping[str, Sequence[int]] | None = None,
     dtype: str = "float32",
     normalizer: Normalizer | None = None,
 ) -> list[str]:
-    """Load a zip or a loose configuration, and run it on one example of zeros."""
+    """Load a zip or a loose configuration, and run it on one example of zeros, of `shapes`."""
     cls = "MultiLayerNetwork" if chain else "ComputationGraph"
     lines = [_file(archive.path), *_restore(archive, cls)]
     arrays = ["input"] if len(inputs) == 1 else [f"input{i}" for i in range(len(inputs))]
     for array, (name, kind) in zip(arrays, inputs.items(), strict=True):
-        sizes = ("any" if size is None else size for size in kind.shape)
+        sizes = ("unstated" if size is None else size for size in kind.shape)
         layout = (f"{axis}={size}" for axis, size in zip(axes(kind), sizes, strict=True))
         lines.append(f"// {_quoted(name)}: (batch, {', '.join(layout)})")
-        lines.append(f"INDArray {array} = {_zeros(dtype, (1, *kind.shape), _ANY_SIZE)};")
+        shape = shapes[name] if shapes else kind.shape
+        lines.append(f"INDArray {array} = {_zeros(dtype, (1, *shape), _ANY_SIZE)};")
 
     before, after = _normalizing(archive, normalizer, arrays, chain)
     call = f"net.output({', '.join(arrays)});"
