@@ -159,8 +159,8 @@ def test_what_a_later_release_wrote_asks_for_an_upgrade(tmp_path):
 def test_all_that_a_dl4j_file_needs_is_listed_at_once(tmp_path):
     def demand(config):
         first, second, _, fourth, *_ = (conf["layer"] for conf in config["confs"])
-        config["backpropType"] = "TruncatedBPTT"
-        first |= {"gradientNormalization": "ClipL2PerLayer", "constraints": [{}]}
+        config["confs"][0]["optimizationAlgo"] = "HESSIAN_FREE"
+        first |= {"constraints": [{"@class": "example.Orthogonal", "params": ["W"]}]}
         first["iupdater"]["@class"] = "example.Lion"
         second["poolingType"] = "PNORM"
         fourth["@class"] = "com.example.ConvolutionLayer"
@@ -168,7 +168,7 @@ def test_all_that_a_dl4j_file_needs_is_listed_at_once(tmp_path):
     perturbed("cnn").save(tmp_path / "cnn.zip")
     with pytest.raises(UnsupportedError) as caught:
         samediff.load(edited(tmp_path / "cnn.zip", tmp_path / "m", "configuration.json", demand))
-    wanted = ["TruncatedBPTT", "ClipL2PerLayer", "constraints", "Lion", "PNORM", "example.Conv"]
+    wanted = ["HESSIAN_FREE", "Orthogonal", "Lion", "PNORM", "example.Conv"]
     assert [name for name in wanted if name not in str(caught.value)] == []
 
 
