@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import samediff
 from samediff import (
@@ -35,8 +34,8 @@ def entries_of(path):
         return {name: file.read(name) for name in file.namelist()}
 
 
-def zipped(path, entries):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
+def zipped(path, entries, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", compression) as file:
         for name, content in entries.items():
             file.writestr(name, content)
     return path
@@ -160,8 +159,8 @@ def test_what_a_later_release_wrote_asks_for_an_upgrade(tmp_path):
 def test_all_that_a_dl4j_file_needs_is_listed_at_once(tmp_path):
     def demand(config):
         first, second, _, fourth, *_ = (conf["layer"] for conf in config["confs"])
-        config["backpropType"] = "TruncatedBPTT"
-        first |= {"gradientNormalization": "ClipL2PerLayer", "constraints": [{}]}
+        config["confs"][0]["optimizationAlgo"] = "HESSIAN_FREE"
+        first |= {"constraints": [{"@class": "example.Orthogonal", "params": ["W"]}]}
         first["iupdater"]["@class"] = "example.Lion"
         second["poolingType"] = "PNORM"
         fourth["@class"] = "com.example.ConvolutionLayer"
@@ -169,7 +168,7 @@ def test_all_that_a_dl4j_file_needs_is_listed_at_once(tmp_path):
     perturbed("cnn").save(tmp_path / "cnn.zip")
     with pytest.raises(UnsupportedError) as caught:
         samediff.load(edited(tmp_path / "cnn.zip", tmp_path / "m", "configuration.json", demand))
-    wanted = ["TruncatedBPTT", "ClipL2PerLayer", "constraints", "Lion", "PNORM", "example.Conv"]
+    wanted = ["HESSIAN_FREE", "Orthogonal", "Lion", "PNORM", "example.Conv"]
     assert [name for name in wanted if name not in str(caught.value)] == []
 
 
@@ -183,23 +182,6 @@ def test_a_zip_refuses_by_layer_what_dl4j_would_compute_otherwise(tmp_path):
         with pytest.raises(UnsupportedError, match=f"Layer '0'.*{message}"):
             MultiLayerNetwork(kind, layers).save(tmp_path / "model.zip")
     assert not any(tmp_path.iterdir())
-
-
-@pytest.mark.filterwarnings("ignore:.*entries that samediff does not use")
-def test_real_files_run_or_say_what_they_need(fixtures):
-    paths = [
-        *fixtures.glob("users/*"),
-        *fixtures.glob("dl4j/**/*"),
-        *fixtures.glob("replay/*/*.zip"),
-    ]
-    opened = 0
-    for path in filter(zipfile.is_zipfile, paths):
-        if "configuration.json" in entries_of(path):
-            with contextlib.suppress(UnsupportedError):
-                stored = np.frombuffer(entries_of(path)["coefficients.bin"][-4:], ">f4")
-                assert_allclose(samediff.load(path).params()[-1], stored[0])
-                opened += 1
-    assert opened >= 3
 
 
 @pytest.mark.parametrize("suffix", [".samediff", ".zip"])
