@@ -17,7 +17,7 @@ from samediff.errors import (
 if TYPE_CHECKING:
     from samediff import data, evaluation, graph, kernels, nn, ops, train
     from samediff.data import DataSet
-    from samediff.formats import load
+    from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
     from samediff.nn import ComputationGraph, MultiLayerNetwork
 
@@ -42,6 +42,7 @@ __all__ = [
     "load",
     "nn",
     "ops",
+    "save",
     "train",
 ]
 
@@ -52,6 +53,7 @@ _HOMES = {
     "SDVariable": "graph",
     "SameDiff": "graph",
     "load": "formats",
+    "save": "formats",
 }
 
 

@@ -291,7 +291,7 @@ class SameDiff(Building):
         return self._from(document.with_floats(self.__getstate__(), _floats(dtype)))
 
     def save(self, path: PathLike) -> None:
-        """Write a native `.samediff` file. If that fails, `path` is untouched."""
+        """Write a native `.samediff` file or DL4J's `.fb`. If that fails, `path` is untouched."""
         from samediff import formats
 
         formats.write(self.__getstate__(), path)

@@ -13,7 +13,7 @@ from samediff.data.dataset import DataSet, each
 from samediff.errors import DataError, ShapeError
 from samediff.nn import forward, padding, pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
-from samediff.nn.inputs import InputType, SequenceInput, flat_size
+from samediff.nn.inputs import InputType, SequenceInput
 from samediff.nn.model import Model
 from samediff.nn.snapshot import Snapshot
 
@@ -43,10 +43,9 @@ class Predictor(Model):
         """
         outputs = self._run(self._normalized(self._features(features, masks)))
         nodes = (self._architecture.nodes[name] for name in self.outputs)
-        decide = partial(
-            prediction.decide, class_names=self.class_names, normalizer=self.normalizer
-        )
-        return unwrap(list(map(decide, nodes, outputs)))
+        decide = partial(prediction.decide, class_names=self.class_names)
+        decided = list(map(decide, nodes, outputs))
+        return unwrap(raw_data.reverted(self._architecture, self.normalizer, decided))
 
     def _features(self, features: tuple[Any, ...], masks: Any) -> Checked:
         return self._checker.features(_unlabelled(tuple(map(self._by_name, features)), masks))
@@ -57,10 +56,8 @@ class Predictor(Model):
     def _normalized(self, checked: Checked) -> Checked:
         if self.normalizer is None:
             return checked
-        raw_data.check_normalizer(self._architecture, self.normalizer)
-        (x,), (mask,), (kind,) = *checked.batch[:2], self.inputs.values()
-        x = x.reshape(len(x), flat_size(kind)) if raw_data.takes_rows(self.normalizer, kind) else x
-        return self._checker.features(self.normalizer.transform(DataSet(x, features_mask=mask)))
+        scaled = raw_data.normalized(self._architecture, self.normalizer, *checked.batch[:2])
+        return self._checker.features(scaled)
 
     def _run(self, checked: Checked) -> list[Array]:
         """Compute the outputs, in groups of examples whose shapes are few and not too large."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.config import FLAG
-from samediff.data.standardizer import Standardizer
+from samediff.data.normalizer import Normalizer
 from samediff.errors import ConfigError
 from samediff.files import PathLike
 from samediff.graph import SameDiff
@@ -180,14 +180,14 @@ class Model:
         self._feature_names: Sequence[str] | None = None if names is None else check(names)
 
     @property
-    def normalizer(self) -> Standardizer | None:
+    def normalizer(self) -> Normalizer | None:
         """What `predict` applies to the features, and undoes on the outputs."""
         return self._normalizer
 
     @normalizer.setter
-    def normalizer(self, normalizer: Standardizer | None) -> None:
+    def normalizer(self, normalizer: Normalizer | None) -> None:
         check = partial(raw_data.check_normalizer, self._architecture)
-        self._normalizer: Standardizer | None = None if normalizer is None else check(normalizer)
+        self._normalizer: Normalizer | None = None if normalizer is None else check(normalizer)
 
     def summary(self) -> str:
         """A table of the layers, with their shapes and parameters."""
@@ -225,7 +225,7 @@ class Model:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write a native `.samediff` file or a DL4J `.zip`. If that fails, `path` is untouched."""
+        """Write a `.samediff`, or DL4J's `.zip` or `.fb`. If that fails, `path` is untouched."""
         from samediff import formats
 
         formats.write(self.__getstate__(), path)

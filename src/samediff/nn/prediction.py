@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.data import Standardizer
 from samediff.errors import ConfigError, DataError
 from samediff.evaluation import Evaluation, EvaluationBinary, RegressionEvaluation
 from samediff.nn.architecture import Node
@@ -32,13 +31,10 @@ def is_multi_label(node: Node) -> bool:
     return classes(node) is not None and channels(node.output_type) != 1 and not one_of_many
 
 
-def decide(
-    node: Node, output: Array, class_names: Sequence[Any] | None, normalizer: Standardizer | None
-) -> Array:
-    """Turn one output into class names, class indices or values in the original units."""
+def decide(node: Node, output: Array, class_names: Sequence[Any] | None) -> Array:
+    """Turn one output into class names, class indices or a guess at the values."""
     if classes(node) is None:
-        values = _estimates(node, output)
-        return values if normalizer is None else normalizer.revert_labels(values)
+        return _estimates(node, output)
     scores = output if is_channels_last(node.output_type) else np.moveaxis(output, 1, -1)
     if (unknown := np.isnan(scores)).any():
         raise DataError(

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from samediff.data import Standardizer
+from samediff.data import Normalizer
 from samediff.errors import ConfigError, NumericalError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.flat import Slots, Values
@@ -30,7 +30,7 @@ class Snapshot:
     seed: int
     iteration: int = 0
     epoch: int = 0
-    normalizer: Standardizer | None = None
+    normalizer: Normalizer | None = None
     class_names: ClassNames | None = None
     feature_names: Sequence[str] | None = None
     label_name: str | None = None

@@ -64,7 +64,7 @@ def transferred(
         *old.architecture.outputs
     ]
     normalizer = old.normalizer
-    if not same_inputs or (not same_outputs and getattr(normalizer, "labels", False)):
+    if not same_inputs or (not same_outputs and normalizer and normalizer._scales_labels):
         normalizer = None
     return Snapshot(
         new,

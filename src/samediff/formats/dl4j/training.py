@@ -87,9 +87,13 @@ def _penalties(prefix: str, theirs: str) -> Codec:
             if (kind := class_of(entry)) not in _PENALTIES:
                 raise UnsupportedError(kind)
             ours, key = _PENALTIES[kind]
-            if prefix + ours in found:
-                raise UnsupportedError(f"{kind} twice")
             value = read_number(entry[key])
+            if (earlier := found.get(prefix + ours)) is not None:  # The same one twice adds up.
+                amounts = value, getattr(earlier, "coefficient", earlier)
+                alike = getattr(earlier, "apply_lr", None) == entry.get("applyLR")
+                if not alike or any(isinstance(amount, train.Schedule) for amount in amounts):
+                    raise UnsupportedError(f"{kind} twice")
+                value = sum(amounts)
             decays = kind == "WeightDecay"
             found[prefix + ours] = (
                 train.WeightDecay(value, apply_lr=entry["applyLR"]) if decays else value

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from samediff import nn
-from samediff.errors import FormatError, UnsupportedError
+from samediff.errors import FormatError
 from samediff.formats.dl4j.form import CHANNELS_LAST, Form
 from samediff.formats.dl4j.frozen import keeps_state, thawed
 from samediff.formats.dl4j.layers import ROWS
@@ -80,16 +80,7 @@ def read_vertices(config: Json) -> dict[str, Vertex]:
     return {name: _graph_vertex(sources[name], config["vertices"][name]) for name in order}
 
 
-def _check_dialect(java: Json) -> None:
-    if "@class" not in java or "l1Bias" in java:
-        raise UnsupportedError(
-            "it is from a DL4J before 1.0.0-beta4, whose configuration samediff does not read. "
-            "Load it in a newer DL4J and save it again."
-        )
-
-
 def _layer_vertex(sources: list[str], conf: Json, preprocessor: Json | None) -> Vertex:
-    _check_dialect(conf["layer"])
     java, frozen = thawed(conf["layer"])
     return Vertex(
         sources, java, conf, parts(preprocessor), None, frozen, keeps_state(conf["layer"])
@@ -97,7 +88,6 @@ def _layer_vertex(sources: list[str], conf: Json, preprocessor: Json | None) -> 
 
 
 def _graph_vertex(sources: list[str], java: Json) -> Vertex:
-    _check_dialect(java)
     if class_of(java) == "LayerVertex":
         return _layer_vertex(sources, java["layerConf"], java.get("preProcessor"))
     if class_of(java) == "FrozenVertex":

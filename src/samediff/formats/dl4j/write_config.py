@@ -36,7 +36,7 @@ def write_config(snapshot: Snapshot) -> Json:
         raise UnsupportedError(
             "A DL4J zip cannot hold this network:\n"
             + "".join(f"  - {problem}\n" for problem in problems)
-            + "Save it as a .samediff file, or change these layers."
+            + "Save it as a .samediff file, or for Java as a .fb file, or change these layers."
         )
     frozen.freeze(architecture, graph.vertices, graph.sources)
     return (graph.as_chain() if architecture.chain else graph.as_graph()) | {
