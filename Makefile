@@ -6,16 +6,19 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 # Else each test worker and subprocess would compile the package's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-thorough setup lint benchmark
+.PHONY: demo test test-thorough test-exhaustive setup lint benchmark
 
 demo: .venv/package .venv/group-demo
 	$(BIN)/python examples/lenet_mnist.py
 
 test: .venv/package .venv/group-test
-	$(PYTEST) -m "not thorough"
+	$(PYTEST) -m "not thorough and not exhaustive"
 
 test-thorough: .venv/package .venv/group-test
-	$(PYTEST) -m thorough
+	$(PYTEST) -m "thorough and not exhaustive"
+
+test-exhaustive: setup
+	$(PYTEST) -m exhaustive
 
 setup: .venv/package .venv/group-test .venv/group-peers .venv/group-lint
 
