@@ -12,7 +12,9 @@ import samediff
 from samediff import DataSet, UnsupportedError, nn
 from samediff.cli._sizes import example_shapes
 from samediff.formats.dl4j import legacy
+from samediff.formats.dl4j.binary import row_bytes
 from samediff.formats.dl4j.legacy.training import REPLACED
+from tests.formats.test_bad_files import zipped
 
 MODELS = [
     *(f"dl4j/050/*_{name}.zip" for name in ("CNN_1", "MLP_1", "MLP_2")),
@@ -207,3 +209,55 @@ def test_every_old_constant_is_upgraded_as_by_dl4j(dl4j):
         for i, (activation, init) in enumerate(zip(activations.split(), inits.split(), strict=True))
     ]
     assert_upgraded_as_by_dl4j(dl4j, json.dumps({"confs": confs}))
+
+
+WINDOW = {"kernelSize": [2, 2], "stride": [1, 1], "padding": [0, 0]}
+OLD_NETWORKS = {
+    "images": (
+        (2, 3, 5, 5),
+        {"7": {"cnnToFeedForward": {"inputHeight": 5, "inputWidth": 5, "numChannels": 4}}},
+        [
+            ("convolution", {"nin": 3, "nout": 4, **WINDOW}),
+            ("batchNormalization", {"nin": 4, "nout": 4, "decay": 0.9, "eps": 1e-3}),
+            ("activation", {"activationFn": {"LReLU": {"alpha": 0.2}}}),
+            ("localResponseNormalization", {"n": 3.0, "k": 2.0, "alpha": 0.1, "beta": 0.75}),
+            ("subsampling", {"poolingType": "AVG", **WINDOW}),
+            ("zeroPadding", {"padding": [1, 1, 0, 2]}),
+            ("dropout", {"nin": 0, "nout": 0}),
+            ("dense", {"nin": 100, "nout": 3}),
+            ("CenterLossOutputLayer", {"nin": 3, "nout": 2, "alpha": 0.1, "lambda": 0.2}),
+        ],
+    ),
+    "sequences": (
+        (2, 3, 4),
+        {"1": {"rnnToFeedForward": {}}, "2": {"feedForwardToRnn": {}}},
+        [
+            ("gravesLSTM", {"nin": 3, "nout": 4}),
+            ("dense", {"nin": 4, "nout": 3}),
+            ("LSTM", {"nin": 3, "nout": 3, "gateActivationFn": {"HardSigmoid": {}}}),
+            ("GlobalPooling", {"poolingType": "AVG", "pnorm": 2, "collapseDimensions": True}),
+            ("output", {"nin": 3, "nout": 2}),
+        ],
+    ),
+}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", OLD_NETWORKS)
+def test_old_layers_that_no_saved_file_has(dl4j, tmp_path, name):
+    """In 0.8 every layer, with weights or not, got all of the network's settings."""
+    shape, preprocessors, layers = OLD_NETWORKS[name]
+    shared = {"activationFn": {"TanH": {}}, "lossFn": {"MSE": {}}, "weightInit": "XAVIER"}
+    shared |= {"updater": "NESTEROVS", "learningRate": 0.1, "momentum": 0.5, "rho": "NaN"}
+    shared |= {"l1": 0.0, "l2": 0.01, "dropOut": 0.8, "gradientNormalization": "ClipL2PerLayer"}
+    conf = {"seed": 1, "variables": ["var"], "optimizationAlgo": "STOCHASTIC_GRADIENT_DESCENT"}
+    confs = [{**conf, "layer": {k: shared | own}} for k, own in layers]
+    text = json.dumps({"confs": confs, "inputPreProcessors": preprocessors})
+    (tmp_path / "net.json").write_text(text)
+    params = np.random.default_rng(0).uniform(
+        0.1, 0.4, samediff.load(tmp_path / "net.json").num_params
+    )
+    entries = {"configuration.json": text, "coefficients.bin": row_bytes(params.astype("float32"))}
+    net = samediff.load(path := zipped(tmp_path / "net.zip", entries))
+    x = np.random.default_rng(1).normal(size=shape)
+    assert_allclose(net.output(x), dl4j.run(path, net, DataSet(x)).outputs[0], rtol=1e-4)
