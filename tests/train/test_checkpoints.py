@@ -89,11 +89,11 @@ def test_resuming_counts_epochs_as_a_total():
     assert len(net.fit(ONE, epochs=3, resume=True).scores) == 1
     batches = [DataSet([[x]], [0.0]) for x in (1.0, 2.0, 0.5)]
     assert len(net.fit(batches, epochs=2, resume=True, listeners=[StopAtFour()]).scores) == 1
-    assert len(net.fit(batches, epochs=2, resume=True).scores) == 2
-    assert_allclose(net.params(), 0.8**4 * 0.2 * 0.95, rtol=1e-5)
+    assert len(net.fit(batches, epochs=2, resume=True).scores) == 5
+    assert_allclose(net.params(), 0.8**3 * (0.8 * 0.2 * 0.95) ** 2, rtol=1e-5)
     assert net.fit(batches, epochs=1, resume=True, progress=True).scores == []
 
-    with pytest.raises(ConfigError, match="6 steps in 2 epochs"):
+    with pytest.raises(ConfigError, match="9 steps in 2 epochs"):
         net.fit(ONE, epochs=9, resume=True)
     with pytest.raises(ConfigError, match="`resume` must be True or False"):
         net.fit(batches, resume="checkpoints")

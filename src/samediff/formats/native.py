@@ -14,6 +14,7 @@ from samediff.formats import custom_layers, metadata, normalizers, tensors
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, json_bytes
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
+from samediff.graph.intake import DTYPES
 from samediff.nn.architecture import Architecture
 from samediff.nn.flat import state_layout
 from samediff.nn.layers.base import Builtin
@@ -25,7 +26,9 @@ MODEL = "model.json"
 _ARRAYS = "arrays.safetensors"
 _PARAMS = "params.safetensors"
 _UPDATER = "updater.safetensors"
+_UNDERWAY = "underway.safetensors"
 _ATTACHMENT = "attachments/{}"
+_MAX_UNDERWAY_BYTES = 1 << 36
 
 
 def entries(saved: Snapshot | Document) -> Entries:
@@ -52,6 +55,7 @@ def entries(saved: Snapshot | Document) -> Entries:
         MODEL: json_bytes(head | described),
         _PARAMS: tensors.pack(saved.values),
         _UPDATER: tensors.pack({f"{key}/{slot}": slots[key][slot] for key, slot in layout}),
+        **({_UNDERWAY: tensors.pack(saved.underway)} if saved.underway else {}),
         **extra,
         **{_ATTACHMENT.format(number): content for number, content in attached},
     }
@@ -89,7 +93,19 @@ def read(archive: Archive) -> Snapshot | SameDiff:
     slots: dict[str, dict[str, Array]] = {key: {} for key in architecture.rules}
     for key, slot in layout:
         slots[key][slot] = state[f"{key}/{slot}"]
-    return dataclasses.replace(described, values=values, slots=slots)
+    return dataclasses.replace(described, values=values, slots=slots, underway=_underway(archive))
+
+
+def _underway(archive: Archive) -> Mapping[str, Array]:
+    if _UNDERWAY not in archive.names:
+        return {}
+    with archive.reading(_UNDERWAY):
+        arrays = safetensors.load(archive.read(_UNDERWAY, _MAX_UNDERWAY_BYTES))
+        for name, x in arrays.items():
+            counts = {"epoch_start": x.shape == (2,), "exact_lengths": x.ndim == 2}
+            if not counts.get(name, True) or x.dtype.kind != ("i" if name in counts else "f"):
+                raise FormatError(f"its {name!r} is {x.dtype} {x.shape}")
+        return arrays
 
 
 def _network_to_json(architecture: Architecture) -> tuple[Any, Entries]:
@@ -99,7 +115,7 @@ def _network_to_json(architecture: Architecture) -> tuple[Any, Entries]:
         if isinstance(node.layer, Builtin):
             keys = {"layer": to_json(node.layer)}
         else:
-            keys, more = custom_layers.write(node, number, architecture.dtype)
+            keys, more = custom_layers.write(node, number, architecture.arithmetic)
             extra |= more
         links = {"reads": node.sources, "expects": architecture.expected.get(name)}
         layers.append({"name": name, **keys, **to_json(links)})
@@ -140,6 +156,7 @@ def _unpack(
     with archive.reading(entry):
         size = sum(param.size for param in wanted.values()) * np.dtype(dtype).itemsize
         arrays = safetensors.load(archive.read(entry, size + MAX_TEXT_BYTES))
+        arrays = {name: tensors.unpacked(x, DTYPES[dtype]) for name, x in arrays.items()}
         for name in dict.fromkeys([*wanted, *arrays]):
             expected = f"{dtype} {wanted[name].shape}" if name in wanted else "absent"
             found = f"{arrays[name].dtype} {arrays[name].shape}" if name in arrays else "absent"

@@ -26,6 +26,11 @@ def pack(arrays: Mapping[str, Array]) -> bytes:
     return safetensors.save({name: packed(x) for name, x in arrays.items()})
 
 
+def unpacked(x: Array, dtype: np.dtype[Any]) -> Array:
+    """Undo `pack` for an array that should be of `dtype`."""
+    return x.view(dtype).squeeze(-1) if dtype.name in _STAND_INS else x
+
+
 def read_document(archive: Archive, entry: str, data: dict[str, Any]) -> Document:
     """Join a graph's JSON with its arrays. Call within `reading`."""
     stored = {
@@ -36,7 +41,5 @@ def read_document(archive: Archive, entry: str, data: dict[str, Any]) -> Documen
     size = sum(dtype.itemsize * math.prod(map(int, shape)) for dtype, shape in stored.values())
     with archive.reading(entry):
         arrays = safetensors.load(archive.read(entry, _MOST_COPIES * size + MAX_TEXT_BYTES))
-        for key, x in arrays.items():
-            if (dtype := stored[key.partition("/")[0]][0]).name in _STAND_INS:
-                arrays[key] = x.view(dtype).squeeze(-1)
+        arrays = {key: unpacked(x, stored[key.partition("/")[0]][0]) for key, x in arrays.items()}
     return Document(data, arrays)

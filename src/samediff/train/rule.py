@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from samediff import ops
@@ -11,6 +12,8 @@ from samediff.train.constraints import Constraint
 from samediff.train.regularization import DECAY, NO_DECAY, WeightDecay
 from samediff.train.schedules import RATE, Clock, Schedule, current
 from samediff.train.updaters import UPDATER, Slots, Updater
+
+_START = Clock(np.int32(0), np.int32(0), np.float64)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -44,15 +47,15 @@ class Rule:
         """What the compiled step depends on."""
         return self if self.rate is None else replace(self, updater=replace(self.updater, lr=0))
 
-    def penalty(self, param: Any, clock: Clock = Clock(0, 0, float)) -> Array | float:
+    def penalty(self, param: Any, clock: Clock = _START) -> Array | float:
         """What the array adds to the score."""
         total: Array | float = 0.0
         if not self.penalizes:
             return total
         if self.l1:
-            total += current(self.l1, clock) * ops.math.abs(param).sum()
+            total += _now(self.l1, clock) * ops.math.abs(param).sum()
         for coefficient in filter(None, (self.l2, self.decay.coefficient)):
-            total += 0.5 * current(coefficient, clock) * (param**2).sum()
+            total += 0.5 * _now(coefficient, clock) * (param**2).sum()
         return total
 
     def updater_at(self, clock: Clock, rate: Array) -> Updater:
@@ -80,6 +83,11 @@ class Rule:
         for constraint in self.constraints:
             param = constraint._apply(param)
         return param
+
+
+def _now(setting: float | Schedule, clock: Clock) -> Array | float:
+    """A number stays one, so that the penalty of an array on the host is computed there."""
+    return current(setting, clock) if isinstance(setting, Schedule) else setting
 
 
 def rule_fields(updater: Any, l1: Any, l2: Any, weight_decay: Any) -> dict[str, Any]:

@@ -21,6 +21,8 @@ from samediff.train.rule import Rule
 from samediff.train.step import SCORES_KEPT, Objective, State
 
 _T = TypeVar("_T")
+_ALIGNMENT = 64
+_LARGE = 1 << 20
 
 HostValues = Mapping[str, Array]
 HostSlots = Mapping[str, HostValues]
@@ -57,7 +59,9 @@ class Trainer:
         self._bundles = bundles and compiled and worth_bundling([*values.values()])
         self._waiting: Bundle | None = None
         counters = np.int32(iteration), np.False_, np.zeros(SCORES_KEPT, objective.dtype)
-        self._state = State(*self._put((values, slots, *counters, _rates(objective), carry or {})))
+        self._state = State(*self._put((values, {}, *counters, _rates(objective), carry or {})))
+        self._unsent = dict(slots)
+        """Updater state stays on the host until a step needs it: many models are only run."""
         self._compile(objective)
 
     def _compile(self, objective: Objective) -> None:
@@ -116,7 +120,7 @@ class Trainer:
     def follow(self, grads: HostValues) -> bool:
         """Take a step by gradients from elsewhere. Return whether they were finite."""
         with self.lock, self._guard, jax.enable_x64(self._x64):
-            state = self._follow(self._current(), grads, np.int32(self.epoch))
+            state = self._follow(self._with_slots(self._current()), grads, np.int32(self.epoch))
             self._state = state._replace(failed=self._put(np.False_))
             self.epoch_start = EpochStart(int(state.iteration), None)
             return not state.failed
@@ -149,7 +153,13 @@ class Trainer:
 
     def _dispatch(self, *arguments: Any) -> None:
         with self._guard, jax.enable_x64(self._x64):
-            self._state = self._step(self._state, *arguments)
+            self._state = self._step(self._with_slots(self._state), *arguments)
+
+    def _with_slots(self, state: State) -> State:
+        if self._unsent:
+            self._state = state = state._replace(slots=state.slots | self._put(self._unsent))
+            self._unsent = {}
+        return state
 
     def call(self, function: Callable[..., _T], *args: Any) -> _T:
         """Start `function(values, *args)`, which is compiled, on the current arrays."""
@@ -168,7 +178,10 @@ class Trainer:
     def read(self, select: Callable[[State], Any]) -> Any:
         """Copy a part of the state to the host, once the steps under way have ended."""
         with self.lock:
-            return jax.tree.map(np.array, select(self._current()))
+            state = self._current()
+            if self._unsent:
+                state = state._replace(slots=state.slots | self._unsent)  # type: ignore[operator]
+            return jax.tree.map(np.array, select(state))
 
     @property
     def iteration(self) -> int:
@@ -187,6 +200,7 @@ class Trainer:
         """Replace some arrays or updater states."""
         with self.lock:
             state = self._current()
+            self._unsent = {k: x for k, x in self._unsent.items() if k not in (slots or ())}
             self._state = state._replace(
                 values=state.values | self._put(values or {}),
                 slots=state.slots | self._put(slots or {}),
@@ -205,9 +219,20 @@ class Trainer:
             self._compile(dataclasses.replace(self.objective, seed=seed))
 
     def _put(self, tree: Any) -> Any:
-        # On the CPU a device array may share the memory that it came from, so copy first.
         with jax.enable_x64(self._x64):
-            return jax.device_put(jax.tree.map(lambda x: np.array(x, order="C"), tree))
+            return jax.device_put(jax.tree.map(_own_copy, tree))
+
+
+def _own_copy(x: Any) -> Array:
+    """A copy, aligned so that on the CPU the device array is this very memory and no third."""
+    x = np.asarray(x)
+    if x.nbytes < _LARGE:
+        return np.array(x, order="C")
+    room = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    copy = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy
 
 
 def _rates(objective: Objective) -> Array:

@@ -16,11 +16,11 @@ from samediff.files import PathLike, as_path
 from samediff.formats import metadata, normalizers
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, LooseFiles, json_bytes
 from samediff.formats.dl4j import java_objects, legacy, normalizer
-from samediff.formats.dl4j.binary import Reader, row_bytes
-from samediff.formats.dl4j.read_config import read_config, read_seed
+from samediff.formats.dl4j.binary import JAVA_TYPES, Reader, row_bytes
+from samediff.formats.dl4j.read_config import read_config, read_seed, with_stored_state
 from samediff.formats.dl4j.write_config import write_config
 from samediff.nn import flat
-from samediff.nn.architecture import Architecture
+from samediff.nn.architecture import HALVES, Architecture
 from samediff.nn.snapshot import Snapshot, fresh_slots, untrained
 from samediff.nn.working_state import first_values
 
@@ -69,7 +69,7 @@ def entries(snapshot: Snapshot) -> Entries:
                 stacklevel=4,
             )
         else:
-            content[NORMALIZER] = normalizer.to_bytes(snapshot.normalizer, architecture.dtype)
+            content[NORMALIZER] = normalizer.to_bytes(snapshot.normalizer, architecture.arithmetic)
     return content | {_EXTRAS: json_bytes(extras)}
 
 
@@ -123,13 +123,9 @@ def _normalizer_obstacle(scaling: Normalizer, architecture: Architecture) -> str
     return normalizer.obstacle(scaling, only_vectors=only_vectors)
 
 
-def _with_dtype(architecture: Architecture, is_double: bool) -> Architecture:
-    # Half precision is widened to float32 here, and nowhere else.
-    return dataclasses.replace(architecture, dtype="float64" if is_double else "float32")
-
-
 def _with_fresh_params(snapshot: Snapshot, java_type: str | None) -> Snapshot:
-    architecture = _with_dtype(snapshot.architecture, java_type == "DOUBLE")
+    named = (name for name in (*HALVES, "float64") if JAVA_TYPES[name] == java_type)
+    architecture = dataclasses.replace(snapshot.architecture, dtype=next(named, "float32"))
     if (size := flat.params_size(architecture)) > MAX_FRESH_PARAMS:
         raise FormatError(f"expected at most {MAX_FRESH_PARAMS:,} parameters, but it has {size:,}")
     values = untrained(architecture, snapshot.seed).values
@@ -141,21 +137,22 @@ def _with_stored_params(snapshot: Snapshot, archive: Archive) -> Snapshot:
         return snapshot
     params = _vector(archive, PARAMS, size)
     # As in DL4J, the stored type overrides the configuration's.
-    architecture = _with_dtype(snapshot.architecture, params.itemsize == 8)
-    values = flat.split_params(architecture, params.astype(architecture.dtype, copy=False))
+    architecture = dataclasses.replace(snapshot.architecture, dtype=params.dtype.name)
+    values = flat.split_params(architecture, params)
     values = {**values, **first_values(architecture.params, architecture.dtype)}
     return dataclasses.replace(snapshot, architecture=architecture, values=values)
 
 
 def _slots(archive: Archive, snapshot: Snapshot, upgraded: legacy.Upgraded) -> flat.Slots:
     architecture = snapshot.architecture
-    if UPDATER in archive.names and (size := flat.state_size(architecture)):
+    stored = with_stored_state(upgraded.config, architecture)
+    if UPDATER in archive.names and (size := flat.state_size(stored)):
         state = _vector(archive, UPDATER, size).astype(architecture.dtype, copy=False)
-        if not upgraded.is_old:
-            return flat.split_state(architecture, state)
-        slots = legacy.split_old_state(architecture, state, before_blocks=upgraded.before_blocks)
+        slots: flat.Slots | None = flat.split_state(stored, state)
+        if upgraded.is_old:
+            slots = legacy.split_old_state(stored, state, before_blocks=upgraded.before_blocks)
         if slots is not None:
-            return slots
+            return {key: slots[key] for key in architecture.rules}
         _warn(archive, f"its {UPDATER} is in no known layout, so the updaters start afresh.")
     # Fresh state is the same at every place, so it needs no memory of its own.
     corners = {key: x[(slice(1),) * x.ndim] for key, x in snapshot.values.items()}

@@ -30,7 +30,8 @@ final class Trained {
                     .setInputType(InputType.recurrent(2)));
         }
         MultiLayerNetwork net = start(builder
-                .biasUpdater(new Nesterovs(0.05)).l2Bias(0.1).biasInit(0.2)
+                .biasUpdater(new Nesterovs(0.05)).biasInit(0.2)
+                .l2Bias(name.equals("frozen") ? 0 : 0.1) // DL4J would apply it to a frozen layer too.
                 .gradientNormalization(GradientNormalization.ClipL2PerLayer)
                 .gradientNormalizationThreshold(0.1)
                 .constrainWeights(new MaxNormConstraint(0.7, 0))
@@ -39,7 +40,7 @@ final class Trained {
                         new BatchNormalization.Builder().build(),
                         new DenseLayer.Builder().nOut(3).constrainBias(new NonNegativeConstraint()).build(),
                         name.equals("frozen")
-                                ? new FrozenLayerWithBackprop(new DenseLayer.Builder().nOut(3).l2Bias(0).build())
+                                ? new FrozenLayerWithBackprop(new DenseLayer.Builder().nOut(3).build())
                                 : new DenseLayer.Builder().nOut(3).build(),
                         new OutputLayer.Builder().activation(Activation.SOFTMAX).nOut(2).build())
                 .setInputType(InputType.feedForward(3)));
