@@ -58,6 +58,9 @@ class Model:
     tbptt, solver, reduction, maximize = _Setting(), _Setting(), _Setting(), _Setting()
     weight_noise = _Setting()
     label_name: str | None
+    _architecture: Architecture
+    _store: Store
+    _class_names: raw_data.ClassNames | None
 
     # Settings
 

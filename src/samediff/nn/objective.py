@@ -64,7 +64,7 @@ def _loss(
     return loss, changes | _as_carry(memory)
 
 
-def _as_carry(memory: pieces.Memory) -> Values:
+def _as_carry(memory: pieces.Memory) -> dict[str, Tensor]:
     return {f"{MEMORY}{layer}/{k}": x for layer, own in memory.items() for k, x in own.items()}
 
 

@@ -20,6 +20,9 @@ from samediff.nn.settings import OWN_SETTINGS, with_own
 from samediff.train.step import COUNTER, SEED, narrowed_slot, seed_or_random
 
 
+_FINFO: Any = jnp.finfo  # Unlike NumPy's, it knows bfloat16.
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     """Arrays have the shapes that their layers declare."""
@@ -75,7 +78,7 @@ def converted(snapshot: Snapshot, dtype: str) -> Snapshot:
     architecture = replace(snapshot.architecture, dtype=dtype)
     kind = np.dtype(architecture.dtype)
     for key, array in snapshot.values.items():
-        if (largest := float(abs(array).max())) > float(jnp.finfo(kind).max):
+        if (largest := float(abs(array).max())) > float(_FINFO(kind).max):
             raise NumericalError(
                 f"Parameter {key!r} holds {largest:g}, which is too large for {kind.name}. "
                 "Use bfloat16 or a wider type."

@@ -141,7 +141,7 @@ class _Draft:
         if self.old.chain:
             numbered = [name for name in names if name.isdigit()]
             if is_whole(key, -len(numbered)) and key < len(numbered):
-                return numbered[key]
+                return numbered[int(key)]
             labelled = (name for name in names if self.layers[name].name == key)
             key = next(labelled, key) if isinstance(key, str) and key not in names else key
         if isinstance(key, str) and (key in names or (isinstance(later, Mapping) and key in later)):

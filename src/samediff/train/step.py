@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
@@ -217,7 +218,7 @@ def narrowed_slot(slot: Any, dtype: Any) -> Any:
     """Updater state in `dtype`. In float16 a divisor must become neither 0 nor infinite."""
     if dtype != jnp.float16 or slot.dtype == dtype:
         return slot.astype(dtype)
-    xp, limits = slot.__array_namespace__(), jnp.finfo(dtype)
+    xp, limits = slot.__array_namespace__(), np.finfo(np.float16)
     size = xp.clip(abs(slot), float(limits.smallest_subnormal), float(limits.max))
     return (xp.sign(slot) * size).astype(dtype)
 
