@@ -12,6 +12,13 @@ from samediff.initializers import (
     VarianceScaling,
 )
 from samediff.nn.detection import DetectedObject, non_max_suppression
+from samediff.nn.distributions import (
+    BernoulliReconstruction,
+    CompositeReconstruction,
+    ExponentialReconstruction,
+    GaussianReconstruction,
+    LossReconstruction,
+)
 from samediff.nn.frozen_features import TransferLearningHelper
 from samediff.nn.inputs import ImageInput, InputType, SequenceInput, VectorInput, VolumeInput
 from samediff.nn.layers.attention import (
@@ -20,6 +27,7 @@ from samediff.nn.layers.attention import (
     RecurrentAttention,
     SelfAttention,
 )
+from samediff.nn.layers.autoencoders import AutoEncoder, VariationalAutoencoder
 from samediff.nn.layers.base import Context, Layer, layer
 from samediff.nn.layers.capsules import Capsule, CapsuleStrength, PrimaryCapsules
 from samediff.nn.layers.center_loss import CenterLossOutput
@@ -110,10 +118,12 @@ __all__ = [
     "Activation",
     "AlphaDropout",
     "Attention",
+    "AutoEncoder",
     "AvgPool1D",
     "AvgPool2D",
     "AvgPool3D",
     "BatchNorm",
+    "BernoulliReconstruction",
     "Bidirectional",
     "BinomialDistribution",
     "Capsule",
@@ -121,6 +131,7 @@ __all__ = [
     "CenterLossOutput",
     "Cnn3DLossLayer",
     "CnnLossLayer",
+    "CompositeReconstruction",
     "ComputationGraph",
     "ConstantDistribution",
     "Context",
@@ -142,10 +153,12 @@ __all__ = [
     "ElementWiseMultiplication",
     "Embedding",
     "EmbeddingSequence",
+    "ExponentialReconstruction",
     "FMeasureLoss",
     "Flatten",
     "GaussianDropout",
     "GaussianNoise",
+    "GaussianReconstruction",
     "GlobalPool",
     "GravesBidirectionalLSTM",
     "GravesLSTM",
@@ -167,6 +180,7 @@ __all__ = [
     "LogNormalDistribution",
     "Loss",
     "LossLayer",
+    "LossReconstruction",
     "MaskLayer",
     "MaskZero",
     "MaxPool1D",
@@ -213,6 +227,7 @@ __all__ = [
     "Upsampling2D",
     "Upsampling3D",
     "VarianceScaling",
+    "VariationalAutoencoder",
     "VectorInput",
     "VolumeInput",
     "WeightNoise",

@@ -10,12 +10,14 @@ import numpy as np
 
 from samediff.arrays import Array, as_array
 from samediff.data.dataset import DataSet, each
-from samediff.errors import DataError, ShapeError
+from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn import forward, padding, pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
 from samediff.nn.inputs import InputType, SequenceInput, flat_size
 from samediff.nn.model import Model
+from samediff.nn.reconstructing import Reconstructor
 from samediff.nn.snapshot import Snapshot
+from samediff.nn.unsupervised import autoencoders
 
 
 class Predictor(Model):
@@ -47,6 +49,16 @@ class Predictor(Model):
             prediction.decide, class_names=self.class_names, normalizer=self.normalizer
         )
         return unwrap(list(map(decide, nodes, outputs)))
+
+    def autoencoder(self, layer: str | int | None = None) -> Reconstructor:
+        """An autoencoder layer, to reconstruct and generate with. Name it if there are several."""
+        node, *others = nodes = autoencoders(self._architecture, layer)
+        if others:
+            names = ", ".join(repr(x.name) for x in nodes)
+            raise ConfigError(f"The network has the autoencoders {names}. Name one of them.")
+        if node.name not in self._reconstructors:
+            self._reconstructors[node.name] = Reconstructor(self, node)
+        return self._reconstructors[node.name]
 
     def _features(self, features: tuple[Any, ...], masks: Any) -> Checked:
         return self._checker.features(_unlabelled(tuple(map(self._by_name, features)), masks))
@@ -154,6 +166,7 @@ class Predictor(Model):
         super().__setstate__(snapshot)
         self._lengthen = padding.Lengthener(snapshot.architecture)
         self._memory = getattr(self, "_memory", {})
+        self._reconstructors: dict[str, Reconstructor] = {}
 
 
 def _with_step_axis(given: list[Array], kinds: list[InputType]) -> list[Array]:

@@ -12,17 +12,18 @@ from samediff.errors import ConfigError, DataError, NumericalError, ShapeError
 from samediff.nn import flat, forward, objective, prediction, transfer
 from samediff.nn.architecture import Architecture, Defaults
 from samediff.nn.chain import chained
-from samediff.nn.inference import Predictor, unwrap
+from samediff.nn.inference import unwrap
 from samediff.nn.inputs import InputType
 from samediff.nn.layers.base import Layer
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.model import dtype_name
+from samediff.nn.pretraining import Pretrainer
 from samediff.nn.settings import check_names
 from samediff.nn.snapshot import Snapshot, untrained
 from samediff.train import History, Listener, feed, loop
 
 
-class ComputationGraph(Predictor):
+class ComputationGraph(Pretrainer):
     """A network of named layers, with any number of inputs and outputs.
 
     Args:
