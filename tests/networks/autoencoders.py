@@ -14,7 +14,11 @@ MIXED = nn.CompositeReconstruction(
 
 NETWORKS = {
     "autoencoders": graph(
-        {"steps": nn.SequenceInput(3), "image": nn.ImageInput(2, 1, 3, channels_last=True)},
+        {
+            "steps": nn.SequenceInput(3),
+            "image": nn.ImageInput(2, 1, 3, channels_last=True),
+            "rows": nn.SequenceInput(2, channels_last=True),
+        },
         {
             "tied": (nn.AutoEncoder(2, sparsity=0.1, visible_bias_init=0.2, loss="mae"), "steps"),
             "tags": (nn.RnnOutput(2), "tied"),
@@ -31,7 +35,10 @@ NETWORKS = {
                 ),
                 "image",
             ),
-            "out": (nn.Output(3), "latent"),
+            "codes": (nn.AutoEncoder(3, activation="tanh"), "rows"),
+            "last": (nn.LastStep(), "codes"),
+            "both": (nn.Merge(), "latent", "last"),
+            "out": (nn.Output(3), "both"),
         },
         ("tags", "out"),
         updater=train.Adam(0.01),

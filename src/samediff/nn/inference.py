@@ -56,7 +56,8 @@ class Predictor(Model):
             names = ", ".join(repr(x.name) for x in nodes)
             raise ConfigError(f"The network has the autoencoders {names}. Name one of them.")
         if node.name not in self._reconstructors:
-            self._reconstructors[node.name] = Reconstructor(self, node)
+            made = Reconstructor(self, self._architecture, node, self._store.trainer.compile)
+            self._reconstructors[node.name] = made
         return self._reconstructors[node.name]
 
     def _features(self, features: tuple[Any, ...], masks: Any) -> Checked:

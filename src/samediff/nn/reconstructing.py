@@ -31,9 +31,15 @@ class Reconstructor:
     input, which is what the earlier layers make of them.
     """
 
-    def __init__(self, network: "Predictor", node: Node) -> None:
+    def __init__(
+        self,
+        network: "Predictor",
+        architecture: Architecture,
+        node: Node,
+        compile_: Callable[..., Any],
+    ) -> None:
         self._network, self._node, self._layer = network, node, layer_of(node)
-        compile_, place = network._store.trainer.compile, (network._architecture, node)
+        place = architecture, node
         self._extremes = compile_(partial(extremes, *place))
         self._reconstruct = compile_(partial(_reconstruct, *place))
         self._errors = compile_(partial(_errors, *place))
