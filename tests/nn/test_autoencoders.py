@@ -132,6 +132,17 @@ def test_a_stack_is_pretrained_in_order_and_listeners_follow_it():
 
 
 @pytest.mark.thorough
+def test_a_graph_takes_an_array_for_each_input():
+    layer = nn.AutoEncoder(1, activation="identity", corruption=0, weight_init="zero")
+    net = samediff.ComputationGraph(
+        {"left": nn.VectorInput(1), "right": nn.VectorInput(3)},
+        {"both": (nn.Merge(), "left", "right"), "code": (layer, "both")},
+        ["code"],
+    )
+    assert net.pretrain([X[:, :1], X[:, 1:]])["code"].scores == [pytest.approx((X**2).mean())]
+
+
+@pytest.mark.thorough
 def test_a_solver_pretrains_on_the_summed_loss():
     layer = nn.AutoEncoder(2, activation="identity", corruption=0)
     net = network(layer, solver=train.LBFGS(), reduction="sum")

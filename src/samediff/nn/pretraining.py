@@ -49,7 +49,7 @@ class Pretrainer(Predictor):
         in DL4J, a layer has counters and updater state of its own for this, which no file holds.
         """
         nodes, data = _unfrozen(self._architecture, layer), self._by_name(data)
-        if _is_features(data):
+        if _is_features(data, len(self.inputs)):
             data = DataSet(data)
             batch_size = feed.DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         elif not isinstance(data, DataSet):
@@ -174,10 +174,12 @@ def _loss(
     return loss if architecture.defaults.reduction == "mean" else loss * rows, {}
 
 
-def _is_features(data: Any) -> bool:
-    """Whether `data` is an array, or rows of numbers, and not a `DataSet` or batches."""
-    if isinstance(data, list | tuple) and data and isinstance(row := data[0], list | tuple):
-        return bool(row) and isinstance(row[0], Real)
+def _is_features(data: Any, inputs: int) -> bool:
+    """Whether `data` is an array for each input, or rows of numbers, and not batches."""
+    if isinstance(data, list | tuple) and data:
+        if isinstance(first := data[0], list | tuple):
+            return bool(first) and isinstance(first[0], Real)
+        return inputs > 1 and is_array(first)
     return not isinstance(data, DataSet) and not feed.is_batches(data)
 
 
