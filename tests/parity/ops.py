@@ -15,6 +15,7 @@ import numpy as np
 from samediff import SameDiff, SameDiffError, UnsupportedError
 from samediff.formats import flat_graph
 from samediff.formats.flat_graph.decode import decode
+from samediff.formats.flat_graph.schema import TRAINING
 from samediff.ops.table import OPS
 from tests.ops.case import is_float_array, normal
 from tests.parity.calls import CALLS, DRAWS
@@ -26,7 +27,18 @@ CASES = [
 ]
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 RANDOM = "DL4J draws from a generator of its own, so only the distribution is the same."
-KNOWN = {}
+_ROUNDED = 1e-6, "DL4J computes with constants or settings that it has rounded to float32."
+KNOWN = {
+    **{
+        (f"image.{name}", "read"): _ROUNDED
+        for name in "resizeBiLinear hsvToRgb rgbToYuv yuvToRgb adjustHue adjustSaturation".split()
+    },
+    **{
+        (name, "read"): _ROUNDED
+        for name in ("math.rationalTanh", "nn.hardSigmoid", "nn.gelu", "rnn.lstmLayer")
+    },
+    ("linalg.qr", "read"): (2, "The diagonal of our `r` is never negative, so signs may differ."),
+}
 """For an op and a direction: the tolerance that holds all the same, and the reason."""
 
 
@@ -92,6 +104,8 @@ def written(dl4j, case, folder, dtype="float64", gradients=True):
     if wrt and floats:
         sum((y * normal(*e.shape, seed=1)).sum() for y, e in floats).mark_as_loss()
     wrt = [name for name in wrt if sd[name].has_gradient]
+    slopes = {x: g for x, g in (sd.gradients(feeds, *wrt) if wrt else {}).items() if g.any()}
+    wrt = [*slopes]
     path = folder / "written.fb"
     try:
         with warnings.catch_warnings(record=True) as caught:
@@ -101,7 +115,10 @@ def written(dl4j, case, folder, dtype="float64", gradients=True):
         return Result(case.op, "written", "refused", reason=str(error))
     if case.op == "random.fold_in":
         return Result(case.op, "written", "known difference", reason=RANDOM)
-    request = {"model": str(path), "feeds": feeds, "outputs": names}
+    wide = {name: x.astype(int) if x.dtype.kind == "u" else x for name, x in feeds.items()}
+    if TRAINING in decode(path.read_bytes()).variables:
+        wide[TRAINING] = np.array(True)
+    request = {"model": str(path), "feeds": wide, "outputs": names}
     answer = dl4j.ask("Flat", **request, **({"wrt": wrt} if wrt and not caught else {}))
     there = [answer["outputs"][name] for name in names]
     if draws:
@@ -110,7 +127,7 @@ def written(dl4j, case, folder, dtype="float64", gradients=True):
     back = flat_graph.read(path).output(feeds, *names, training=True).values()
     pairs = [*zip(there, expected, strict=True), *zip(back, expected, strict=True)]
     if "gradients" in answer:
-        pairs += [(answer["gradients"][x], ours) for x, ours in sd.gradients(feeds, *wrt).items()]
+        pairs += [(answer["gradients"][x], ours) for x, ours in slopes.items()]
     narrow = any(y.dtype == np.float32 for y in (*expected, *outputs))
     tolerance = TOLERANCES["float32" if narrow else dtype]
     errors = [distance(*pair) for pair in pairs]

@@ -17,7 +17,7 @@ Emitter = Callable[..., Wire | list[Wire]]
 DRAW = "draw"
 NO_GRADIENT = {
     *("gather", "scatter_nd_update", "scatter_mul", "scatter_div", "scatter_min", "scatter_max"),
-    *("solve", "cholesky", "matrix_determinant", "matrix_inverse", "cumprod"),
+    *("solve", "cholesky", "matrix_determinant", "matrix_inverse", "cumprod", "reduce_prod", "gru"),
 }
 """DL4J's ops among these whose gradient is missing or wrong."""
 
@@ -120,14 +120,6 @@ def _argmax(w: Wiring, node: Node, x: Wire, **_: Any) -> Wire:
     )
 
 
-def _running(name: str) -> Emitter:
-    def emit(w: Wiring, node: Node, x: Wire, **_: Any) -> Wire:
-        last = len(node.inputs[0].shape) - 1
-        return w.op(name, [x], x.dtype, ints=(0, 0, last))
-
-    return emit
-
-
 def _reshape(w: Wiring, _: Node, x: Wire, *, shape: Any) -> Wire:
     if isinstance(shape, tuple) and not any(isinstance(n, Wire) for n in shape):
         return w.op("reshape", [x], x.dtype, ints=(_C_ORDER, *shape))
@@ -159,7 +151,8 @@ def _scatter(w: Wiring, node: Node, x: Any, indices: Wire, updates: Any, *, mode
 
 
 def _fill(w: Wiring, node: Node, value: Any, *, shape: Any, **_: Any) -> Wire:
-    return w.op("fill", [_vector(w, shape), _as(w, value, _type(node))], _type(node))
+    dtype = "int32" if _type(node) == bool else _type(node)
+    return w.cast(w.op("fill", [_vector(w, shape), _as(w, value, dtype)], dtype), _type(node))
 
 
 def _arange(w: Wiring, node: Node, *, start: Any, stop: Any, step: Any, **_: Any) -> Wire:
@@ -216,8 +209,7 @@ def _convolution(name: str) -> Emitter:
 
 def _pool(name: str) -> Emitter:
     def emit(w: Wiring, _: Node, x: Wire, *, kernel: Any, stride: Any, **settings: Any) -> Wire:
-        counts_padding = int(settings.get("count_padding", False))
-        numbers = (*kernel, *stride, *settings["padding"], 1, 1, 0, counts_padding, 0)
+        numbers = (*kernel, *stride, *settings["padding"], 1, 1, 0, 0, 0)
         return w.op(name, [x], x.dtype, ints=numbers)
 
     return emit
@@ -230,15 +222,26 @@ def _lstm(w: Wiring, _: Node, *tensors: Wire, **settings: Any) -> list[Wire]:
     properties = {"gateAct": gate.upper(), "outAct": cell.upper(), "cellAct": cell.upper()}
     properties |= {"lstmdataformat": "NTS", "directionMode": "FWD", "cellClip": 0.0}
     properties |= {"retFullSequence": True, "retLastH": False, "retLastC": False}
-    return w.several(
+    y = w.op(
         "lstmLayer",
         tensors[:4],
-        [tensors[0].dtype],
+        tensors[0].dtype,
         ints=(1, 0, codes[gate], codes[cell], codes[cell]),
         floats=(0.0,),
         flags=(True, False, False, False, False, True, False, False),
         properties=properties,
     )
+    # DL4J asks for this op's inputs before it has read them, and fails. It finds those of an
+    # earlier node of the same name, which this one then replaces.
+    w.forerun(y, "noop")
+    return [w.copy(y)]
+
+
+def _gru(w: Wiring, _: Node, x: Wire, *weights: Wire, **__: Any) -> list[Wire]:
+    """Only its first result is written."""
+    x = w.op("permute", [x], x.dtype, ints=(1, 0, 2))
+    y = w.op("gru", [x, weights[3], *weights[:3]], x.dtype)
+    return [w.op("permute", [y], x.dtype, ints=(1, 0, 2))]
 
 
 EMITTERS: dict[str, Emitter] = {
@@ -258,8 +261,8 @@ EMITTERS: dict[str, Emitter] = {
     "nn.softmax": _simple("softmax", ints=(1,), properties={"dimension": np.int32(1)}),
     "base.matmul": _simple("matmul", ints=(0, 0, 0), floats=(1.0, 0.0)),
     "base.argmax": _argmax,
-    "base.cumsum": _running("cumsum"),
-    "base.cumprod": _running("cumprod"),
+    "base.cumsum": _simple("cumsum", ints=(0, 0, 0)),
+    "base.cumprod": _simple("cumprod", ints=(0, 0, 0)),
     "base.cast": lambda w, node, x, **_: w.cast(x, _type(node)),
     "base.stop_gradient": _simple("stop_gradient"),
     "base.assert_true": _assert,
@@ -281,6 +284,13 @@ EMITTERS: dict[str, Emitter] = {
     "base.fill": _fill,
     "base.arange": _arange,
     "base.nonzero": _nonzero,
+    "base.dynamic_partition": lambda w, _, x, ids, *, parts: w.several(
+        "dynamic_partition",
+        [x, ids],
+        [x.dtype] * parts,
+        ints=(parts,),
+        properties={"numPartitions": np.int32(parts)},
+    ),
     "linalg.solve": _simple("solve", flags=(False,)),
     "linalg.cholesky": _simple("cholesky"),
     "linalg.det": _simple("matrix_determinant"),
@@ -290,5 +300,6 @@ EMITTERS: dict[str, Emitter] = {
     "cnn.max_pool2d": _pool("maxpool2d"),
     "cnn.avg_pool2d": _pool("avgpool2d"),
     "rnn.lstm_layer": _lstm,
+    "rnn.gru": _gru,
     DRAW: _draw,
 }

@@ -36,7 +36,8 @@ def to_samediff(flat: FlatGraph) -> SameDiff:
 
 
 def _alive(nodes: Sequence[FlatNode]) -> list[FlatNode]:
-    """Beside each loop, DL4J leaves a counter that feeds itself and that nothing needs."""
+    """A node replaces one of its name. And each of DL4J's loops has a counter that nothing needs."""
+    nodes = [*{node.name: node for node in nodes}.values()]
     dead = {n.outputs[0] for n in nodes if n.op == "merge" and n.outputs[:1] == n.inputs[1:]}
     return [node for node in nodes if dead.isdisjoint(node.inputs)]
 

@@ -160,7 +160,7 @@ class Simplified:
                 stand_in = partial(self.sd._graph.add_node, Node("lacking"))
                 results = self.sd._wrapped(stand_in([(y.dtype, y.shape) for y in node.outputs]))
             for value, y in zip(node.outputs, jax.tree.leaves(results), strict=True):
-                env[value] = y if node.op in _KEYS else self._as_declared(y, value)
+                env[value] = y if node.op in KEYS else self._as_declared(y, value)
             for waited in (env[value] for value in node.after):
                 env[first] = self._after(env[first], waited)
 
@@ -225,7 +225,7 @@ class Simplified:
         return [a if a is b else ops.base.stack(a, b)[place] for a, b in pairs]
 
 
-_KEYS = ("key", "random.fold_in")
+KEYS = ("key", "random.fold_in")
 """Their results stand for nothing, since DL4J draws from a generator of its own."""
 
 

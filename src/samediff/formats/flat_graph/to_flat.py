@@ -11,7 +11,7 @@ from samediff.errors import UnsupportedError
 from samediff.formats.flat_graph import training
 from samediff.formats.flat_graph.emitters import EMITTERS, NO_GRADIENT, waiting
 from samediff.formats.flat_graph.schema import TRAINING, UPDATE, FlatGraph, FlatNode
-from samediff.formats.flat_graph.simplify import Simplified
+from samediff.formats.flat_graph.simplify import KEYS, Simplified
 from samediff.formats.flat_graph.wires import Scope, Wire, Wiring
 from samediff.graph import SameDiff
 from samediff.graph.model import Body, Node, Value, order, substitute
@@ -20,6 +20,7 @@ from samediff.ops.table import is_float
 from samediff.train.regularization import Rule
 
 _Env = ChainMap[Value, Wire]
+_STATE_STEPS = "(over a sequence, state its `steps` to have it unrolled)"
 
 
 def to_flat(sd: SameDiff) -> FlatGraph:
@@ -62,10 +63,10 @@ class _Writer:
         self.flat = w.flat
         self._names: dict[Value, list[str]] = {}
         for value, new in simple.env.items():
-            if not value.node or value.node.op not in ("key", "random.fold_in", "training"):
+            if not value.node or value.node.op not in KEYS:
                 self._names.setdefault(new._value, []).append(value.name)
-            elif value.node.op == "training":
-                self._names.setdefault(new._value, [TRAINING])
+        if simple.flag._value in self._names:
+            self._names[simple.flag._value].insert(0, TRAINING)
         self._updated = {simple.env[value]._value for value in graph.updates}
         self._top = env = ChainMap[Value, Wire]()
         for value in (value for value in self._names if value.node is None):
@@ -81,7 +82,7 @@ class _Writer:
             array = self._store.read(value) if value.is_stored else None
             if value not in self._names and array is not None:
                 return self._w.constant(array, value.dtype)
-            name, *others = self._names.get(value, [TRAINING])
+            name, *others = self._names[value]
             kind = "variable" if value in self._updated else value.kind
             with self._w.within(None):
                 self._top[value] = self._w.given(name, kind, value.dtype, value.shape, array)
@@ -194,7 +195,7 @@ def _without_gradient(flat: FlatGraph) -> list[str]:
 
     variables = [name for name, v in flat.variables.items() if v.kind == "variable"]
     between = reached(variables, readers, "outputs") & reached([*flat.losses], makers, "inputs")
-    titles: dict[str, Any] = {"enter": "a loop (state the length of each sequence)"}
+    titles: dict[str, Any] = {name: f"its op {name}" for name in NO_GRADIENT}
+    titles |= {"enter": f"a loop {_STATE_STEPS}", "gru": f"its op gru {_STATE_STEPS}"}
     titles |= {"switch": "a branch"} if not any(node.op == "enter" for node in between) else {}
-    titles |= {name: f"its op {name}" for name in NO_GRADIENT}
     return sorted({titles[node.op] for node in between if node.op in titles})

@@ -65,13 +65,13 @@ class Wiring:
         return self.several(name, inputs, [dtype], **arguments)[0]
 
     def several(
-        self, name: str, inputs: Sequence[Wire], dtypes: Sequence[Any], **arguments: Any
+        self, name: str, inputs: Sequence[Wire], types: Sequence[Any], **arguments: Any
     ) -> list[Wire]:
         """An op finds constants from anywhere, but runs where its other inputs are."""
         inputs = [x if x.node is None else self.local(x) for x in inputs]
         if all(x.node is None for x in inputs):
             inputs[0] = self.local(inputs[0])
-        return self._add(name, inputs, dtypes, **arguments)
+        return self._add(name, inputs, types, **arguments)
 
     def cast(self, x: Wire, dtype: Any) -> Wire:
         if x.dtype == dtype:
@@ -79,9 +79,9 @@ class Wiring:
         return self.op("cast", [x], dtype, ints=(TYPE_CODES[np.dtype(dtype)],))
 
     def logic(self, name: str, inputs: Sequence[Wire], **arguments: Any) -> list[Wire]:
-        dtypes = [inputs[0].dtype] * (2 if name == "switch" else 1)
+        types = [inputs[0].dtype] * (2 if name == "switch" else 1)
         return self._add(
-            name, inputs, dtypes, family=LOGIC, number=_LOGIC_NUMBERS[name], **arguments
+            name, inputs, types, family=LOGIC, number=_LOGIC_NUMBERS[name], **arguments
         )
 
     def local(self, x: Wire) -> Wire:
@@ -98,13 +98,19 @@ class Wiring:
         """DL4J's `identity` shares memory, which DL4J may reuse while it is still needed."""
         return self.op("cast", [x], x.dtype, ints=(TYPE_CODES[x.dtype],))
 
+    def forerun(self, x: Wire, op: str) -> None:
+        """Put a node with the same name and connections before that of `x`, the newest wire."""
+        assert x.node
+        self.flat.nodes.insert(-1, FlatNode(x.node.name, op, x.node.inputs, x.node.outputs))
+
     def renamed(self, x: Wire, name: str) -> Wire:
         """`x`, which is the newest wire and which nothing reads yet."""
         assert x.node
         old, x.variable.name = x.variable.name, name
         self.flat.variables[name] = self.flat.variables.pop(old)
         x.node.outputs[x.node.outputs.index(old)] = name
-        x.node.name = x.node.outputs[0]
+        first = x.node.outputs[0]
+        x.node.name = f"{first}/op" if ":" in first else first  # DL4J cuts an op's name at a colon.
         return x
 
     @contextmanager
@@ -116,14 +122,12 @@ class Wiring:
             self.scope = outer
 
     def _add(
-        self, op: str, inputs: Sequence[Wire], dtypes: Sequence[Any], **arguments: Any
+        self, op: str, inputs: Sequence[Wire], types: Sequence[Any], **arguments: Any
     ) -> list[Wire]:
-        names = [self._name(op) for _ in dtypes]
+        names = [self._name(op) for _ in types]
         node = FlatNode(names[0], op, [x.variable.name for x in inputs], names, **arguments)
         self.flat.nodes.append(node)
-        wires = [
-            self.given(n, "array", dtype, None) for n, dtype in zip(names, dtypes, strict=True)
-        ]
+        wires = [self.given(n, "array", dtype, None) for n, dtype in zip(names, types, strict=True)]
         for wire in wires:
             wire.scope, wire.node = self.scope, node
         return wires

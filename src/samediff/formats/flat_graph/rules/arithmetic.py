@@ -58,6 +58,19 @@ def _clip(x: Tensor, *, low: Any, high: Any) -> Tensor:
     return math.minimum(high, math.maximum(low, x))
 
 
+def _extreme(name: str) -> Rule:
+    """DL4J's gradient is right only if nothing is broadcast."""
+
+    def rule(x: Tensor, y: Tensor) -> Any:
+        if not (tools.learns(x) or tools.learns(y)):
+            return NotImplemented
+        if x.shape != y.shape or None in (x.shape or ()):
+            x, y = (a + base.zeros_like(b) if b.shape != () else a for a, b in ((x, y), (y, x)))
+        return x.graph.native(name, x, y)
+
+    return rule
+
+
 def _truncate_divide(x: Tensor, y: Tensor) -> Any:
     if _are_whole(x, y):
         return NotImplemented
@@ -171,14 +184,15 @@ def _rises(x: Tensor, compare: Callable[..., Tensor]) -> Tensor:
 
 def _running(function: Callable[..., Tensor]) -> Rule:
     def rule(x: Tensor, *, axis: Any, exclusive: bool, reverse: bool) -> Any:
-        if axis == -1 and not (exclusive or reverse or x.dtype == bool):
+        if axis == 0 and not (exclusive or reverse or x.dtype == bool):
             return NotImplemented
         lines = merged(_wide(x), axis)
         lines = base.flip(lines, axis=-1) if reverse else lines
         if exclusive:
             first = tools.full(lines, [*sizes(lines)[:-1], 1], function is base.cumprod)
             lines = base.concat(first, lines, axis=-1)[..., :-1]
-        totals = function(lines, axis=-1)
+        # DL4J's gradient is right only along the first axis.
+        totals = tools.moved(function(tools.moved(lines, -1, 0), axis=0), 0, -1)
         return tools.unmerged(base.flip(totals, axis=-1) if reverse else totals, x, axis)
 
     return rule
@@ -285,6 +299,7 @@ RULES: dict[str, Rule] = {
         _ones(bitwise.xor(x, y)).sum(-1), **over
     ),
     "base.where": _where,
+    **{name: _extreme(name) for name in ("math.maximum", "math.minimum")},
     "math.clip": _clip,
     "math.log": _log,
     "math.power": _power,

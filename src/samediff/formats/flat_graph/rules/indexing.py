@@ -200,10 +200,6 @@ def _stitch(*tensors: Tensor) -> Tensor:
     return base.scatter(tools.full(rows, [indices.max() + 1, *rest]), indices, rows)
 
 
-def _partition(x: Tensor, partitions: Tensor, *, parts: int) -> list[Tensor]:
-    return [x[partitions == part] for part in range(parts)]
-
-
 def _reverse_sequence(x: Tensor, lengths: Tensor, *, axis: int, batch_axis: int) -> Tensor:
     x, lengths = moved(x, (batch_axis, axis), (0, 1)), lengths.astype("int64")[:, None]
     time = iota(x, size(x, 1))
@@ -249,7 +245,6 @@ RULES: dict[str, Rule] = {
     "base.slice": _slice,
     "base.reverse_sequence": _reverse_sequence,
     "base.invert_permutation": lambda x: base.scatter(x, x, iota(x, size(x, 0)).astype(x.dtype)),
-    "base.dynamic_partition": _partition,
     "base.dynamic_stitch": _stitch,
     "base.scatter": _scatter,
     "base.segment_reduce": _segment_reduce,

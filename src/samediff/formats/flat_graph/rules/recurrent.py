@@ -147,6 +147,11 @@ def _is_native(x: Tensor, settings: dict[str, Any]) -> bool:
     )
 
 
+def _is_plain(settings: dict[str, Any]) -> bool:
+    plain = {"direction": "forward", "activation": "tanh", "reset_after": True}
+    return plain.items() <= settings.items()
+
+
 def _native_lstm(x: Tensor, w: Tensor, rw: Tensor, b: Tensor, **settings: Any) -> Tensor:
     """The outputs, from a state of zeros."""
     last = settings.pop("channels_last")
@@ -194,6 +199,13 @@ def _simple(x: Tensor, w: Tensor, rw: Tensor, b: Tensor, mask: Tensor = None, **
 
 def _gru(x: Tensor, w: Tensor, rw: Tensor, *optional: Tensor, **settings: Any) -> Any:
     b, h, lengths, rb = [*optional, *[None] * 4][:4]
+    last = settings["channels_last"]
+    if _is_native(x, settings) and _is_plain(settings) and lengths is None and rb is None:
+        x = floats(x if last else x.swapaxes(1, 2))
+        b = tools.full(w, [size(w, 1)]) if b is None else b
+        h = tools.full(w, [size(x, 0), size(rw, 0)]) if h is None else h
+        y = x.graph.native("rnn.gru", x, w, rw, b, h, channels_last=True)[0]
+        return y if last else y.swapaxes(1, 2), y[:, -1]
     return _unrolled(_gru_cell, x, (w, rw, b, rb), (h,), lengths, **settings)
 
 

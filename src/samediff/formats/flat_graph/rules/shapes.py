@@ -196,7 +196,7 @@ RULES: dict[str, Rule] = {
     "base.size": _size,
     "base.reshape": _reshape,
     "base.permute": _permute,
-    "base.transpose": lambda x: x.permute(range(rank(x))[::-1]) if rank(x) else x,
+    "base.transpose": lambda x: base.permute(x, axes=tuple(range(rank(x)))[::-1]),
     "base.expand_dims": _expand_dims,
     "base.squeeze": _squeeze,
     "base.flip": _flip,

@@ -138,10 +138,10 @@ def _dilation(x: Tensor, w: Tensor, *, channels_last: bool, **settings: Any) -> 
     return from_first((base.stack(*seen) + heights).max(0), channels_last)
 
 
-def _native_pool(name: str, x: Tensor, window: Window, filler: float, **settings: Any) -> Tensor:
+def _native_pool(name: str, x: Tensor, window: Window, filler: float) -> Tensor:
     """A pool of one or two axes, without dilation."""
     margins = _margins(x, window)
-    if not _even(margins):
+    if not (filler and _even(margins)):  # The gradient of DL4J's mean never counts padding.
         x, margins = _padded(x, margins, filler), [(0, 0)] * window.axes
     ones, padding = (1,) * (2 - window.axes), tuple(before for before, _ in margins)
     y = x.graph.native(
@@ -150,7 +150,6 @@ def _native_pool(name: str, x: Tensor, window: Window, filler: float, **settings
         kernel=(*ones, *window.kernel),
         stride=(*ones, *window.stride),
         padding=(0, *padding)[-2:],
-        **settings,
     )
     return y.squeeze(2) if ones else y
 
@@ -167,7 +166,7 @@ def _maxima(x: Tensor, window: Window) -> Tensor:
 
 def _sums(x: Tensor, window: Window) -> Tensor:
     if _is_simple(window):
-        means = _native_pool("cnn.avg_pool2d", x, window, 0, count_padding=True)
+        means = _native_pool("cnn.avg_pool2d", x, window, 0)
         return means * prod(window.kernel)
     return reduce(math.add, cells(x, window))
 
