@@ -25,10 +25,16 @@ def state_layout(architecture: Architecture) -> Iterator[tuple[str, str]]:
     """The parameter and slot of each piece of the updater state, in DL4J's order.
 
     Neighbouring parameters with equal updaters form a block, even across layers, and a block
-    stores one whole slot after another. A parameter that is not trained ends a block.
+    stores one whole slot after another. A parameter that is not trained ends a block, and those
+    for pretraining join only each other, within their layer.
     """
-    updaters = {key: rule.updater for key, rule in architecture.rules.items()}
-    for updater, group in groupby(architecture.params, updaters.get):
+    kinds = {
+        key: (rule.updater, node.name if rule.idle else None)
+        for node in architecture.nodes.values()
+        for key in map(node.key, node.params)
+        if (rule := architecture.rules.get(key))
+    }
+    for (updater, _), group in groupby(architecture.listed, lambda k: kinds.get(k, (None, None))):
         block = list(group)
         for slot in slot_names(updater) if updater else ():
             yield from ((key, slot) for key in block)
@@ -36,7 +42,7 @@ def state_layout(architecture: Architecture) -> Iterator[tuple[str, str]]:
 
 def params_size(architecture: Architecture) -> int:
     """The length of the vector of parameters."""
-    return sum(param.size for param in architecture.params.values())
+    return sum(param.size for param in architecture.listed.values())
 
 
 def state_size(architecture: Architecture) -> int:
@@ -46,7 +52,7 @@ def state_size(architecture: Architecture) -> int:
 
 def flatten_params(architecture: Architecture, values: Values) -> Array:
     """Join the parameters, or their gradients."""
-    return _join(architecture, [(values[key], p) for key, p in architecture.params.items()])
+    return _join(architecture, [(values[key], p) for key, p in architecture.listed.items()])
 
 
 def flatten_state(architecture: Architecture, slots: Slots) -> Array:
@@ -59,7 +65,7 @@ def flatten_state(architecture: Architecture, slots: Slots) -> Array:
 
 def split_params(architecture: Architecture, flat: Any) -> Values:
     """Undo `flatten_params`."""
-    params = architecture.params
+    params = architecture.listed
     return dict(zip(params, _split(flat, list(params.values()), "parameters"), strict=True))
 
 

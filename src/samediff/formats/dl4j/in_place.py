@@ -6,6 +6,8 @@ from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.nn.architecture import Architecture, Node
+from samediff.nn.layers.dropout import Noise
+from samediff.nn.layers.reshaping import Reshaping
 
 COPY = {"@class": f"{NN}.conf.graph.ScaleVertex", "scaleFactor": 1.0}
 COPY_SUFFIX = "-copied-for-dl4j"
@@ -25,13 +27,21 @@ def needs_copy(architecture: Architecture, node: Node) -> bool:
     return any(readers[name] > 1 for name in _aliases(architecture, node))
 
 
+def slices_a_view(architecture: Architecture, node: Node) -> bool:
+    """Whether the vertex cuts what a cropping layer has cut, which DL4J then gets wrong."""
+    source = architecture.layers.get(_aliases(architecture, node)[-1])
+    cuts = isinstance(node.layer, nn.Subset | nn.Unstack | nn.LastStep | nn.ReverseTimeSeries)
+    return cuts and isinstance(source, nn.Cropping1D | nn.Cropping2D)
+
+
 def check_chain(architecture: Architecture, node: Node, preprocessor: Json | None) -> None:
     """Past its first layer, a `MultiLayerNetwork` throws if it is still on the caller's array."""
     *between, first = _aliases(architecture, node)
-    if not between or first not in architecture.inputs:
+    reshapes = [isinstance(architecture.layers[name], Reshaping) for name in between]
+    if all(reshapes) or first not in architecture.inputs:
         return
     flattens = preprocessor is not None and class_of(preprocessor).startswith("Cnn")
-    if flattens or (preprocessor is None and _hands_on(node)):
+    if flattens or any(reshapes) or (preprocessor is None and _hands_on(node)):
         raise UnsupportedError(
             "DL4J throws on it when only dropout and activations come before; give the next layer "
             "dropout=nn.Dropout(...) instead, or build a ComputationGraph"
@@ -41,11 +51,14 @@ def check_chain(architecture: Architecture, node: Node, preprocessor: Json | Non
 def _aliases(architecture: Architecture, node: Node) -> list[str]:
     """The inputs and layers whose array is the one that `node` gets, going back."""
     names = [node.sources[0]]
-    while (earlier := architecture.nodes.get(names[-1])) and _hands_on(earlier):
+    while earlier := architecture.nodes.get(names[-1]):
+        if not (_hands_on(earlier) or isinstance(earlier.layer, Reshaping)):
+            break
         names.append(earlier.sources[0])
     return names
 
 
 def _hands_on(node: Node) -> bool:
     joins = isinstance(node.layer, nn.Merge | nn.ElementWise)
-    return isinstance(node.layer, nn.Activation | nn.Dropout) or (joins and len(node.sources) == 1)
+    passes = isinstance(node.layer, nn.Activation | Noise | nn.MaskLayer)
+    return passes or (joins and len(node.sources) == 1)

@@ -1,3 +1,0 @@
-"""More names of `nn`."""
-
-__all__: list[str] = []
