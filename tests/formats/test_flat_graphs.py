@@ -154,9 +154,11 @@ def handmade(*nodes, training=None):
 
 
 def test_all_that_is_missing_is_listed(load):
-    config = json.dumps({"updater": {"@class": "my.Lion"}, "minimize": False})
+    config = json.dumps(
+        {"updater": {"@class": "my.Lion"}, "regularization": [{"@class": "my.Sparsity"}]}
+    )
     content = handmade(("zeta", "x", "a"), ("betainc", "a", "b"), training=config)
-    with pytest.raises(UnsupportedError, match="op betainc, the op zeta, .*maximizes.*Lion"):
+    with pytest.raises(UnsupportedError, match="op betainc, the op zeta, .*Sparsity.*Lion"):
         load(content)
 
 

@@ -31,7 +31,7 @@ _ROUNDED = 1e-6, "DL4J computes with constants or settings that it has rounded t
 KNOWN = {
     **{
         (f"image.{name}", "read"): _ROUNDED
-        for name in "resizeBiLinear hsvToRgb rgbToYuv yuvToRgb adjustHue adjustSaturation".split()
+        for name in ["resizeBiLinear", "hsvToRgb", "rgbToYuv", "yuvToRgb", "adjustHue", "adjustSaturation"]
     },
     **{
         (name, "read"): _ROUNDED

@@ -17,7 +17,16 @@ Emitter = Callable[..., Wire | list[Wire]]
 DRAW = "draw"
 NO_GRADIENT = {
     *("gather", "scatter_nd_update", "scatter_mul", "scatter_div", "scatter_min", "scatter_max"),
-    *("solve", "cholesky", "matrix_determinant", "matrix_inverse", "cumprod", "reduce_prod", "gru"),
+    *(
+        "solve",
+        "cholesky",
+        "matrix_determinant",
+        "matrix_inverse",
+        "cumprod",
+        "reduce_prod",
+        "gru",
+        "dynamic_partition",
+    ),
 }
 """DL4J's ops among these whose gradient is missing or wrong."""
 

@@ -17,7 +17,7 @@ from samediff.graph import SameDiff
 from samediff.graph.model import Body, Node, Value, order, substitute
 from samediff.graph.training import trained
 from samediff.ops.table import is_float
-from samediff.train.regularization import Rule
+from samediff.train.rule import Rule
 
 _Env = ChainMap[Value, Wire]
 _STATE_STEPS = "(over a sequence, state its `steps` to have it unrolled)"
@@ -25,17 +25,17 @@ _STATE_STEPS = "(over a sequence, state its `steps` to have it unrolled)"
 
 def to_flat(sd: SameDiff) -> FlatGraph:
     sd = sd.dup()  # It gains values, and no step of training may come between the reads.
-    rule, problem = None, ""
+    rule, problems = None, []
     try:
         rule = _prepare_training(sd)
     except UnsupportedError as error:
-        problem = f"it has no training configuration, since DL4J cannot hold {error}"
+        problems.append(f"it has no training configuration, since DL4J cannot hold {error}")
     flat = _Writer(sd).flat
     if rule:
         training.write(sd, rule, flat)
     if blocked := _without_gradient(flat):
-        problem = f"DL4J has no sound gradient for {', '.join(blocked)}"
-    if problem:
+        problems.append(f"DL4J has no sound gradient for {', '.join(blocked)}")
+    if problem := "; and ".join(problems):
         warnings.warn(f"DL4J can run this .fb file but not train it: {problem}.", stacklevel=4)
     return flat
 
@@ -46,6 +46,8 @@ def _prepare_training(sd: SameDiff) -> Rule | None:
         loss.mark_as_loss(False).sum().mark_as_loss()
     if not sd.losses:
         return None
+    if sd._training.groups:
+        raise UnsupportedError("gradient normalization")
     rules = {value: sd._training.rule_of(value) for value in trained(sd._graph)}
     rule, penalized = training.shared_rule(rules, sd._training.rule)
     if penalized:
@@ -197,5 +199,7 @@ def _without_gradient(flat: FlatGraph) -> list[str]:
     between = reached(variables, readers, "outputs") & reached([*flat.losses], makers, "inputs")
     titles: dict[str, Any] = {name: f"its op {name}" for name in NO_GRADIENT}
     titles |= {"enter": f"a loop {_STATE_STEPS}", "gru": f"its op gru {_STATE_STEPS}"}
-    titles |= {"switch": "a branch"} if not any(node.op == "enter" for node in between) else {}
+    looped = any(node.op == "enter" for node in between)
+    between = {node for node in between if not (looped and node.op == "scatter_nd_update")}
+    titles |= {"switch": "a branch"} if not looped else {}
     return sorted({titles[node.op] for node in between if node.op in titles})

@@ -9,14 +9,14 @@ import numpy as np
 
 from samediff import train
 from samediff.errors import FormatError, SameDiffError, UnsupportedError
-from samediff.formats.dl4j.updaters import read_updater, write_updater
+from samediff.formats.dl4j.updaters import read_number, read_updater, write_number, write_updater
 from samediff.formats.flat_graph.schema import FlatGraph
 from samediff.graph import SameDiff
 from samediff.graph.datasets import Wiring
 from samediff.graph.model import Value
 from samediff.graph.training import Progress
 from samediff.ops.table import MISFITS
-from samediff.train.regularization import Rule, rule_fields
+from samediff.train.rule import Rule, rule_fields
 from samediff.train.step import COUNTER
 
 _MAPPINGS = {
@@ -41,7 +41,6 @@ _PENALTIES = {
     "weight_decay": ("WeightDecay", "coeff"),
 }
 _PACKAGE = "org.nd4j.linalg.learning.regularization"
-_FIXED = "org.nd4j.linalg.schedule.FixedSchedule"
 
 
 @dataclass
@@ -65,10 +64,9 @@ def parse(text: str | None) -> Config:
         config.losses = list(java.get("lossVariables") or ())
         config.iteration = COUNTER.check(java.get("iterationCount", 0), "iterationCount")
         config.epoch = COUNTER.check(java.get("epochCount", 0), "epochCount")
-        if not java.get("minimize", True):
-            config.lacking.append("training that maximizes the loss")
         penalties = _read_penalties(java.get("regularization") or (), config.lacking)
-        config.rule = Rule(**rule_fields(read_updater(java["updater"]), **penalties))
+        fields = rule_fields(read_updater(java["updater"]), **penalties)
+        config.rule = Rule(**fields, ascends=not java.get("minimize", True))
     except UnsupportedError as error:
         config.lacking.append(str(error))
     except (SameDiffError, *MISFITS, KeyError, AttributeError, RecursionError) as error:
@@ -81,13 +79,13 @@ def _read_penalties(entries: Iterable[Any], lacking: list[str]) -> dict[str, Any
     kinds = {f"{_PACKAGE}.{cls}": (ours, key) for ours, (cls, key) in _PENALTIES.items()}
     for entry in entries:
         ours, key = kinds.get(entry["@class"], ("", ""))
-        if not ours or entry[key]["@class"] != _FIXED or found[ours] is not None:
+        if not ours or found[ours] is not None:
             name = entry["@class"].rpartition(".")[2]
-            lacking.append(f"the regularization {name}{' repeated or on a schedule' * bool(ours)}")
+            lacking.append(f"the regularization {name}{' twice' * bool(ours)}")
         elif ours == "weight_decay":
-            found[ours] = train.WeightDecay(entry[key]["value"], apply_lr=entry["applyLR"])
+            found[ours] = train.WeightDecay(read_number(entry[key]), apply_lr=entry["applyLR"])
         else:
-            found[ours] = entry[key]["value"]
+            found[ours] = read_number(entry[key])
     return found
 
 
@@ -125,15 +123,22 @@ def _slot_names(updater: train.Updater) -> dict[str, str]:
 
 def shared_rule(rules: Mapping[Value, Rule], default: Rule) -> tuple[Rule, dict[Value, Rule]]:
     """DL4J has one rule for all variables. Returns it, and the penalties that it cannot hold."""
+    for value, rule in rules.items():
+        if rule.constraints or rule.idle:
+            what = "constraints" if rule.constraints else "updater state for pretraining"
+            raise UnsupportedError(f"the {what} of {value.name!r}")
+    rules = {value: replace(rule, scored=True) for value, rule in rules.items()}
     first = next(iter(rules.values()), default)
+    write_updater(first.updater)  # It refuses those that DL4J cannot load.
     if all(rule == first for rule in rules.values()):
         return first, {}
     shared = replace(first, l1=0.0, l2=0.0)
     if odd := [v.name for v, rule in rules.items() if replace(rule, l1=0.0, l2=0.0) != shared]:
         raise UnsupportedError(
-            f"one updater and one weight decay for all variables, but {odd[0]!r} is trained "
-            f"otherwise than {next(iter(rules)).name!r}"
+            f"another updater or weight decay for {odd[0]!r} than for {next(iter(rules)).name!r}"
         )
+    if any(isinstance(k, train.Schedule) for rule in rules.values() for k in (rule.l1, rule.l2)):
+        raise UnsupportedError("an `l1` or `l2` on a schedule that is not for all variables")
     return shared, {value: rule for value, rule in rules.items() if rule.l1 or rule.l2}
 
 
@@ -142,7 +147,7 @@ def write(sd: SameDiff, rule: Rule, flat: FlatGraph) -> None:
     progress, wiring = sd._training.progress(), sd._wiring.parts
     numbers = {"l1": rule.l1, "l2": rule.l2, "weight_decay": rule.decay.coefficient}
     penalties = [
-        {"@class": f"{_PACKAGE}.{cls}", key: {"@class": _FIXED, "value": numbers[ours]}}
+        {"@class": f"{_PACKAGE}.{cls}", key: write_number(numbers[ours])}
         | ({"applyLR": rule.decay.apply_lr} if ours == "weight_decay" else {})
         for ours, (cls, key) in _PENALTIES.items()
         if numbers[ours]
@@ -150,7 +155,7 @@ def write(sd: SameDiff, rule: Rule, flat: FlatGraph) -> None:
     java = {
         "updater": write_updater(rule.updater),
         "regularization": penalties,
-        "minimize": True,
+        "minimize": not rule.ascends,
         **{
             key: [value and value.name for value in wiring.get(part, ())] or None
             for part, key in _MAPPINGS.items()

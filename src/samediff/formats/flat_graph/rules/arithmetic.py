@@ -138,6 +138,9 @@ def _reduction(function: Callable[..., Tensor], widen: Callable[[Tensor], Tensor
             return function(wide, axis=axis, keepdims=keepdims)
         if axis is None and not keepdims:
             return x if x.shape == () else NotImplemented
+        if x.ndim == 2 and len(axes := axes_of(x, axis)) == 1 and x.shape[axes[0]] in (None, 1):
+            # DL4J throws if it reduces a matrix along an axis of size 1.
+            return function(x[..., None], axis=axes, keepdims=keepdims).squeeze(-1)
         if axis == (axes := axes_of(x, axis)):
             return NotImplemented if axes else x
         return function(x, axis=axes, keepdims=keepdims)
@@ -265,6 +268,11 @@ def _truncated(draw: Callable[[], Tensor]) -> Tensor:
     return math.clip(z, low=-2, high=2)
 
 
+def _noise(x: Tensor, key: Tensor, *, normal: bool) -> Tensor:
+    dtype = "float64" if x.dtype == np.float64 else "float32"
+    return (random.normal if normal else random.uniform)(key, shape=tuple(sizes(x)), dtype=dtype)
+
+
 def _binomial(key: Tensor, n: Tensor, p: Tensor, *, shape: Any, dtype: str) -> Tensor:
     trials = tools.fixed(n.value.item() if n.kind == "constant" and not n.ndim else None, "an `n`")
     shape = sizes(p) if shape is None else shape if isinstance(shape, tuple) else [shape]
@@ -364,6 +372,7 @@ RULES: dict[str, Rule] = {
     "math.jaccard_distance": lambda x, y, **over: ratio(
         base.norm1(floats(x - y), **over), base.sum(floats(math.maximum(x, y)), **over)
     ),
+    "noise.like": _noise,
     "random.fold_in": lambda key, _: key,
     "random.uniform": _draw(lambda draw, low, high: low + (high - low) * draw()),
     "random.normal": _draw(lambda draw, loc, scale: loc + scale * _normal(draw)),

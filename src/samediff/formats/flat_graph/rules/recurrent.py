@@ -10,7 +10,7 @@ from typing import Any
 from samediff.formats.flat_graph.rules import tools
 from samediff.formats.flat_graph.rules.tools import Rule, floats, share, size
 from samediff.ops import base, math, nn
-from samediff.ops.nn.activations import ACTIVATIONS
+from samediff.ops.nn.named import ACTIVATIONS
 from samediff.ops.table import Tensor
 
 _State = tuple[Tensor, ...]
@@ -26,7 +26,8 @@ _NATIVE = ("tanh", "relu", "softsign"), ("sigmoid",)
 
 def _lstm_cell(w: Tensor, rw: Tensor, b: Tensor, peepholes: Tensor, **settings: Any) -> _Cell:
     act, gate = ACTIVATIONS[settings["activation"]], ACTIVATIONS[settings["gate_activation"]]
-    out, clip = ACTIVATIONS.get(settings["output_activation"], act), settings["cell_clip"]
+    out = ACTIVATIONS[settings["output_activation"] or settings["activation"]]
+    clip = settings["cell_clip"]
     peeps = None if peepholes is None else base.split(peepholes, parts=3)
 
     def step(projected: Tensor, state: _State) -> tuple[Tensor, _State]:
@@ -155,50 +156,86 @@ def _is_plain(settings: dict[str, Any]) -> bool:
 def _native_lstm(x: Tensor, w: Tensor, rw: Tensor, b: Tensor, **settings: Any) -> Tensor:
     """The outputs, from a state of zeros."""
     last = settings.pop("channels_last")
-    b = tools.full(w, [size(w, 1)]) if b is None else b
     x = floats(x if last else x.swapaxes(1, 2))
     y = x.graph.native("rnn.lstm_layer", x, w, rw, b, channels_last=True, **settings)[0]
     return y if last else y.swapaxes(1, 2)
 
 
 def _lstm_layer(x: Tensor, w: Tensor, rw: Tensor, *optional: Tensor, **settings: Any) -> Any:
-    b, h, c, lengths, peepholes = [*optional, *[None] * 5][:5]
+    b, h, c, lengths, peepholes = optional
     return _unrolled(_lstm_cell, x, (w, rw, b, peepholes), (h, c), lengths, **settings)
 
 
-def _lstm(x: Tensor, w: Tensor, rw: Tensor, b: Tensor, mask: Tensor = None, **settings: Any) -> Any:
-    def reordered(k: Tensor) -> Tensor:
-        candidate, forget, output, update = base.split(k, parts=4, axis=-1)
-        return base.concat(update, forget, candidate, output, axis=-1)
-
-    (w, rw, b), last = map(reordered, (w, rw, b)), settings["channels_last"]
-    if _is_native(x, settings):
-        if mask is not None:  # One more feature, which is 1 at a masked step, shuts the gates.
-            axis, off = 2 if last else 1, share(mask == 0, w)
-            x = base.concat(floats(x, w), base.expand_dims(off, axis=axis), axis=axis)
-            w = base.concat(w, tools.full(w, [1, size(w, 1)], _SHUT))
-        return _native_lstm(x, w, rw, b, **settings)
-    cell = _lstm_cell(w, rw, b, None, output_activation=None, cell_clip=None, **settings)
-    return _masked(cell, x, mask, size(rw, 0), 2, last)
+def _reordered(weights: Tensor) -> Tensor:
+    """From the order of gates that DL4J's layer has to that of its op."""
+    candidate, forget, output, update = base.split(weights, parts=4, axis=-1)
+    return base.concat(update, forget, candidate, output, axis=-1)
 
 
-def _masked(cell: _Cell, x: Tensor, mask: Tensor, units: Any, parts: int, last: bool) -> Tensor:
+def _lstm(x: Tensor, w: Tensor, rw: Tensor, b: Tensor, mask: Tensor, **settings: Any) -> Tensor:
+    if not _is_native(x, settings):
+        return _lstm_with_state(x, w, rw, b, mask, None, None, None, **settings)[0]
+    w, rw, b = map(_reordered, (w, rw, b))
+    if mask is not None:  # One more feature, which is 1 at a masked step, shuts the gates.
+        axis, off = 2 if settings["channels_last"] else 1, share(mask == 0, w)
+        x = base.concat(floats(x, w), base.expand_dims(off, axis=axis), axis=axis)
+        w = base.concat(w, tools.full(w, [1, size(w, 1)], _SHUT))
+    return _native_lstm(x, w, rw, b, **settings)
+
+
+def _lstm_with_state(x: Tensor, *tensors: Tensor, **settings: Any) -> tuple[Tensor, ...]:
+    (w, rw, b), (mask, h, c, peepholes) = map(_reordered, tensors[:3]), tensors[3:]
+    if peepholes is not None:
+        peepholes = base.concat(*(peepholes[:, column] for column in (2, 0, 1)))
+    cell = _lstm_cell(w, rw, b, peepholes, output_activation=None, cell_clip=None, **settings)
+    return _masked(cell, x, mask, size(rw, 0), (h, c), settings["channels_last"])
+
+
+def _masked(
+    cell: _Cell, x: Tensor, mask: Tensor, units: Any, state: Sequence[Tensor], last: bool
+) -> tuple[Tensor, ...]:
     x = _by_time(x, last)
     live = None if mask is None else share(mask.T[..., None], x)
-    return _by_example(_scan(cell, x, _start(x, units, [None] * parts), live, keeps=False)[0], last)
+    y, final = _scan(cell, x, _start(x, units, state), live, keeps=False)
+    return _by_example(y, last), *final
 
 
-def _simple(x: Tensor, w: Tensor, rw: Tensor, b: Tensor, mask: Tensor = None, **rest: Any) -> Any:
+def _simple(x: Tensor, *tensors: Tensor, activation: str, channels_last: bool) -> Tensor:
+    w, rw, b, mask, h, gain = tensors
+
+    def product(x: Tensor, weights: Tensor, half: int) -> Tensor:
+        z = x @ weights
+        return z if gain is None else nn.layer_norm(z, gain.reshape(2, -1)[half], eps=0)
+
     def step(projected: Tensor, state: _State) -> tuple[Tensor, _State]:
-        h = ACTIVATIONS[rest["activation"]](projected + state[0] @ rw)
+        h = ACTIVATIONS[activation](projected + product(state[0], rw, 1))
         return h, (h,)
 
-    cell, live = (lambda x: nn.linear(x, w, b), step), None if mask is None else mask != 0
-    return _masked(cell, x, live, size(rw, 0), 1, rest["channels_last"])
+    cell, live = (lambda x: product(x, w, 0) + b, step), None if mask is None else mask != 0
+    return _masked(cell, x, live, size(rw, 0), (h,), channels_last)[0]
+
+
+def _attending(x: Tensor, *tensors: Tensor, activation: str, channels_last: bool) -> Tensor:
+    w, rw, b, *projections, mask = tensors
+    seen = floats(x if channels_last else x.swapaxes(1, 2))
+
+    def step(projected: Tensor, state: _State) -> tuple[Tensor, _State]:
+        h = ACTIVATIONS[activation](projected + state[0])
+        given = (h[:, None], seen, seen)
+        if projections[0] is None:
+            found = nn.dot_product_attention(*given, mask, channels_last=True)
+        else:
+            found = nn.multi_head_dot_product_attention(
+                *given, *projections, mask, channels_last=True
+            )
+        return h, (found[:, 0] @ rw,)
+
+    cell = (lambda x: nn.linear(x, w, b), step)
+    return _masked(cell, x, None, size(rw, 0), (None,), channels_last)[0]
 
 
 def _gru(x: Tensor, w: Tensor, rw: Tensor, *optional: Tensor, **settings: Any) -> Any:
-    b, h, lengths, rb = [*optional, *[None] * 4][:4]
+    b, h, lengths, rb = optional
     last = settings["channels_last"]
     if _is_native(x, settings) and _is_plain(settings) and lengths is None and rb is None:
         x = floats(x if last else x.swapaxes(1, 2))
@@ -220,6 +257,8 @@ def _sru_once(x: Tensor, w: Tensor, b: Tensor, c: Tensor) -> tuple[Tensor, Tenso
 
 RULES: dict[str, Rule] = {
     "rnn.lstm": _lstm,
+    "rnn.lstm_with_state": _lstm_with_state,
+    "rnn.recurrent_attention": _attending,
     "rnn.lstm_layer": _lstm_layer,
     "rnn.lstm_cell": lambda x, w, rw, b, h, c, peepholes, **settings: _once(
         _lstm_cell(w, rw, b, peepholes, **settings), x, size(rw, 0), h, c
