@@ -1,4 +1,4 @@
-"""SameDiff's FlatBuffers files, without the JVM. tests/jvm/test_flat_graphs.py runs them in DL4J."""
+"""`.fb` files, without the JVM. tests/jvm/test_flat_graphs.py runs them in DL4J."""
 
 import json
 import struct
@@ -51,7 +51,8 @@ def test_replay(fixtures, case, atol):
     def batch(name):
         return DataSet(inputs[f"{name}_features_0"], inputs[f"{name}_labels_0"])
 
-    assert (predictions := sorted(folder.glob("predictions/output_*.bin")))
+    predictions = sorted(folder.glob("predictions/output_*.bin"))
+    assert predictions
     for number, path in enumerate(predictions):
         ours = sd["out"].eval({"in": inputs[f"predict_{number}_features_0"]})
         assert_allclose(ours, recorded(path), atol=1e-5)
@@ -114,6 +115,32 @@ def test_what_is_written_loads_back(load, content):
     assert (back.iteration, [loss.name for loss in back.losses]) == (1, ["loss"])
 
 
+def test_arrays_keep_their_types(load):
+    sd = SameDiff()
+    for dtype in ("bool", "int8", "uint16", "uint32", "int64", "bfloat16", "float16", "float64"):
+        sd.constant(dtype, [[0, 1, 1]], dtype=dtype)
+    empty = sd.constant("empty", np.zeros((0, 2), FLOAT))
+    back = load(flat_graph.to_bytes(sd))
+    assert back["empty"].shape == empty.shape
+    for name in set(sd) - {"empty"}:
+        assert (back[name].value.dtype.name, back[name].value.tolist()) == (name, [[0, 1, 1]])
+
+
+def test_a_tensor_array_is_filled_in_a_loop(load):
+    """As TensorFlow builds it: the flow is state, and the handle enters as a constant."""
+    counter = [("zeroslike", "n", "zero"), ("enter", "zero", "i0"), ("merge", "i0 i3", "i")]
+    counter += [("enter", "n", "limit"), ("less", "i limit", "p"), ("loop_cond", "p", "go")]
+    counter += [("switch", "i go", "_ i1"), ("ones_as", "i1", "one"), ("add", "i1 one", "i2")]
+    flow = [("tensorarrayv3", "n", "handle f"), ("enter", "f", "f0"), ("merge", "f0 f3", "f1")]
+    flow += [("switch", "f1 go", "last on"), ("enter", "handle", "h"), ("enter", "x", "y")]
+    flow += [("multiply", "y i2", "row"), ("tensorarraywritev3", "h i1 row on", "f2")]
+    ends = [("next_iteration", "i2", "i3"), ("next_iteration", "f2", "f3"), ("exit", "last", "all")]
+    nodes = [("size", "x", "n"), *counter, *flow, *ends]
+    nodes.append(("tensorarrayconcatv3", "handle all", "out"))
+    back = load(handmade(*nodes, whole=("n", "zero", "one", "i2"), flags=("p",)))
+    assert_allclose(back["out"].eval({"x": X[0]}), np.concatenate([X[0], 2 * X[0], 3 * X[0]]))
+
+
 def test_files_are_told_by_their_start(content):
     assert flat_graph.is_flat_graph(content[:4096], len(content))
     others = [b"", b"PK\3\4" + bytes(99), b'{"layers": []}', bytes(99), b"\x89HDF\r\n" * 9]
@@ -139,17 +166,19 @@ def test_a_loop_before_the_loss_warns():
     sd = SameDiff()
     w = sd.var("w", 1.0)
     sd.while_loop(lambda v: v < 9, lambda v: 2 * v, w, max_turns=5).mark_as_loss()
-    with pytest.warns(UserWarning, match="not train it: .* a loop"):
+    with pytest.warns(UserWarning, match=r"not train it: .* a loop"):
         flat_graph.to_bytes(sd)
 
 
-def handmade(*nodes, training=None):
+def handmade(*nodes, training=None, whole=(), flags=()):
     """Each node is an op, its inputs and its outputs, with "x" for a placeholder."""
     graph = FlatGraph({"x": FlatVariable("x", "placeholder", FLOAT, (3,))}, training=training)
     for op, inputs, outputs, *more in nodes:
         names = outputs.split()
         graph.nodes.append(FlatNode(names[0], op, inputs.split(), names, *more))
-        graph.variables |= {name: FlatVariable(name, "array", FLOAT) for name in names}
+        for name in names:
+            dtype = np.dtype(int if name in whole else bool if name in flags else FLOAT)
+            graph.variables[name] = FlatVariable(name, "array", dtype)
     return encode(graph)
 
 
@@ -158,7 +187,7 @@ def test_all_that_is_missing_is_listed(load):
         {"updater": {"@class": "my.Lion"}, "regularization": [{"@class": "my.Sparsity"}]}
     )
     content = handmade(("zeta", "x", "a"), ("betainc", "a", "b"), training=config)
-    with pytest.raises(UnsupportedError, match="op betainc, the op zeta, .*Sparsity.*Lion"):
+    with pytest.raises(UnsupportedError, match=r"op betainc, the op zeta, .*Sparsity.*Lion"):
         load(content)
 
 
@@ -191,7 +220,7 @@ def test_a_declared_size_is_checked_against_the_bytes(load):
     array = FlatVariable("w", "variable", FLOAT, array=np.zeros((7, 11), FLOAT))
     content = encode(FlatGraph({"w": array}))
     huge = content.replace(struct.pack("<2q", 7, 11), struct.pack("<2q", 2**40, 11))
-    with pytest.raises(FormatError, match="variable 'w', an array of shape .* has only 77 values"):
+    with pytest.raises(FormatError, match=r"variable 'w', an array of shape .* has only 77 values"):
         load(huge)
 
 

@@ -28,15 +28,11 @@ CASES = [
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 RANDOM = "DL4J draws from a generator of its own, so only the distribution is the same."
 _ROUNDED = 1e-6, "DL4J computes with constants or settings that it has rounded to float32."
+_ROUNDING = ["image.resizeBiLinear", "image.hsvToRgb", "image.rgbToYuv", "image.yuvToRgb"]
+_ROUNDING += ["image.adjustHue", "image.adjustSaturation", "math.rationalTanh", "nn.hardSigmoid"]
+_ROUNDING += ["nn.gelu", "rnn.lstmLayer"]
 KNOWN = {
-    **{
-        (f"image.{name}", "read"): _ROUNDED
-        for name in ["resizeBiLinear", "hsvToRgb", "rgbToYuv", "yuvToRgb", "adjustHue", "adjustSaturation"]
-    },
-    **{
-        (name, "read"): _ROUNDED
-        for name in ("math.rationalTanh", "nn.hardSigmoid", "nn.gelu", "rnn.lstmLayer")
-    },
+    **{(name, "read"): _ROUNDED for name in _ROUNDING},
     ("linalg.qr", "read"): (2, "The diagonal of our `r` is never negative, so signs may differ."),
 }
 """For an op and a direction: the tolerance that holds all the same, and the reason."""

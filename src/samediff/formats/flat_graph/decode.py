@@ -1,6 +1,6 @@
 """From bytes to a `FlatGraph`.
 
-The FlatBuffers library for Python trusts every offset and length, so this module follows them itself.
+The FlatBuffers library for Python trusts every offset and length, so we follow them ourselves.
 """
 
 import math
@@ -227,11 +227,13 @@ def _array(table: _Table) -> Array:
     last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     if min(strides, default=0) < 0 or max(last + 1, math.prod(shape)) > count:
         raise FormatError(f"an array of shape {shape} has only {count} values")
+    order: Any = ">" if table.number(3, "b") == 1 else "<"
+    values: Array
     if dtype.kind == "b":
         values = np.frombuffer(data, np.uint8) != 0
-    elif dtype.name in ("bfloat16", "uint16"):  # DL4J copies these as they lie in memory.
-        values = np.frombuffer(data, dtype, count)
+    elif dtype.name == "bfloat16":  # It has no big-endian form.
+        values = np.frombuffer(data, f"{order}u2", count).astype(np.uint16).view(dtype)
     else:
-        values = np.frombuffer(data, dtype.newbyteorder("<>"[table.number(3, "b") == 1]), count)
+        values = np.frombuffer(data, dtype.newbyteorder(order), count)
     steps = [stride * dtype.itemsize for stride in strides]
     return np.lib.stride_tricks.as_strided(values, shape, steps, writeable=False)

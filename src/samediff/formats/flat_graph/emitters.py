@@ -82,7 +82,9 @@ def _simple(name: str, **arguments: Any) -> Emitter:
 
 def _pairwise(name: str) -> Emitter:
     def emit(w: Wiring, node: Node, *xs: Any) -> Wire:
-        dtype = "int32" if _type(node) == bool and not name.startswith("boolean") else _type(node)
+        dtype = (
+            "int32" if _type(node).kind == "b" and not name.startswith("boolean") else _type(node)
+        )
         return w.cast(w.op(name, [_as(w, x, dtype) for x in xs], dtype), _type(node))
 
     return emit
@@ -160,7 +162,7 @@ def _scatter(w: Wiring, node: Node, x: Any, indices: Wire, updates: Any, *, mode
 
 
 def _fill(w: Wiring, node: Node, value: Any, *, shape: Any, **_: Any) -> Wire:
-    dtype = "int32" if _type(node) == bool else _type(node)
+    dtype = "int32" if _type(node).kind == "b" else _type(node)
     return w.cast(w.op("fill", [_vector(w, shape), _as(w, value, dtype)], dtype), _type(node))
 
 

@@ -1,5 +1,6 @@
 """From a `FlatGraph` to a `SameDiff`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -13,8 +14,12 @@ from samediff.formats.flat_graph import dataflow, training
 from samediff.formats.flat_graph.readers import READERS, Call
 from samediff.formats.flat_graph.schema import CUSTOM, TEXT, TRAINING, FlatGraph, FlatNode
 from samediff.graph import SameDiff, SDVariable
+from samediff.graph.intake import DTYPES
 from samediff.ops.table import MISFITS, is_float
 
+MOST_TRIED = 2**26
+_TRIED = ("listdiff", "dynamic_partition", "dynamic_stitch", "non_max_suppression")
+"""The sizes of their results depend on the data, so adding them runs them on zeros."""
 _TIME_AXES = (0, 1, 2, 0)
 """For each of `lstmLayer`'s layouts."""
 
@@ -36,7 +41,7 @@ def to_samediff(flat: FlatGraph) -> SameDiff:
 
 
 def _alive(nodes: Sequence[FlatNode]) -> list[FlatNode]:
-    """A node replaces one of its name. And each of DL4J's loops has a counter that nothing needs."""
+    """A node replaces one of its name. And DL4J's loops have a counter that nothing needs."""
     nodes = [*{node.name: node for node in nodes}.values()]
     dead = {n.outputs[0] for n in nodes if n.op == "merge" and n.outputs[:1] == n.inputs[1:]}
     return [node for node in nodes if dead.isdisjoint(node.inputs)]
@@ -70,8 +75,8 @@ class _Reader:
     def _stored(self, name: str, array: Any, kind: str) -> SDVariable | None:
         if array.dtype == TEXT:
             return None
-        trains = kind == "variable" and is_float(array.dtype.newbyteorder("="))
-        dtype = array.dtype.newbyteorder("=")
+        dtype = DTYPES[array.dtype.name]
+        trains = kind == "variable" and is_float(dtype)
         self._vacate(name)
         value = self.sd._graph.add_stored(
             name, "variable" if trains else "constant", np.array(array, dtype, order="C")
@@ -116,6 +121,7 @@ class _Reader:
         first = self.sd.dtype if declared[0] is None else declared[0].name
         with _blaming(f"the op {node.name!r} ({node.op})"), self.sd.name_scope(node.outputs[0]):
             inputs = _one_width(inputs, declared[0])
+            _check_sizes(node, inputs)
             results = READERS[node.op.lower()](Call(self.sd, node, first), *inputs)
             results = list(results) if isinstance(results, list | tuple) else [results]
             if node.family == CUSTOM:  # DL4J gives these ops' results the declared types.
@@ -144,6 +150,15 @@ class _Reader:
             for y in (self.sd[name] for name in node.outputs if waits and name in self.sd):
                 if y.op:
                     y.add_control_dependency(*map(self.sd.__getitem__, waits))
+
+
+def _check_sizes(node: FlatNode, inputs: Sequence[Any]) -> None:
+    is_tried = node.op.lower() in _TRIED or (node.op == "Where" and len(inputs) == 1)
+    for x in inputs if is_tried else ():
+        if (count := math.prod(n or 1 for n in x.shape or ())) > MOST_TRIED:
+            raise FormatError(
+                f"the op {node.name!r} takes {count:,} values, where the limit is {MOST_TRIED:,}"
+            )
 
 
 def _one_width(inputs: Sequence[Any], declared: np.dtype[Any] | None) -> tuple[Any, ...]:

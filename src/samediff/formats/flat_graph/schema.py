@@ -1,4 +1,4 @@
-"""The contents of a SameDiff FlatBuffers file, as plain objects that refer to each other by name."""
+"""The contents of a `.fb` file, as plain objects that refer to each other by name."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -9,13 +9,24 @@ import jax
 import numpy as np
 
 from samediff import ops
-from samediff.errors import UnsupportedError
+from samediff.errors import SameDiffError, UnsupportedError
 from samediff.formats.flat_graph.emitters import DRAW, EMITTERS
 from samediff.formats.flat_graph.rules import RULES, tools
 from samediff.formats.flat_graph.schema import TRAINING
 from samediff.graph import SameDiff, SDVariable, gradients
 from samediff.graph.model import Body, Node, Shape, Value, order, substitute
-from samediff.ops.table import OPS, Op, Tensor, _bound, apply, is_float, is_symbolic, leaves, plain
+from samediff.ops.table import (
+    MISFITS,
+    OPS,
+    Op,
+    Tensor,
+    _bound,
+    apply,
+    is_float,
+    is_symbolic,
+    leaves,
+    plain,
+)
 
 MOST_UNROLLED = 256
 """A `scan` of a known length up to this is written turn by turn, which DL4J can differentiate."""
@@ -155,8 +166,9 @@ class Simplified:
             try:
                 with self.sd.name_scope(first.name.replace(":", "_")):
                     results = self._node(node, env)
-            except UnsupportedError as error:
-                self._lacking[f"{node.op} {error}".strip()] = None
+            except (SameDiffError, *MISFITS) as error:
+                form = error if isinstance(error, UnsupportedError) else f"as {first.name!r} has it"
+                self._lacking[f"{node.op} {form}".strip()] = None
                 stand_in = partial(self.sd._graph.add_node, Node("lacking"))
                 results = self.sd._wrapped(stand_in([(y.dtype, y.shape) for y in node.outputs]))
             for value, y in zip(node.outputs, jax.tree.leaves(results), strict=True):

@@ -49,7 +49,9 @@ def _prepare_training(sd: SameDiff) -> Rule | None:
     if sd._training.groups:
         raise UnsupportedError("gradient normalization")
     rules = {value: sd._training.rule_of(value) for value in trained(sd._graph)}
-    rule, penalized = training.shared_rule(rules, sd._training.rule)
+    rule, penalized = training.shared_rule(
+        rules, sd._training.rule, has_statistics=bool(sd._graph.updates)
+    )
     if penalized:
         with sd.name_scope("penalty"):
             penalties = (own.penalty(sd._variable(value)) for value, own in penalized.items())

@@ -121,8 +121,13 @@ def _slot_names(updater: train.Updater) -> dict[str, str]:
     return dict(zip(updater.init(np.zeros(0)), _SLOTS.get(type(updater), ()), strict=True))
 
 
-def shared_rule(rules: Mapping[Value, Rule], default: Rule) -> tuple[Rule, dict[Value, Rule]]:
-    """DL4J has one rule for all variables. Returns it, and the penalties that it cannot hold."""
+def shared_rule(
+    rules: Mapping[Value, Rule], default: Rule, *, has_statistics: bool
+) -> tuple[Rule, dict[Value, Rule]]:
+    """DL4J has one rule for all variables. Returns it, and the penalties that it cannot hold.
+
+    Running statistics are variables there, which no penalty may reach.
+    """
     for value, rule in rules.items():
         if rule.constraints or rule.idle:
             what = "constraints" if rule.constraints else "updater state for pretraining"
@@ -130,7 +135,9 @@ def shared_rule(rules: Mapping[Value, Rule], default: Rule) -> tuple[Rule, dict[
     rules = {value: replace(rule, scored=True) for value, rule in rules.items()}
     first = next(iter(rules.values()), default)
     write_updater(first.updater)  # It refuses those that DL4J cannot load.
-    if all(rule == first for rule in rules.values()):
+    if has_statistics and first.decay.coefficient:
+        raise UnsupportedError("weight decay that spares the running statistics")
+    if not has_statistics and all(rule == first for rule in rules.values()):
         return first, {}
     shared = replace(first, l1=0.0, l2=0.0)
     if odd := [v.name for v, rule in rules.items() if replace(rule, l1=0.0, l2=0.0) != shared]:

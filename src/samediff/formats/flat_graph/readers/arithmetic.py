@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from samediff.errors import UnsupportedError
-from samediff.formats.flat_graph.readers.call import Call, Reader, axes, known, plain
+from samediff.formats.flat_graph.readers.call import Call, Reader, axes, known, listed, plain
 from samediff.ops import base, bitwise, linalg, math, nn, random
 from samediff.ops.table import Tensor, is_float, is_symbolic
 
@@ -233,6 +233,10 @@ def _range(n: Call, *inputs: Tensor) -> Tensor:
     return _made(n, base.arange, "stop", stop, start=start, step=step)
 
 
+def _linspace(n: Call, start: Tensor, stop: Tensor, count: Tensor) -> Tensor:
+    return base.linspace(start, stop, count=listed(count)[0], dtype=n.dtype)
+
+
 def _confusion(n: Call, labels: Tensor, predictions: Tensor, weights: Tensor = None) -> Tensor:
     classes = n.i[0] if n.i else math.maximum(labels.max(), predictions.max()) + 1
     return math.confusion_matrix(labels, predictions, weights, classes=classes)
@@ -283,10 +287,7 @@ READERS: dict[str, Reader] = {
     "tri": lambda n: _made(n, linalg.tri, "rows", n.i[0], columns=n.i[1], k=n.integer(2)),
     "eye": _eye,
     "range": _range,
-    **dict.fromkeys(
-        ["lin_space", "linspace"],
-        lambda n, start, stop, count: base.linspace(start, stop, count=known(count), dtype=n.dtype),
-    ),
+    **dict.fromkeys(["lin_space", "linspace"], _linspace),
     **dict.fromkeys(["distribution_uniform", "randomuniform"], _draw(random.uniform)),
     **dict.fromkeys(["distribution_gaussian", "randomnormal"], _draw(random.normal)),
     **dict.fromkeys(["distribution_bernoulli", "random_bernoulli"], _draw(random.bernoulli)),
