@@ -133,7 +133,8 @@ def test_sequences_of_any_length_run(dl4j, saved):
     assert_runs_alike(dl4j, path, dict.fromkeys(net.inputs, x), {net.outputs[0]: net.output(x)})
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=thorough) for n in ["residual"]])
+@thorough
+@pytest.mark.parametrize("name", ["residual", "gated"])
 def test_dl4j_runs_the_shared_networks(dl4j, saved, name):
     net = perturbed(name)
     features = each(data_for(net, name).features)
@@ -231,7 +232,10 @@ def sample(items, name, quick, more):
     return [pytest.param(x, id=name(x), marks=m) for x, m in zip(chosen, marks, strict=True)]
 
 
-@pytest.mark.parametrize("case", sample(parity.CASES, lambda case: case.op, 8, 32))
+REPEATABLE = [case for case in parity.CASES if not case.check]  # DL4J seeds draws from the clock.
+
+
+@pytest.mark.parametrize("case", sample(REPEATABLE, lambda case: case.op, 8, 32))
 def test_written_ops(dl4j, tmp_path, case):
     assert (result := parity.written(dl4j, case, tmp_path)).outcome != "mismatch", result
 

@@ -1,7 +1,7 @@
 """Calls of DL4J's op namespaces, beyond those that the ops' cases make.
 
-DL4J 1.0.0-M2.1 itself throws or crashes on batchMmul, repeat, scatterUpdate, whereNumpy, sru and
-sruCell, and on `assign` to a constant.
+DL4J 1.0.0-M2.1 itself throws or crashes on batchMmul, repeat, scatterUpdate, whereNumpy,
+lstmblock, sru and sruCell, and on `assign` to a constant.
 """
 
 import numpy as np
@@ -126,17 +126,16 @@ CALLS = [
         {"ruWeight": normal(7, 6), "cWeight": normal(7, 3), "ruBias": normal(6), "cBias": H[0]},
     ),
     ("rnn.lstmCell", STEPS[0], C, H, BLOCK, BLOCK_SETTINGS),
-    ("rnn.lstmblock", np.array(5.0), STEPS, C, H, BLOCK, BLOCK_SETTINGS | {"dataFormat": "TNS"}),
     ("rnn.lstmLayer", STEPS, LAYER, {"gateAct": "HARD_SIGMOID", "retLastH": True}),
     ("rnn.lstmLayer", STEPS, BOTH, {"directionMode": "BIDIR_EXTRA_DIM"}),
 ]
 DRAWS = [
-    ("random.bernoulli", 0.3, "DOUBLE", [4000]),
-    ("random.binomial", 5, 0.3, "DOUBLE", [4000]),
-    ("random.exponential", 2.0, "DOUBLE", [4000]),
-    ("random.logNormal", 0.5, 0.25, "DOUBLE", [4000]),
-    ("random.normal", 1.0, 2.0, "DOUBLE", [4000]),
-    ("random.normalTruncated", 1.0, 2.0, "DOUBLE", [4000]),
-    ("random.uniform", 1.0, 3.0, "DOUBLE", [4000]),
-    ("nn.dropout", np.ones(4000), 0.8),
+    ("random.bernoulli", 0.3, "DOUBLE", [20_000]),
+    ("random.binomial", 5, 0.3, "DOUBLE", [20_000]),
+    ("random.exponential", 2.0, "DOUBLE", [20_000]),
+    ("random.logNormal", 0.5, 0.25, "DOUBLE", [20_000]),
+    ("random.normal", 1.0, 2.0, "DOUBLE", [20_000]),
+    ("random.normalTruncated", 1.0, 2.0, "DOUBLE", [20_000]),
+    ("random.uniform", 1.0, 3.0, "DOUBLE", [20_000]),
+    ("nn.dropout", np.ones(20_000), 0.8),
 ]

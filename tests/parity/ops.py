@@ -137,8 +137,10 @@ def read(dl4j, call, folder):
     """Have DL4J build, run and save one of its ops, and run the file here."""
     name, *arguments = call
     answer = dl4j.ask("Flat", model=str(path := folder / "read.fb"), call=name, arguments=arguments)
+    # DL4J's adjustContrast overwrites its input, which it has then saved.
+    feeds = {"sd_var": arguments[0]} if name == "image.adjustContrast" else {}
     try:
-        ours = flat_graph.read(path).output({}, *answer["names"]).values()
+        ours = flat_graph.read(path).output(feeds, *answer["names"]).values()
     except UnsupportedError as error:
         return Result(name, "read", "refused", reason=str(error))
     pairs = list(zip(ours, answer["outputs"], strict=False))

@@ -197,8 +197,7 @@ def waiting(w: Wiring, x: Wire, other: Wire) -> Wire:
 
 def _draw(w: Wiring, node: Node, *, shape: Any) -> Wire:
     arguments = {"floats": (0.0, 1.0), "ints": (TYPE_CODES[_type(node)],)}
-    y = w.op("randomuniform", [_vector(w, shape or (1,))], _type(node), **arguments)
-    return y if shape else _reshape(w, node, y, shape=())
+    return w.op("randomuniform", [_vector(w, shape)], _type(node), **arguments)
 
 
 def _convolution(name: str) -> Emitter:

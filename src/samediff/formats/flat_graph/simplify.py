@@ -51,10 +51,16 @@ class Simple(SameDiff):
         """Add an op as it is."""
         return self._as_it_is(OPS[name], *_bound(OPS[name], inputs, attributes))
 
-    def draw(self, shape: Any, dtype: str) -> Tensor:
-        """Numbers from 0 to 1."""
-        shape = shape if isinstance(shape, tuple) else tools.listed(shape)
-        return self._shaped(Node(DRAW, (), {"shape": self._unwrapped(shape)}), dtype, shape)
+    def uniform(self, shape: Sequence[Any], dtype: str) -> Tensor:
+        """Numbers from 0 to 1.
+
+        DL4J seeds each such op from the clock, so two often draw the same. Each therefore drops
+        another number of its first draws.
+        """
+        skipped = self._graph.new_stream()
+        sizes = (tools.product(shape) + skipped,)
+        draws = self._shaped(Node(DRAW, (), {"shape": self._unwrapped(sizes)}), dtype, sizes)
+        return draws[skipped:].reshape([*shape])
 
     def _add_op(self, op: Op, inputs: Sequence[Tensor], attributes: Mapping[str, Any]) -> Tensor:
         if rule := RULES.get(op.name):
@@ -199,7 +205,9 @@ class Simplified:
             return self._cond(inputs[0], *bodies)
         if node.op == "while_loop":
             sd.reaches_loss = False
-            return sd.while_loop(*bodies, inputs, max_turns=node.attributes["max_turns"])
+            return sd.while_loop(
+                bodies[0], bodies[1], inputs, max_turns=node.attributes["max_turns"]
+            )
         if node.op == "scan":
             count = node.attributes["carried"]
 

@@ -54,7 +54,7 @@ def _prepare_training(sd: SameDiff) -> Rule | None:
     )
     if penalized:
         with sd.name_scope("penalty"):
-            penalties = (own.penalty(sd._variable(value)) for value, own in penalized.items())
+            penalties: list[Any] = [own.penalty(sd._variable(v)) for v, own in penalized.items()]
             reduce(ops.math.add, penalties).mark_as_loss()
     return rule
 

@@ -1,6 +1,7 @@
 """DL4J's `TrainingConfig` and updater state, in both directions."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -106,7 +107,7 @@ def restore(sd: SameDiff, config: Config, flat: FlatGraph) -> None:
         if (value := sd._value(name)).kind != "variable":
             continue
         sizes = {key: array.size for key, array in state.items()}
-        if sizes != dict.fromkeys(keys.values(), np.prod(value.shape or (), dtype=int)):
+        if sizes != dict.fromkeys(keys.values(), math.prod(sd[name].shape)):
             raise FormatError(
                 f"expected the updater state {[*keys.values()]} for {value!r}, but it has {sizes}"
             )

@@ -88,7 +88,6 @@ _WITH_SCALAR: dict[str, _Function] = {
     "rdiv_scalar": _swapped(_divide),
     "rsub_scalar": _swapped(math.subtract),
     "fmod_scalar": math.fmod,
-    "pow": math.power,
     "max_scalar": math.maximum,
     "scalar_min": math.minimum,
     "set_scalar": base.assign,
@@ -196,6 +195,10 @@ def _shortened(function: _Function) -> Reader:
     )
 
 
+def _power(n: Call, x: Tensor, y: Tensor = None) -> Tensor:
+    return math.power(x, n.scalar() if y is None else y)
+
+
 def _matmul(n: Call, a: Tensor, b: Tensor) -> Tensor:
     flips = [bool(n.integer(place)) and x.ndim != 1 for place, x in enumerate((a, b))]
     y = base.matmul(a, b, transpose_a=flips[0], transpose_b=flips[1])
@@ -216,8 +219,7 @@ def _svd(n: Call, x: Tensor) -> Tensor:
 
 def _eye(n: Call, *sizes: Tensor) -> Tensor:
     rows, *rest = [*map(known, sizes)] or n.i[n.integer(0) < 0 :]
-    columns, batch = next(iter(rest), rows), tuple(rest[1:])
-    batch = batch[0] if sizes and batch else batch
+    columns, batch = next(iter(rest), rows), rest[1] if len(sizes) > 2 else tuple(rest[1:])
     return _made(n, linalg.eye, "rows", rows, columns=columns, batch_shape=batch)
 
 
@@ -251,12 +253,8 @@ def _draw(function: _Function, parameters: _Function = lambda *given: given) -> 
     return read
 
 
-READERS: dict[str, Reader] = {
-    **{name: plain(function) for name, function in _FUNCTIONS.items()},
-    **{name: _with_scalar(function) for name, function in _WITH_SCALAR.items()},
-    **{name: _reduction(function) for name, function in _REDUCTIONS.items()},
-    **{name: _distance(function) for name, function in _DISTANCES.items()},
-    "pow": lambda n, x, y=None: math.power(x, n.scalar() if y is None else y),
+_OTHERS: dict[str, Reader] = {
+    "pow": _power,
     "var": _spread(base.var),
     "std": _spread(base.std),
     "reduce_logsumexp": lambda n, x: math.logsumexp(x, axis=axes(n.i), keepdims=bool(n.real(0))),
@@ -273,7 +271,8 @@ READERS: dict[str, Reader] = {
     "last_index": lambda n, x: base.last_index(_meets(n, x), **n.over()),
     "cas": lambda n, x: base.where(_meets(n, x), n.t[1], x),
     "car": lambda n, x, y: base.where(_meets(n, x), y, x),
-    **dict.fromkeys(["matmul", "mmul"], _matmul),
+    "matmul": _matmul,
+    "mmul": _matmul,
     "tensordot": _tensordot,
     "solve": lambda n, a, b: linalg.solve(a, b, adjoint=n.flag(0)),
     "triangular_solve": lambda n, a, b: linalg.triangular_solve(
@@ -287,7 +286,8 @@ READERS: dict[str, Reader] = {
     "tri": lambda n: _made(n, linalg.tri, "rows", n.i[0], columns=n.i[1], k=n.integer(2)),
     "eye": _eye,
     "range": _range,
-    **dict.fromkeys(["lin_space", "linspace"], _linspace),
+    "lin_space": _linspace,
+    "linspace": _linspace,
     **dict.fromkeys(["distribution_uniform", "randomuniform"], _draw(random.uniform)),
     **dict.fromkeys(["distribution_gaussian", "randomnormal"], _draw(random.normal)),
     **dict.fromkeys(["distribution_bernoulli", "random_bernoulli"], _draw(random.bernoulli)),
@@ -295,4 +295,11 @@ READERS: dict[str, Reader] = {
     "distribution_lognormal": _draw(random.lognormal),
     "distribution_truncated": _draw(random.normal_truncated),
     "random_exponential": _draw(random.exponential, lambda rate: [1 / rate]),
+}
+READERS: dict[str, Reader] = {
+    **{name: plain(function) for name, function in _FUNCTIONS.items()},
+    **{name: _with_scalar(function) for name, function in _WITH_SCALAR.items()},
+    **{name: _reduction(function) for name, function in _REDUCTIONS.items()},
+    **{name: _distance(function) for name, function in _DISTANCES.items()},
+    **_OTHERS,
 }

@@ -1,7 +1,5 @@
 """Reading DL4J's recurrent ops."""
 
-from typing import Any
-
 from samediff.formats.flat_graph.readers.call import Call, Reader
 from samediff.formats.flat_graph.schema import LSTM_ACTIVATIONS
 from samediff.ops import base, math, nn, rnn
@@ -60,21 +58,9 @@ def _block_cell(n: Call, x: Tensor, c: Tensor, y: Tensor, *weights: Tensor) -> t
     return i, c, f, o, z, h, o * h
 
 
-def _block(n: Call, _: Tensor, x: Tensor, c: Tensor, y: Tensor, *weights: Tensor) -> list[Tensor]:
-    order = n.option(((0, 1, 2), (2, 0, 1), (1, 0, 2)), n.i[1], "layout")
-
-    def turn(state: Any, item: Tensor) -> Any:
-        results = _block_cell(n, item, *state, *weights)
-        return (results[1], results[-1]), results
-
-    back = [order.index(axis) for axis in range(3)]
-    return [result.permute(back) for result in n.sd.scan(turn, (c, y), x.permute(order))[1]]
-
-
 READERS: dict[str, Reader] = {
     "lstmlayer": _lstm_layer,
     "lstmblockcell": _block_cell,
-    "lstmblock": _block,
     "gru": _gru,
     "grucell": _gru_cell,
 }

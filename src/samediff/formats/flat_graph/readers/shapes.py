@@ -136,7 +136,7 @@ def _where(n: Call, condition: Tensor, x: Tensor = None, y: Tensor = None) -> Te
 
 def _one_hot(n: Call, indices: Tensor, *given: Tensor) -> Tensor:
     defaults = [n.integer(1), n.real(0, 1), n.real(1)]
-    depth, on, off = *map(known, given), *defaults[len(given) :]
+    depth, on, off = [*map(known, given), *defaults[len(given) :]]
     return base.one_hot(indices, depth=depth, axis=n.integer(0, -1), on=on, off=off, dtype=n.dtype)
 
 

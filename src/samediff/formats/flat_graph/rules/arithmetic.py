@@ -241,14 +241,15 @@ def _confusion(labels: Tensor, guesses: Tensor, weights: Tensor = None, *, class
     return cells.reshape(classes, classes)
 
 
-def _draw(formula: Callable[..., Tensor]) -> Rule:
-    """`formula` takes a function that draws from 0 to 1, and the parameters."""
+def _draw(formula: Callable[..., Tensor], count: int = 1) -> Rule:
+    """`formula` takes a function that draws from 0 to 1, up to `count` times, and the parameters."""
 
     def rule(key: Tensor, *given: Tensor, shape: Any, dtype: str) -> Tensor:
         wide = "float64" if dtype == "float64" else "float32"
         given = tuple(x.astype(wide) for x in given)
         shape = tuple(sizes(reduce(math.add, given))) if shape is None else shape
-        return formula(lambda: key.graph.draw(shape, wide), *given).astype(dtype)
+        draws = iter(key.graph.uniform((count, *tools.listed(shape)), wide))
+        return formula(lambda: next(draws), *given).astype(dtype)
 
     return rule
 
@@ -375,9 +376,11 @@ RULES: dict[str, Rule] = {
     "noise.like": _noise,
     "random.fold_in": lambda key, _: key,
     "random.uniform": _draw(lambda draw, low, high: low + (high - low) * draw()),
-    "random.normal": _draw(lambda draw, loc, scale: loc + scale * _normal(draw)),
-    "random.normal_truncated": _draw(lambda draw, loc, scale: loc + scale * _truncated(draw)),
-    "random.lognormal": _draw(lambda draw, mean, sigma: math.exp(mean + sigma * _normal(draw))),
+    "random.normal": _draw(lambda draw, loc, scale: loc + scale * _normal(draw), 2),
+    "random.normal_truncated": _draw(
+        lambda draw, loc, scale: loc + scale * _truncated(draw), 2 + 2 * _REDRAWS
+    ),
+    "random.lognormal": _draw(lambda draw, mean, sigma: math.exp(mean + sigma * _normal(draw)), 2),
     "random.exponential": _draw(lambda draw, scale: -scale * math.log(_above_zero(draw))),
     "random.bernoulli": _draw(lambda draw, p: draw() < p),
     "random.binomial": _binomial,

@@ -163,7 +163,7 @@ def _random_crop(x: Tensor, _: Tensor, *, shape: Any) -> Tensor:
     room = base.stack(
         *(constant(x, 1, "int64") + (0 if n is None else old - n) for n, old in pairs)
     )
-    starts = math.floor(x.graph.draw((rank(x),), "float64") * room).astype("int64")
+    starts = math.floor(x.graph.uniform((rank(x),), "float64") * room).astype("int64")
     return base.slice(x, math.minimum(starts, room - 1), size=shape)
 
 

@@ -68,7 +68,7 @@ def _dropout(x: Tensor, _: Tensor = None, *, rate: Any, keep: Any, training: Any
     if training is not None and not is_symbolic(training) and not training:
         return x
     keep, x = keep if rate is None else 1 - rate, floats(x)
-    factors = share(x.graph.draw(tuple(tools.sizes(x)), "float32") < keep, x) / keep
+    factors = share(x.graph.uniform(tuple(tools.sizes(x)), "float32") < keep, x) / keep
     if is_symbolic(training):
         factors = factors * share(training, x) + (1 - share(training, x))
     return x * factors

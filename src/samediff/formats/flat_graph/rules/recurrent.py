@@ -115,21 +115,25 @@ def _unrolled(
     weights: Sequence[Tensor],
     state: Sequence[Tensor],
     lengths: Tensor,
+    mask: Tensor = None,
     **settings: Any,
 ) -> tuple[Tensor, ...]:
     direction, last = settings.pop("direction"), settings.pop("channels_last")
-    x, live, left_padded = _by_time(x, last), None, settings.pop("left_padded")
+    x, real, left_padded = _by_time(x, last), None, settings.pop("left_padded")
     units = size(weights[make is not _sru_cell], -2)
     if lengths is not None:
         time = tools.iota(x, size(x, 0))[:, None, None]
         time = size(x, 0) - 1 - time if left_padded else time
-        live = share(time < lengths[:, None], x)
+        real = share(time < lengths[:, None], x)
+    live = (
+        real if mask is None else share(mask.T[..., None] != 0, x) * (1 if real is None else real)
+    )
 
     def one_way(half: Any, reverse: bool) -> tuple[Tensor, ...]:
         own, first = ([k if k is None else k[half] for k in part] for part in (weights, state))
         cell, start = make(*own, **settings), _start(x, units, first)
         y, final = _scan(cell, x, start, live, keeps=True, reverse=reverse)
-        return y, *(final if live is None else (part * live.max(0) for part in final))
+        return y, *(final if real is None else (part * real.max(0) for part in final))
 
     if not direction.startswith("bidirectional"):
         y, *final = one_way(..., direction == "backward")
@@ -235,15 +239,15 @@ def _attending(x: Tensor, *tensors: Tensor, activation: str, channels_last: bool
 
 
 def _gru(x: Tensor, w: Tensor, rw: Tensor, *optional: Tensor, **settings: Any) -> Any:
-    b, h, lengths, rb = optional
+    b, h, lengths, rb, mask = optional
     last = settings["channels_last"]
-    if _is_native(x, settings) and _is_plain(settings) and lengths is None and rb is None:
+    if _is_native(x, settings) and _is_plain(settings) and all(k is None for k in optional[2:]):
         x = floats(x if last else x.swapaxes(1, 2))
         b = tools.full(w, [size(w, 1)]) if b is None else b
         h = tools.full(w, [size(x, 0), size(rw, 0)]) if h is None else h
         y = x.graph.native("rnn.gru", x, w, rw, b, h, channels_last=True)[0]
         return y if last else y.swapaxes(1, 2), y[:, -1]
-    return _unrolled(_gru_cell, x, (w, rw, b, rb), (h,), lengths, **settings)
+    return _unrolled(_gru_cell, x, (w, rw, b, rb), (h,), lengths, mask, **settings)
 
 
 def _sru(x: Tensor, w: Tensor, b: Tensor, c: Tensor, lengths: Tensor, **settings: Any) -> Any:
