@@ -11,30 +11,31 @@ from samediff.errors import UnsupportedError
 from samediff.formats.flat_graph import training
 from samediff.formats.flat_graph.emitters import EMITTERS, NO_GRADIENT, waiting
 from samediff.formats.flat_graph.schema import TRAINING, UPDATE, FlatGraph, FlatNode
-from samediff.formats.flat_graph.simplify import Simplified
+from samediff.formats.flat_graph.simplify import KEYS, Simplified
 from samediff.formats.flat_graph.wires import Scope, Wire, Wiring
 from samediff.graph import SameDiff
 from samediff.graph.model import Body, Node, Value, order, substitute
 from samediff.graph.training import trained
 from samediff.ops.table import is_float
-from samediff.train.regularization import Rule
+from samediff.train.rule import Rule
 
 _Env = ChainMap[Value, Wire]
+_STATE_STEPS = "(over a sequence, state its `steps` to have it unrolled)"
 
 
 def to_flat(sd: SameDiff) -> FlatGraph:
     sd = sd.dup()  # It gains values, and no step of training may come between the reads.
-    rule, problem = None, ""
+    rule, problems = None, []
     try:
         rule = _prepare_training(sd)
     except UnsupportedError as error:
-        problem = f"it has no training configuration, since DL4J cannot hold {error}"
+        problems.append(f"it has no training configuration, since DL4J cannot hold {error}")
     flat = _Writer(sd).flat
     if rule:
         training.write(sd, rule, flat)
     if blocked := _without_gradient(flat):
-        problem = f"DL4J has no sound gradient for {', '.join(blocked)}"
-    if problem:
+        problems.append(f"DL4J has no sound gradient for {', '.join(blocked)}")
+    if problem := "; and ".join(problems):
         warnings.warn(f"DL4J can run this .fb file but not train it: {problem}.", stacklevel=4)
     return flat
 
@@ -45,11 +46,15 @@ def _prepare_training(sd: SameDiff) -> Rule | None:
         loss.mark_as_loss(False).sum().mark_as_loss()
     if not sd.losses:
         return None
+    if sd._training.groups:
+        raise UnsupportedError("gradient normalization")
     rules = {value: sd._training.rule_of(value) for value in trained(sd._graph)}
-    rule, penalized = training.shared_rule(rules, sd._training.rule)
+    rule, penalized = training.shared_rule(
+        rules, sd._training.rule, has_statistics=bool(sd._graph.updates)
+    )
     if penalized:
         with sd.name_scope("penalty"):
-            penalties = (own.penalty(sd._variable(value)) for value, own in penalized.items())
+            penalties: list[Any] = [own.penalty(sd._variable(v)) for v, own in penalized.items()]
             reduce(ops.math.add, penalties).mark_as_loss()
     return rule
 
@@ -62,10 +67,10 @@ class _Writer:
         self.flat = w.flat
         self._names: dict[Value, list[str]] = {}
         for value, new in simple.env.items():
-            if not value.node or value.node.op not in ("key", "random.fold_in", "training"):
+            if not value.node or value.node.op not in KEYS:
                 self._names.setdefault(new._value, []).append(value.name)
-            elif value.node.op == "training":
-                self._names.setdefault(new._value, [TRAINING])
+        if simple.flag._value in self._names:
+            self._names[simple.flag._value].insert(0, TRAINING)
         self._updated = {simple.env[value]._value for value in graph.updates}
         self._top = env = ChainMap[Value, Wire]()
         for value in (value for value in self._names if value.node is None):
@@ -81,7 +86,7 @@ class _Writer:
             array = self._store.read(value) if value.is_stored else None
             if value not in self._names and array is not None:
                 return self._w.constant(array, value.dtype)
-            name, *others = self._names.get(value, [TRAINING])
+            name, *others = self._names[value]
             kind = "variable" if value in self._updated else value.kind
             with self._w.within(None):
                 self._top[value] = self._w.given(name, kind, value.dtype, value.shape, array)
@@ -194,7 +199,9 @@ def _without_gradient(flat: FlatGraph) -> list[str]:
 
     variables = [name for name, v in flat.variables.items() if v.kind == "variable"]
     between = reached(variables, readers, "outputs") & reached([*flat.losses], makers, "inputs")
-    titles: dict[str, Any] = {"enter": "a loop (state the length of each sequence)"}
-    titles |= {"switch": "a branch"} if not any(node.op == "enter" for node in between) else {}
-    titles |= {name: f"its op {name}" for name in NO_GRADIENT}
+    titles: dict[str, Any] = {name: f"its op {name}" for name in NO_GRADIENT}
+    titles |= {"enter": f"a loop {_STATE_STEPS}", "gru": f"its op gru {_STATE_STEPS}"}
+    looped = any(node.op == "enter" for node in between)
+    between = {node for node in between if not (looped and node.op == "scatter_nd_update")}
+    titles |= {"switch": "a branch"} if not looped else {}
     return sorted({titles[node.op] for node in between if node.op in titles})
