@@ -35,7 +35,7 @@ NETWORKS = {
                 ),
                 "image",
             ),
-            "codes": (nn.AutoEncoder(3, activation="tanh"), "rows"),
+            "codes": (nn.AutoEncoder(3, activation="tanh", bias_updater=train.Sgd(0.1)), "rows"),
             "mean": (nn.GlobalPool("avg"), "codes"),
             "both": (nn.Merge(), "latent", "mean"),
             "out": (nn.Output(3), "both"),

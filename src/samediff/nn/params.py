@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -38,6 +38,8 @@ class Param:
     order: Literal["C", "F"] = "C"
     fans: tuple[float, float] | None = None
     axes: tuple[int, ...] | None = None
+
+    _may_be_bias: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if isinstance(self.shape, list):

@@ -17,7 +17,7 @@ def is_bias(layer: Layer, param: Param) -> bool:
     """Whether the settings for biases apply. Batch norm has neither weights nor biases."""
     inner = unwrapped(layer)
     has_biases = isinstance(inner, Weighted) or not isinstance(inner, Builtin)
-    return has_biases and param.trainable and not param.regularize
+    return has_biases and param.trainable and not param.regularize and param._may_be_bias
 
 
 def rule(layer: Layer, name: str, param: Param, own: Defaults) -> Rule:
