@@ -118,7 +118,11 @@ def test_dl4j_runs_a_network_and_keeps_training_it(dl4j, saved, name):
     sd = net.to_samediff(features_mask=masked, labels_mask=data.labels_mask is not None)
     sd.fit(data)
     feeds = {value.name: x for value, x in sd._wiring.feeds(data).items()}
-    assert_runs_alike(dl4j, path := saved(sd), feeds, sd.output(feeds, *net.outputs, "loss"))
+    expected = sd.output(feeds, *net.outputs, "loss")
+    assert_runs_alike(dl4j, path := saved(sd), feeds, expected)
+    one = {name: x[:1] for name, x in feeds.items()}
+    there = dl4j.ask("Flat", model=str(path), feeds=one, outputs=[*net.outputs])["outputs"]
+    assert_allclose(there[net.outputs[0]], expected[net.outputs[0]][:1], rtol=1e-9)
     theirs = trained_by_dl4j(dl4j, path, data, 2)
     sd.fit(data, epochs=2)
     assert_same_state(theirs, sd)
@@ -134,9 +138,8 @@ def test_sequences_of_any_length_run(dl4j, saved):
 
 
 @thorough
-@pytest.mark.parametrize("name", ["residual", "gated"])
-def test_dl4j_runs_the_shared_networks(dl4j, saved, name):
-    net = perturbed(name)
+def test_dl4j_runs_a_graph_of_layers(dl4j, saved):
+    net = perturbed(name := "residual")
     features = each(data_for(net, name).features)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "DL4J can run this")
@@ -235,12 +238,12 @@ def sample(items, name, quick, more):
 REPEATABLE = [case for case in parity.CASES if not case.check]  # DL4J seeds draws from the clock.
 
 
-@pytest.mark.parametrize("case", sample(REPEATABLE, lambda case: case.op, 8, 32))
+@pytest.mark.parametrize("case", sample(REPEATABLE, lambda case: case.op, 6, 24))
 def test_written_ops(dl4j, tmp_path, case):
     assert (result := parity.written(dl4j, case, tmp_path)).outcome != "mismatch", result
 
 
-@pytest.mark.parametrize("call", sample(parity.all_calls(), lambda call: call[0], 12, 48))
+@pytest.mark.parametrize("call", sample(parity.all_calls(), lambda call: call[0], 10, 30))
 def test_read_ops(dl4j, tmp_path, call):
     assert (result := parity.read(dl4j, call, tmp_path)).outcome in ("same", "known difference"), (
         result

@@ -187,9 +187,12 @@ def _rises(x: Tensor, compare: Callable[..., Tensor]) -> Tensor:
 
 def _running(function: Callable[..., Tensor]) -> Rule:
     def rule(x: Tensor, *, axis: Any, exclusive: bool, reverse: bool) -> Any:
-        if axis == 0 and not (exclusive or reverse or x.dtype == bool):
+        if not is_float(x.dtype):  # DL4J's ops take only floats.
+            wide = x.astype("float64")
+            return function(wide, axis=axis, exclusive=exclusive, reverse=reverse).astype("int64")
+        if axis == 0 and not (exclusive or reverse):
             return NotImplemented
-        lines = merged(_wide(x), axis)
+        lines = merged(x, axis)
         lines = base.flip(lines, axis=-1) if reverse else lines
         if exclusive:
             first = tools.full(lines, [*sizes(lines)[:-1], 1], function is base.cumprod)
@@ -242,7 +245,7 @@ def _confusion(labels: Tensor, guesses: Tensor, weights: Tensor = None, *, class
 
 
 def _draw(formula: Callable[..., Tensor], count: int = 1) -> Rule:
-    """`formula` takes a function that draws from 0 to 1, up to `count` times, and the parameters."""
+    """`formula` takes a function that gives `count` draws from 0 to 1, and the parameters."""
 
     def rule(key: Tensor, *given: Tensor, shape: Any, dtype: str) -> Tensor:
         wide = "float64" if dtype == "float64" else "float32"
