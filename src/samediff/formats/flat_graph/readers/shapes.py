@@ -135,8 +135,9 @@ def _where(n: Call, condition: Tensor, x: Tensor = None, y: Tensor = None) -> Te
 
 
 def _one_hot(n: Call, indices: Tensor, *given: Tensor) -> Tensor:
-    defaults = [n.integer(1), n.real(0, 1), n.real(1)]
-    depth, on, off = [*map(known, given), *defaults[len(given) :]]
+    settings: list[Any] = [n.integer(1), n.real(0, 1), n.real(1)]
+    settings[: len(given)] = map(known, given)
+    depth, on, off = settings
     return base.one_hot(indices, depth=depth, axis=n.integer(0, -1), on=on, off=off, dtype=n.dtype)
 
 
