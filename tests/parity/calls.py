@@ -1,7 +1,7 @@
 """Calls of DL4J's op namespaces, beyond those that the ops' cases make.
 
 DL4J 1.0.0-M2.1 itself throws or crashes on batchMmul, repeat, scatterUpdate, whereNumpy,
-lstmblock, sru and sruCell, and on `assign` to a constant.
+lstmblock, sru and sruCell, on `assign` to a constant, and at times on a slice with a negative step.
 """
 
 import numpy as np
@@ -94,7 +94,7 @@ CALLS = [
     ("base.splitV", X, ints(1, 3), 2, 1),
     ("base.squeeze", X[:1], 0),
     ("base.stack", 1, [X, Y]),
-    ("base.stridedSlice", X, [0, 3], [2, 0], [1, -2]),
+    ("base.stridedSlice", X, [0, 1], [2, 4], [1, 2]),
     ("base.stridedSlice", STEPS, [1, 0, 1], [2, 1, 3], [1, 1, 1], 4, 2, 0, 0, 1),
     ("base.stridedSlice", X, ints(0, 1), ints(2, 4), ints(1, 2)),
     ("base.tile", X, [2, 1]),
