@@ -61,7 +61,7 @@ def test_replay(fixtures, case, atol):
         feeds = {"in": inputs["grad_features_0"], "label": inputs["grad_labels_0"]}
         for name, ours in sd.gradients(feeds).items():
             expected = recorded(folder / "gradients" / f"{name}.bin")
-            assert_allclose(ours, expected, rtol=1e-3 * (case == "Cnn3dSyntheticSD"), atol=atol)
+            assert_allclose(ours, expected, atol=atol)
 
         penalties = []
         for step in range(sum(key.startswith("train_") for key in inputs) // 2):

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from samediff.arrays import Array
@@ -20,7 +22,8 @@ from samediff.graph.model import Value
 from samediff.graph.training import Training, losses_of, trained
 from samediff.ops.table import is_float
 from samediff.train import History, Listener, Updater, WeightDecay, feed, loop
-from samediff.train.regularization import rule_fields
+from samediff.train.rule import rule_fields
+from samediff.train.schedules import Clock
 from samediff.train.step import seed_or_random
 from samediff.train.trainer import Trainer
 
@@ -224,8 +227,11 @@ class SameDiff(Building):
         variables, feeds = trained(self._graph), wiring.feeds(data)
         losses = self._runner.run(self._graph.losses, feeds, _flag(training))
         rules = ((self._training.rule_of(value), value) for value in variables)
-        penalties = (rule.penalty(self._graph.store.read(v)) for rule, v in rules if rule.penalizes)
-        return float(sum(loss.sum() for loss in losses) + sum(penalties))
+        with jax.enable_x64():
+            clock = Clock(jnp.int32(self.iteration), jnp.int32(self.epoch), jnp.float64)
+            read = self._graph.store.read
+            penalties = [rule.penalty(read(v), clock) for rule, v in rules if rule.penalizes]
+            return float(sum(loss.sum() for loss in losses) + sum(penalties))
 
     def evaluate(
         self,

@@ -1,5 +1,6 @@
 """Activation functions."""
 
+from functools import partial
 from math import pi, sqrt
 
 import jax
@@ -155,7 +156,19 @@ def softmax(x: Array, *, axis: int = -1) -> Array:
     >>> softmax([[3.0, 3.0]]).tolist()
     [[0.5, 0.5]]
     """
+    return _softmax(x, axis)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _softmax(x: Array, axis: int) -> Array:
     return jax.nn.softmax(x, axis)
+
+
+@_softmax.defjvp
+def _softmax_slope(axis: int, point: tuple[Array], way: tuple[Array]) -> tuple[Array, Array]:
+    """From the result alone, as in DL4J. Where it saturates, the chain rule rounds otherwise."""
+    y = _softmax(point[0], axis)
+    return y, y * (way[0] - (y * way[0]).sum(axis, keepdims=True))
 
 
 @op("nn.log_softmax")
