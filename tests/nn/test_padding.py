@@ -75,3 +75,25 @@ def test_memory_is_flat_over_100_000_steps():
     assert net.iteration > 100_000
     assert len(jax.live_arrays()) == arrays
     assert kept < 30_000
+
+
+def test_a_usual_text_classifier_compiles_a_length_once_with_or_without_masks(compilations):
+    layers = [
+        nn.EmbeddingSequence(5, 2),
+        nn.Dropout(rate=0.5),
+        nn.LSTM(2),
+        nn.Bidirectional(nn.LastTimeStep(nn.SimpleRnn(2))),
+        nn.Output(2),
+    ]
+    net = MultiLayerNetwork(nn.SequenceInput(1), layers, seed=0)
+    ids = np.arange(16)[None] % 5
+    unpadded = net.output(ids[:, :3])
+    net.output(ids[:, :4])
+    net.output(ids[:, :5])
+    before = len(compilations)
+    for steps in range(6, 17):
+        net.output(ids[:, :steps])
+        assert_allclose(
+            net.output(ids[:, :steps], masks=np.arange(steps)[None] < 3), unpadded, rtol=1e-5
+        )
+    assert len(compilations) == before

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
-from samediff import DataSet, MultiLayerNetwork, ShapeError, UnsupportedError, nn, train
+from samediff import DataError, DataSet, MultiLayerNetwork, ShapeError, UnsupportedError, nn, train
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(3, 2, 23)), RNG.integers(2, size=(3, 23))
@@ -94,3 +94,17 @@ def test_what_cannot_go_in_pieces_is_named():
         fit(nn.Bidirectional(nn.SimpleRnn(2)), Y)
     with pytest.raises(ShapeError, match=r"lengths \[22, 23\]"):
         fit(nn.Conv1D(2, 2), Y[:, 1:])
+
+
+def test_stepping_refuses_a_mask():
+    with pytest.raises(DataError, match="`rnn_time_step` takes no mask"):
+        lstm().rnn_time_step(DataSet(X, features_mask=Y))
+
+
+@pytest.mark.parametrize("pool", [nn.GlobalPool("avg"), nn.LastTimeStep(nn.SimpleRnn(2))])
+def test_a_piece_with_nothing_to_pool_is_named_before_any_step(no_compiling, pool):
+    net = MultiLayerNetwork(nn.SequenceInput(2), [pool, nn.Output(2)], tbptt=10)
+    mask = np.arange(23) < np.array([[23], [15], [21]])
+    with no_compiling(), pytest.raises(DataError, match=r"'0'.*`tbptt`.*example 1 "):
+        net.fit(DataSet(X, Y[:, 0], features_mask=mask))
+    assert net.iteration == 0

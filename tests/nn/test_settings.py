@@ -144,7 +144,34 @@ def test_tensorboard_reads_what_the_listener_writes(tmp_path):
         listener = train.TensorBoardListener(tmp_path / name, every=2, histograms=True)
         model.fit(ONE, epochs=3, listeners=[listener])
         listener.add({"accuracy": 0.5}, step=3)
+        with pytest.raises(ConfigError, match="numbers by name"):
+            listener.add({"accuracy": [0.5, 1]}, step=3)
         events = reader.EventAccumulator(str(tmp_path / name), {"histograms": 0}).Reload()
         assert [(x.step, x.value) for x in events.Scalars("score")] == [(0, 1), (2, 1 / 16)]
         assert events.Scalars("accuracy")[0].value == 0.5
         assert [x.histogram_value.max for x in events.Histograms("0_W")] == [0.5, 0.125]
+
+
+@pytest.mark.parametrize(("bad", "message"), [(np.nan, "NaN"), (1e5, "too large for float16")])
+def test_a_parameter_that_cannot_be_kept_is_refused(bad, message):
+    net = one_weight(dtype="float16")
+    with pytest.raises(NumericalError, match=f"'0_W'.*{message}"):
+        net.set_params([bad])
+    with pytest.raises(NumericalError, match=f"'0_W'.*{message}"):
+        net.param_table["0_W"] = [[bad]]
+    assert net.params().tolist() == [1]
+
+
+def test_assigned_updater_state_is_finite_and_keeps_its_divisor():
+    net = one_weight(dtype="float16")
+    with pytest.raises(NumericalError, match="updater state of '0_W'"):
+        net.set_updater_state([0, np.nan])
+    net.set_updater_state([0, 1e-12])
+    assert net.updater_state().tolist() == [0, 2**-24]
+
+
+def test_a_table_outlives_a_change_of_settings():
+    table = (net := one_weight()).param_table
+    net.l2 = 0.1
+    table["0_W"] = [[3]]
+    assert net.params().tolist() == [3]

@@ -114,3 +114,25 @@ def test_training_on_cached_features_is_training_the_frozen_network():
     assert_allclose(cached.updater_state(), plain.updater_state(), atol=1e-6)
     assert_array_equal(plain.param_table["norm_mean"], 0)
     assert cached.iteration == 3
+
+
+def test_class_names_stay_as_long_as_the_classes_do():
+    net = chain(nn.Dense(2), nn.Dense(2), nn.LossLayer())
+    net.class_names = ["no", "yes"]
+    assert net.transfer(remove=1).class_names == ["no", "yes"]
+    assert net.transfer(resize={1: 3}).class_names is None
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"),
+    [
+        ({"dropout": 0.5}, r"`dropout` of transfer.*nn.Dropout\(rate"),
+        ({"remove": 0, "replace": {0: nn.Dense(1)}}, "'0', which is also replaced"),
+        ({"inputs": {"x": nn.VectorInput(3)}}, "one input is called 'input'"),
+        ({"add": {"a": (nn.Dense(1), "1")}}, "takes a list of layers"),
+        ({"remove": [0, 1]}, "Keep or `add` a layer"),
+    ],
+)
+def test_a_wrong_edit_of_a_chain_is_named(edits, message):
+    with pytest.raises(ConfigError, match=message):
+        chain(nn.Dropout(rate=0.5), nn.LossLayer()).transfer(**edits)

@@ -53,3 +53,13 @@ def test_a_solver_takes_no_updater():
         )
     with pytest.raises(ConfigError, match="learning rate"):
         least_squares(train.LBFGS()).learning_rate = 0.1
+
+
+def test_a_solver_takes_no_updater_later_either():
+    net = least_squares(train.LBFGS())
+    assert net.learning_rate is None
+    with pytest.raises(ConfigError, match="`updater` would do nothing"):
+        net.updater = train.Sgd(0.5)
+    with pytest.raises(ConfigError, match="`updater` would do nothing"):
+        net.transfer(updater=train.Sgd(0.5))
+    assert net.transfer(solver=None, updater=train.Sgd(0.5)).learning_rate == 0.5

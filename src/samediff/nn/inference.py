@@ -23,6 +23,8 @@ from samediff.nn.unsupervised import autoencoders
 class Predictor(Model):
     """The base of `ComputationGraph`, without the training."""
 
+    _memory: pieces.Memory
+
     def output(self, *features: Any, masks: Any = None) -> Any:
         """Run on data as the network sees it: an array for each input, or a `DataSet`.
 
@@ -96,7 +98,13 @@ class Predictor(Model):
         An input of sequences takes some steps, or one step as `(batch, features)`. If all do the
         latter, so do the outputs.
         """
-        given = each(_unlabelled(features, None).features)
+        data = _unlabelled(features, None)
+        if data.features_mask is not None:
+            raise DataError(
+                "`rnn_time_step` takes no mask, but got a DataSet with one. Pass the real steps "
+                "alone, or give padded sequences to `output`."
+            )
+        given = each(data.features)
         kinds = [*self.inputs.values()]
         sequences = _with_step_axis(given, kinds)
         triples = zip(given, sequences, kinds, strict=False)
@@ -115,7 +123,7 @@ class Predictor(Model):
 
     def rnn_clear_state(self) -> None:
         """Let the next `rnn_time_step` start new sequences."""
-        self._memory: pieces.Memory = {}
+        self._memory = {}
 
     @property
     def rnn_state(self) -> dict[str, dict[str, Array]]:

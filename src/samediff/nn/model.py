@@ -12,7 +12,7 @@ import numpy as np
 from samediff.arrays import Array
 from samediff.config import FLAG
 from samediff.data.normalizer import Normalizer
-from samediff.errors import ConfigError
+from samediff.errors import ConfigError, NumericalError
 from samediff.files import PathLike
 from samediff.graph import SameDiff
 from samediff.nn import flat, raw_data
@@ -22,7 +22,16 @@ from samediff.nn.inputs import InputType
 from samediff.nn.layers.base import Layer
 from samediff.nn.memory import MemoryReport, memory_report
 from samediff.nn.probes import Probes
-from samediff.nn.snapshot import Snapshot, converted, retrained, with_rate, with_setting
+from samediff.nn.settings import refuse_updaters
+from samediff.nn.snapshot import (
+    Snapshot,
+    converted,
+    narrowed_slots,
+    retrained,
+    storable,
+    with_rate,
+    with_setting,
+)
 from samediff.nn.store import ParamTable, Store
 from samediff.nn.summary import summary
 from samediff.nn.to_graph import to_samediff
@@ -46,6 +55,8 @@ class _Setting:
 
     def __set__(self, network: "Model", setting: Any) -> None:
         new = with_setting(network._architecture, self._name, setting)
+        if new.defaults.solver:
+            refuse_updaters({self._name: setting})
         network._retrain(new, maybe_rates=self._name.endswith("updater"))
 
 
@@ -67,10 +78,9 @@ class Model:
     @property
     def learning_rate(self) -> Any:
         """The rate of all updaters, or None if they differ. Assigning a number compiles nothing."""
-        rates = {vars(rule.updater).get("lr") for rule in self._architecture.rules.values()} - {
-            None
-        }
-        return rates.pop() if len(rates) == 1 else None
+        updaters = [vars(rule.updater) for rule in self._architecture.rules.values()]
+        rates = {updater["lr"] for updater in updaters if "lr" in updater}
+        return rates.pop() if len(rates) == 1 and not self.solver else None
 
     @learning_rate.setter
     def learning_rate(self, rate: Any) -> None:
@@ -78,8 +88,8 @@ class Model:
         updaters = [rule.updater for rule in architecture.rules.values()]
         if architecture.defaults.solver or not any("lr" in vars(x) for x in updaters):
             raise ConfigError(
-                "Nothing in this network is trained at a learning rate. Assign `updater` one that "
-                "has a rate, such as train.Adam(1e-3), and `solver` None."
+                "Nothing in this network is trained at a learning rate. Set `solver` to None, and "
+                "`updater` to one that has a rate, such as train.Adam(1e-3)."
             )
         new = with_rate(architecture, RATE.check(rate, "`learning_rate`"))
         self._retrain(new, maybe_rates=True)
@@ -103,7 +113,7 @@ class Model:
     @property
     def param_table(self) -> ParamTable:
         """The parameters by DL4J's names and shapes, such as "0_W". Entries are assignable."""
-        return ParamTable(self._store)
+        return ParamTable(lambda: self._store)
 
     def params(self) -> Array:
         """A copy of all parameters as one vector, in DL4J's order."""
@@ -111,7 +121,7 @@ class Model:
 
     def set_params(self, params: Any) -> None:
         """Replace all parameters by a vector like that of `params`."""
-        self._store.set_values(flat.split_params(self._architecture, params))
+        self._store.set_values(storable(flat.split_params(self._architecture, params), self.dtype))
 
     def updater_state(self) -> Array:
         """A copy of the updaters' state as one vector, in DL4J's order."""
@@ -119,7 +129,14 @@ class Model:
 
     def set_updater_state(self, state: Any) -> None:
         """Replace the updaters' state by a vector like that of `updater_state`."""
-        self._store.set_slots(flat.split_state(self._architecture, state))
+        slots = flat.split_state(self._architecture, state)
+        for key, own in slots.items():
+            if not all(np.isfinite(slot).all() for slot in own.values()):
+                raise NumericalError(
+                    f"The updater state of {key!r} must be finite, but holds NaN or infinity. "
+                    "Take it from a network that has not diverged."
+                )
+        self._store.set_slots(narrowed_slots(slots, self.dtype))
 
     # Description
 

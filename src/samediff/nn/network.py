@@ -18,7 +18,7 @@ from samediff.nn.layers.base import Layer
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.model import dtype_name
 from samediff.nn.pretraining import Pretrainer
-from samediff.nn.settings import check_names
+from samediff.nn.settings import check_names, refuse_updaters
 from samediff.nn.snapshot import Snapshot, untrained
 from samediff.train import History, Listener, feed, loop
 
@@ -71,7 +71,7 @@ class ComputationGraph(Pretrainer):
             chain=isinstance(self, MultiLayerNetwork),
         )
         if architecture.defaults.solver:
-            _refuse_updaters(settings, architecture)
+            refuse_updaters(settings, *(vars(unwrapped(x)) for x in architecture.layers.values()))
         self.__setstate__(untrained(architecture, seed))
 
     # Training and scoring
@@ -280,12 +280,3 @@ class MultiLayerNetwork(ComputationGraph):
 def restore(snapshot: Snapshot) -> ComputationGraph:
     """Make the network that a snapshot was taken of."""
     return (MultiLayerNetwork if snapshot.architecture.chain else ComputationGraph)._from(snapshot)
-
-
-def _refuse_updaters(settings: Mapping[str, Any], architecture: Architecture) -> None:
-    holders = [settings, *(vars(unwrapped(layer)) for layer in architecture.layers.values())]
-    for name in ("updater", "bias_updater"):
-        if any(holder.get(name) for holder in holders):
-            raise ConfigError(
-                f"A `solver` chooses its own steps, so `{name}` would do nothing. Leave one out."
-            )

@@ -82,7 +82,10 @@ def shaped(
         return replace(feed, batches=lambda epoch: map(lengthen, whole(epoch)))
 
     def in_pieces(batch: Batch) -> Iterator[Batch]:
-        for piece in pieces.cut(architecture, batch, length):
+        parts = [*pieces.cut(architecture, batch, length)]
+        for piece in parts:
+            pieces.check_none_empty(architecture, piece)
+        for piece in parts:
             steps = max(pieces.steps_of(architecture, piece).values())
             pieces.check_lengths_kept(checker.nodes_for(piece), architecture.outputs, steps)
             yield piece if steps == length else lengthen(piece)

@@ -68,8 +68,9 @@ class Lengthener:
         ]
         if (outputs := self._outputs(tuple(inputs))) is None:
             return batch
-        features, features_masks = _padded(batch.features, batch.features_masks, inputs)
-        labels, labels_masks = _padded(batch.labels, batch.labels_masks, outputs)
+        dtype = self._architecture.arithmetic
+        features, features_masks = _padded(batch.features, batch.features_masks, inputs, dtype)
+        labels, labels_masks = _padded(batch.labels, batch.labels_masks, outputs, dtype)
         # With no mask of its own, an RnnLossLayer goes by that of its input, which has the filler.
         heads = [self._architecture.layers[name] for name in self._architecture.outputs]
         labels_masks = tuple(
@@ -103,7 +104,7 @@ def _allows_filler(node: Node) -> bool:
 
 
 def _padded(
-    arrays: tuple[Tensor, ...], masks: tuple[Tensor, ...], kinds: list[InputType]
+    arrays: tuple[Tensor, ...], masks: tuple[Tensor, ...], kinds: list[InputType], dtype: str
 ) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
     def pad(x: Array, axis: int, kind: SequenceInput) -> Array:
         longer = np.zeros((*x.shape[:axis], kind.steps or 0, *x.shape[axis + 1 :]), x.dtype)
@@ -113,7 +114,6 @@ def _padded(
     def mask_of(x: Array, mask: Array | None, kind: InputType) -> Array | None:
         if mask is not None or not isinstance(kind, SequenceInput):
             return mask
-        dtype = x.dtype if x.dtype.kind == "f" else np.float32
         return np.ones((len(x), x.shape[time_axis(x, kind)]), dtype)
 
     masks = tuple(map(mask_of, arrays, masks, kinds))

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.errors import ShapeError, UnsupportedError
+from samediff.errors import DataError, ShapeError, UnsupportedError
 from samediff.nn.architecture import Architecture, Node
-from samediff.nn.forward import Batch
+from samediff.nn.forward import Batch, output_masks
 from samediff.nn.inputs import InputType, SequenceInput
 from samediff.nn.layers.base import Builtin
+from samediff.nn.layers.global_pool import GlobalPool
+from samediff.nn.layers.wrappers import LastTimeStep
 from samediff.ops.table import Tensor
 
 Memory = dict[str, dict[str, Tensor]]
@@ -83,9 +85,36 @@ def cut(architecture: Architecture, batch: Batch, length: int) -> Iterator[Batch
         def piece(x: Array, axis: int, _: InputType, start: int = start) -> Array:
             return np.ascontiguousarray(x[(*[slice(None)] * axis, slice(start, start + length))])
 
-        kinds = inputs, inputs, outputs, outputs
-        parts = (along_time(piece, *pair) for pair in zip(batch, kinds, strict=False))
-        yield Batch(*parts)._replace(continues=np.asarray(start > 0))
+        yield Batch(
+            along_time(piece, batch.features, inputs),
+            along_time(piece, batch.features_masks, inputs),
+            along_time(piece, batch.labels, outputs),
+            along_time(piece, batch.labels_masks, outputs),
+            continues=np.asarray(start > 0),
+        )
+
+
+def check_none_empty(architecture: Architecture, piece: Batch) -> None:
+    """Raise if a layer would have to make a vector of a sequence with no step in this piece."""
+    if all(mask is None or mask.any(axis=1).all() for mask in piece.features_masks):
+        return
+    masks = output_masks(architecture, piece.features_masks)
+    for node in architecture.nodes.values():
+        mask = masks[node.sources[0]]
+        if mask is None or not _pools(node):
+            continue
+        if len(empty := np.flatnonzero(~np.asarray(mask).any(axis=1))):
+            raise DataError(
+                f"{node.title} makes a vector of each piece that `tbptt` cuts, but example "
+                f"{empty[0]} of a batch is masked throughout one. Batch sequences that end in the "
+                "same piece, or set net.tbptt = None."
+            )
+
+
+def _pools(node: Node) -> bool:
+    """Whether the layer needs a real step in each sequence, to make one result of them."""
+    pools = isinstance(node.layer, GlobalPool | LastTimeStep)
+    return pools and isinstance(node.given[0], SequenceInput)
 
 
 def check_lengths_kept(nodes: Mapping[str, Node], outputs: tuple[str, ...], steps: int) -> None:

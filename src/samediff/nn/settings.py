@@ -1,11 +1,11 @@
 """The settings of a whole network, and how a layer's own take their place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any
 
 from samediff.config import Config, Count, Finite, one_of, registry
-from samediff.errors import ArgumentError, choices
+from samediff.errors import ArgumentError, ConfigError, choices
 from samediff.nn.layers.base import Layer, OwnSettings
 from samediff.nn.layers.wrappers import Wrapper, unwrapped
 from samediff.nn.params import WeightInit
@@ -64,6 +64,16 @@ def check_names(settings: dict[str, Any], owner: str, *others: str) -> None:
         raise ArgumentError(f"{owner} has no setting {name!r}. {choices(name, sorted(known))}")
 
 
+def refuse_updaters(*holders: Mapping[str, Any]) -> None:
+    """Raise if any of these settings, which are for a network with a solver, is an updater."""
+    for name in ("updater", "bias_updater"):
+        if any(holder.get(name) for holder in holders):
+            raise ConfigError(
+                f"A `solver` chooses its own steps, so `{name}` would do nothing. Leave it out, "
+                "or set `solver` to None."
+            )
+
+
 def nested(layer: Layer) -> Iterator[Layer]:
     """The layer, and those that it wraps."""
     yield layer
@@ -74,7 +84,8 @@ def nested(layer: Layer) -> Iterator[Layer]:
 def with_own(layer: Layer, **settings: Any) -> Layer:
     """The layer with those of these settings that it has, or that the one inside it has."""
     if isinstance(layer, Wrapper):
-        return replace(layer, layer=with_own(layer.layer, **settings))
+        inner: Any = with_own(layer.layer, **settings)
+        return replace(layer, layer=inner)
     own = {field.name for field in fields(layer)}
     changes = {k: x for k, x in settings.items() if k in own and getattr(layer, k) is not x}
     return replace(layer, **changes) if changes else layer

@@ -19,7 +19,6 @@ from samediff.nn.rules import is_bias
 from samediff.nn.settings import OWN_SETTINGS, with_own
 from samediff.train.step import COUNTER, SEED, narrowed_slot, seed_or_random
 
-
 _FINFO: Any = jnp.finfo  # Unlike NumPy's, it knows bfloat16.
 
 
@@ -76,19 +75,34 @@ def first_values(node: Node, rng: np.random.Generator) -> Values:
 def converted(snapshot: Snapshot, dtype: str) -> Snapshot:
     """The same network in another floating-point type."""
     architecture = replace(snapshot.architecture, dtype=dtype)
-    kind = np.dtype(architecture.dtype)
-    for key, array in snapshot.values.items():
-        if (largest := float(abs(array).max())) > float(_FINFO(kind).max):
-            raise NumericalError(
-                f"Parameter {key!r} holds {largest:g}, which is too large for {kind.name}. "
-                "Use bfloat16 or a wider type."
-            )
     return replace(
         snapshot,
         architecture=architecture,
-        values={key: array.astype(kind) for key, array in snapshot.values.items()},
-        slots=jax.tree.map(lambda slot: narrowed_slot(slot, kind), snapshot.slots),
+        values=storable(snapshot.values, architecture.dtype),
+        slots=narrowed_slots(snapshot.slots, architecture.dtype),
     )
+
+
+def storable(values: Values, dtype: str) -> Values:
+    """The parameters in `dtype`, if they are finite in it."""
+    for key, array in values.items():
+        if not np.isfinite(array).all():
+            raise NumericalError(
+                f"Parameter {key!r} must be finite, but holds NaN or infinity. "
+                "Take the parameters from a network that has not diverged."
+            )
+        if (largest := float(abs(array).max())) > float(_FINFO(np.dtype(dtype)).max):
+            wider = "bfloat16 or a wider type" if dtype == "float16" else "float64"
+            raise NumericalError(
+                f"Parameter {key!r} holds {largest:g}, which is too large for {dtype}. Use {wider}."
+            )
+    return {key: array.astype(dtype, copy=False) for key, array in values.items()}
+
+
+def narrowed_slots(slots: Slots, dtype: str) -> Slots:
+    """The updater state in `dtype`."""
+    narrowed: Slots = jax.tree.map(lambda slot: narrowed_slot(slot, np.dtype(dtype)), slots)
+    return narrowed
 
 
 def fresh_slots(architecture: Architecture, values: Values) -> Slots:

@@ -1,6 +1,6 @@
 """A network's arrays on the device, read and written in the shapes that its layers declare."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from samediff.nn.architecture import Architecture
 from samediff.nn.flat import Slots, Values
 from samediff.nn.objective import MEMORY, objective, step_rules
 from samediff.nn.padding import Lengthener
-from samediff.nn.snapshot import Snapshot
+from samediff.nn.snapshot import Snapshot, storable
 from samediff.train.resume import EpochStart
 from samediff.train.step import SOLVER
 from samediff.train.trainer import Trainer
@@ -116,12 +116,13 @@ class _NoSuchParamError(SameDiffError, KeyError):
 class ParamTable(Mapping[str, Array]):
     """The parameters by DL4J's names. Reading gives a copy; assign to change the network."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Callable[[], Store]) -> None:
+        """`store` is asked each time, since a new setting gives the network a new one."""
         self._store = store
-        self._params = store.architecture.listed
+        self._params = store().architecture.listed
 
     def __getitem__(self, key: str) -> Array:
-        return self._store.value(self._known(key))
+        return self._store().value(self._known(key))
 
     def __setitem__(self, key: str, value: Any) -> None:
         shape, array = self._params[self._known(key)].shape, as_array(value, f"parameter {key!r}")
@@ -130,7 +131,8 @@ class ParamTable(Mapping[str, Array]):
                 f"Parameter {key!r} has the shape {shape}, but got {array.shape}. "
                 "Transpose or reshape the array to match."
             )
-        self._store.set_values({key: array.reshape(shape)})
+        store = self._store()
+        store.set_values(storable({key: array.reshape(shape)}, store.architecture.dtype))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._params)

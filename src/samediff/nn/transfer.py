@@ -11,11 +11,12 @@ from samediff.config import is_whole
 from samediff.errors import ConfigError, choices
 from samediff.nn.architecture import Architecture
 from samediff.nn.chain import chained
+from samediff.nn.inputs import channels
 from samediff.nn.layers.base import Layer
 from samediff.nn.layers.dropout import Dropout, Noise
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import ancestors
-from samediff.nn.settings import OWN_SETTINGS, check_names, nested, with_own
+from samediff.nn.settings import OWN_SETTINGS, check_names, nested, refuse_updaters, with_own
 from samediff.nn.snapshot import Snapshot, first_values, fresh_slots
 from samediff.train.step import seed_or_random
 
@@ -43,6 +44,8 @@ def transferred(
     draft.tune(settings)
     draft.edit(edits)
     new, origins = draft.architecture()
+    if new.defaults.solver:
+        refuse_updaters(settings, *(vars(unwrapped(draft.layers[name])) for name in draft.new))
 
     rng = np.random.default_rng([seed := old.seed if seed is None else seed_or_random(seed), 2])
     values: dict[str, Any] = {}
@@ -60,9 +63,11 @@ def transferred(
             )
 
     same_inputs = new.inputs == old.architecture.inputs
-    same_outputs = not draft.changed & {*draft.outputs} and draft.outputs == [
-        *old.architecture.outputs
-    ]
+    same_outputs = (
+        tuple(draft.outputs) == old.architecture.outputs
+        and not draft.new & {*draft.outputs}
+        and _widths(new) == _widths(old.architecture)
+    )
     normalizer = old.normalizer
     if not same_inputs or (not same_outputs and normalizer and normalizer._scales_labels):
         normalizer = None
@@ -76,6 +81,10 @@ def transferred(
         feature_names=old.feature_names if same_inputs else None,
         label_name=old.label_name if same_outputs else None,
     )
+
+
+def _widths(architecture: Architecture) -> list[int | None]:
+    return [channels(architecture.nodes[name].output_type) for name in architecture.outputs]
 
 
 def _shapes(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,6 +111,11 @@ class _Draft:
         )
         if "dropout" in settings:
             off = settings["dropout"] in (None, 0, Dropout(rate=0))
+            if not off and not isinstance(settings["dropout"], Noise):
+                raise ConfigError(
+                    "`dropout` of transfer must be None, 0 or a layer, but got "
+                    f"{settings['dropout']!r}. Pass, for example, nn.Dropout(rate=0.5)."
+                )
             own["dropout"] = None if off else settings["dropout"]
         for name, layer in self.layers.items():
             self.layers[name] = with_own(layer, **own)
@@ -115,6 +129,11 @@ class _Draft:
                 "`rewire` and `outputs` are for a ComputationGraph. A MultiLayerNetwork's layers "
                 "follow one another: use `remove` and `add`."
             )
+        if self.old.chain and (other := _by_name(edits.inputs, "inputs").keys() - self.inputs):
+            raise ConfigError(
+                f"`inputs` names {other.pop()!r}, but a MultiLayerNetwork's one input is called "
+                f"{next(iter(self.inputs))!r}. Use that name."
+            )
         # All names mean the old network's layers, but for those that only `add` brings.
         frozen = [self._find(name, "freeze", later=edits.add) for name in _listed(edits.freeze)]
         gone = {self._find(name, "remove") for name in _listed(edits.remove)}
@@ -122,6 +141,11 @@ class _Draft:
             self._put(self._find(key, "replace"), layer)
         for key, size in _by_name(edits.resize, "resize").items():
             self._resize(self._find(key, "resize"), size)
+        if both := sorted(gone & self.new):
+            raise ConfigError(
+                f"`remove` takes away {both[0]!r}, which is also replaced or resized. To put a new "
+                "layer in its place, use `replace` alone."
+            )
         self._remove(gone)
         self._add(edits.add)
         for key, sources in _by_name(edits.rewire, "rewire").items():
@@ -174,6 +198,8 @@ class _Draft:
 
     def _add(self, added: Any) -> None:
         if self.old.chain:
+            if isinstance(added, Mapping):
+                raise ConfigError("`add` of a MultiLayerNetwork takes a list of layers, not names.")
             for number, layer in enumerate(_listed(added)):
                 self._put(f"added {number}", layer)
             first = next(iter(self.inputs))
@@ -213,7 +239,8 @@ class _Draft:
                 f'rewire={{{loose[0]!r}: "source"}}, or remove it too.'
             )
         if not self.outputs:
-            raise ConfigError("`remove` takes away every output. Name the new ones in `outputs`.")
+            fix = "Keep or `add` a layer" if self.old.chain else "Name the new ones in `outputs`"
+            raise ConfigError(f"`remove` takes away every output. {fix}.")
         read = {source for sources in self.sources.values() for source in sources}
 
         def now(name: str) -> str:

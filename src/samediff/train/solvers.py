@@ -96,7 +96,7 @@ class Solver(Config, ABC):
             _Search(jnp.int32(0), first, jnp.zeros_like(first), start, slope >= 0),
         )
         # At a minimum every try fails, and the next batch must not start from nothing.
-        return end.best, jnp.where(end.next > jnp.finfo(first.dtype).eps, end.next, 1)
+        return end.best, jnp.where(end.next > np.finfo(first.dtype).eps, end.next, 1)
 
 
 class _Search(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.config import FLAG, whole
-from samediff.errors import FileError, UnsupportedError
+from samediff.errors import ConfigError, FileError, UnsupportedError
 from samediff.files import PathLike, as_path
 from samediff.train.listeners import Iteration, Listener
 
@@ -37,8 +37,15 @@ class TensorBoardListener(Listener):
 
     def add(self, figures: Mapping[str, float], step: int) -> None:
         """Write figures of your own, such as `{"validation/accuracy": 0.9}`, for an iteration."""
-        values = [{"tag": tag, "simple_value": float(x)} for tag, x in figures.items()]
-        self._write(step=step, summary=self._summaries.Summary(value=values))
+        try:
+            values = [{"tag": tag, "simple_value": float(x)} for tag, x in figures.items()]
+            summary = self._summaries.Summary(value=values)
+        except (AttributeError, TypeError, ValueError):
+            raise ConfigError(
+                f"`figures` must be numbers by name, but got {figures!r}. "
+                'Pass, for example, {"accuracy": evaluation.accuracy}.'
+            ) from None
+        self._write(step=whole(0).check(step, "`step`"), summary=summary)
 
     def on_iteration(self, model: Any, iteration: Iteration) -> None:
         if iteration.number % self.every:

@@ -180,7 +180,8 @@ class Trainer:
         with self.lock:
             state = self._current()
             if self._unsent:
-                state = state._replace(slots=state.slots | self._unsent)  # type: ignore[operator]
+                slots: Any = {**state.slots, **self._unsent}
+                state = state._replace(slots=slots)
             return jax.tree.map(np.array, select(state))
 
     @property
@@ -230,7 +231,7 @@ def _own_copy(x: Any) -> Array:
         return np.array(x, order="C")
     room = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
     start = -room.ctypes.data % _ALIGNMENT
-    copy = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    copy: Array = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
     copy[...] = x
     return copy
 
