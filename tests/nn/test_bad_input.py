@@ -63,7 +63,7 @@ SETTINGS = [
     (lambda: net(updater="adam"), r"train.Adam\(1e-3\)"),
     (lambda: net(l2=-1), "`l2`.*at least 0"),
     (lambda: net(seed=-1), "`seed`"),
-    (lambda: net(dtype="float16"), "`dtype`.*float32, float64"),
+    (lambda: net(dtype="int32"), "`dtype`.*float32, float64"),
     (lambda: net(4), "must be an input type"),
     (lambda: net(VECTOR, nn.Dense), "Layer '0' must be a layer"),
     (lambda: MultiLayerNetwork(VECTOR, []), "at least one layer"),

@@ -108,3 +108,9 @@ def test_a_piece_with_nothing_to_pool_is_named_before_any_step(no_compiling, poo
     with no_compiling(), pytest.raises(DataError, match=r"'0'.*`tbptt`.*example 1 "):
         net.fit(DataSet(X, Y[:, 0], features_mask=mask))
     assert net.iteration == 0
+
+
+def test_a_listener_counts_passes_over_a_whole_data_set_not_its_pieces():
+    listener = train.EarlyStopping(lambda model: 0, every_epochs=2)
+    lstm(tbptt=10).fit(DataSet(X[..., :20], Y[:, :20]), epochs=4, listeners=[listener])
+    assert [*listener.scores] == [4, 8]

@@ -29,23 +29,25 @@ class IntervalListener(Listener, ABC):
         if not (self._iterations or self._epochs or self._seconds):
             self._epochs = 1
         self._acted_at = time.monotonic()
-        self._epoch = 0
+        self._epoch = self._steps = 0
 
     def on_fit_start(self, model: Any) -> None:
         self._acted_at = time.monotonic()
 
     def on_epoch_start(self, model: Any) -> None:
-        self._epoch = model.epoch
+        self._epoch, self._steps = model.epoch, 0
 
     def on_iteration(self, model: Any, iteration: Iteration) -> None:
+        self._steps += 1
         counted = self._iterations and (iteration.number + 1) % self._iterations == 0
         if counted or (self._seconds and time.monotonic() - self._acted_at >= self._seconds):
             _ = iteration.score  # This raises if a step has failed.
             self._act_now(model)
 
     def on_epoch_end(self, model: Any) -> None:
-        # A whole DataSet counts no epochs: each of its passes is a step.
-        passes = model.epoch if model.epoch > self._epoch else model.iteration
+        # A whole DataSet counts no epochs: each of its passes is a step, or with `tbptt` several.
+        counts = model.epoch > self._epoch
+        passes = model.epoch if counts else model.iteration // max(self._steps, 1)
         if self._epochs and passes % self._epochs == 0:
             self._act_now(model)
 
