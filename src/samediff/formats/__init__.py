@@ -1,7 +1,7 @@
 """Files. Each model format is an adapter between its bytes and a `Snapshot` or a graph."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from samediff.evaluation._base import BaseEvaluation
 from samediff.files import PathLike, as_path, replacing
 from samediff.formats import content, dl4j, flat_graph, native
 from samediff.formats.archive import write_archive
-from samediff.formats.dl4j import binary, datasets, normalizer
+from samediff.formats.dl4j import binary, datasets, normalizer, user_classes
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
 from samediff.nn.network import ComputationGraph, restore
@@ -26,15 +26,21 @@ from samediff.nn.to_graph import to_samediff
 __all__ = ["load", "save"]
 
 _MODEL_SUFFIXES = {".samediff": content.NATIVE, ".zip": content.ZIP, ".fb": content.FLAT_GRAPH}
+_OPTIONS = {"classes": (content.ZIP, content.CONFIGURATION)}
 
 
-def load(path: PathLike) -> Any:
+def load(path: PathLike, *, classes: user_classes.Classes | None = None) -> Any:
     """Open a file by its content, whatever its suffix. No code from the file is run.
 
     A model gives a `MultiLayerNetwork`, a `ComputationGraph` or a `SameDiff`. DL4J's other files
     give an array, a `DataSet`, a normalizer or an evaluation.
+
+    `classes` has a function for each of your own Java classes in a DL4J network. It gets the
+    object's JSON, and returns the layer, activation or loss that stands in for it.
     """
-    saved = read(path)
+    if classes is not None:
+        user_classes.check(classes)
+    saved = read(path, classes=classes)
     return restore(saved) if isinstance(saved, Snapshot) else saved
 
 
@@ -64,10 +70,10 @@ def save(value: Any, path: PathLike, *, dtype: str | None = None) -> None:
     _write_bytes(to_bytes(value), path)
 
 
-def read(path: PathLike) -> Any:
+def read(path: PathLike, **options: Any) -> Any:
     """Like `load`, but a network is a `Snapshot`, with no array on the device."""
     with content.opened(path) as found:
-        return found.read()
+        return found.read(**_given(options, found.format, f"`load` of {path}"))
 
 
 def detect(path: PathLike) -> str:
@@ -101,6 +107,18 @@ def check_suffix(path: PathLike) -> str:
         f"Cannot tell which format to write {path} in from its suffix {Path(path).suffix!r}. "
         f"End the name with {suffixes}."
     )
+
+
+def _given(options: Mapping[str, Any], format: str, place: str) -> dict[str, Any]:
+    """The options that were given, if they all belong to this format."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if format not in _OPTIONS[name]:
+            raise ConfigError(
+                f"{place} got `{name}`, which is for the format {_OPTIONS[name][0]!r}, but the "
+                f"file's is {format!r}. Leave it out."
+            )
+    return given
 
 
 def _as_graph(saved: Snapshot | Document) -> SameDiff:

@@ -29,7 +29,7 @@ class Content(NamedTuple):
     """An open file."""
 
     format: str
-    read: Callable[[], Any]
+    read: Callable[..., Any]
     archive: Archive | None = None
 
 
