@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from samediff.errors import UnsupportedError
-from samediff.formats.flat_graph.readers.call import Call, Reader, axes, known, plain
+from samediff.formats.flat_graph.readers.call import Call, Reader, axes, known, listed, plain
 from samediff.ops import base, bitwise, linalg, math, nn, random
 from samediff.ops.table import Tensor, is_float, is_symbolic
 
@@ -88,7 +88,6 @@ _WITH_SCALAR: dict[str, _Function] = {
     "rdiv_scalar": _swapped(_divide),
     "rsub_scalar": _swapped(math.subtract),
     "fmod_scalar": math.fmod,
-    "pow": math.power,
     "max_scalar": math.maximum,
     "scalar_min": math.minimum,
     "set_scalar": base.assign,
@@ -196,6 +195,10 @@ def _shortened(function: _Function) -> Reader:
     )
 
 
+def _power(n: Call, x: Tensor, y: Tensor = None) -> Tensor:
+    return math.power(x, n.scalar() if y is None else y)
+
+
 def _matmul(n: Call, a: Tensor, b: Tensor) -> Tensor:
     flips = [bool(n.integer(place)) and x.ndim != 1 for place, x in enumerate((a, b))]
     y = base.matmul(a, b, transpose_a=flips[0], transpose_b=flips[1])
@@ -216,8 +219,7 @@ def _svd(n: Call, x: Tensor) -> Tensor:
 
 def _eye(n: Call, *sizes: Tensor) -> Tensor:
     rows, *rest = [*map(known, sizes)] or n.i[n.integer(0) < 0 :]
-    columns, batch = next(iter(rest), rows), tuple(rest[1:])
-    batch = batch[0] if sizes and batch else batch
+    columns, batch = next(iter(rest), rows), rest[1] if len(sizes) > 2 else tuple(rest[1:])
     return _made(n, linalg.eye, "rows", rows, columns=columns, batch_shape=batch)
 
 
@@ -231,6 +233,10 @@ def _range(n: Call, *inputs: Tensor) -> Tensor:
     bounds = [*map(known, inputs)] or list(n.i or n.t)
     start, stop, step = [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
     return _made(n, base.arange, "stop", stop, start=start, step=step)
+
+
+def _linspace(n: Call, start: Tensor, stop: Tensor, count: Tensor) -> Tensor:
+    return base.linspace(start, stop, count=listed(count)[0], dtype=n.dtype)
 
 
 def _confusion(n: Call, labels: Tensor, predictions: Tensor, weights: Tensor = None) -> Tensor:
@@ -247,12 +253,8 @@ def _draw(function: _Function, parameters: _Function = lambda *given: given) -> 
     return read
 
 
-READERS: dict[str, Reader] = {
-    **{name: plain(function) for name, function in _FUNCTIONS.items()},
-    **{name: _with_scalar(function) for name, function in _WITH_SCALAR.items()},
-    **{name: _reduction(function) for name, function in _REDUCTIONS.items()},
-    **{name: _distance(function) for name, function in _DISTANCES.items()},
-    "pow": lambda n, x, y=None: math.power(x, n.scalar() if y is None else y),
+_OTHERS: dict[str, Reader] = {
+    "pow": _power,
     "var": _spread(base.var),
     "std": _spread(base.std),
     "reduce_logsumexp": lambda n, x: math.logsumexp(x, axis=axes(n.i), keepdims=bool(n.real(0))),
@@ -269,7 +271,8 @@ READERS: dict[str, Reader] = {
     "last_index": lambda n, x: base.last_index(_meets(n, x), **n.over()),
     "cas": lambda n, x: base.where(_meets(n, x), n.t[1], x),
     "car": lambda n, x, y: base.where(_meets(n, x), y, x),
-    **dict.fromkeys(["matmul", "mmul"], _matmul),
+    "matmul": _matmul,
+    "mmul": _matmul,
     "tensordot": _tensordot,
     "solve": lambda n, a, b: linalg.solve(a, b, adjoint=n.flag(0)),
     "triangular_solve": lambda n, a, b: linalg.triangular_solve(
@@ -283,10 +286,8 @@ READERS: dict[str, Reader] = {
     "tri": lambda n: _made(n, linalg.tri, "rows", n.i[0], columns=n.i[1], k=n.integer(2)),
     "eye": _eye,
     "range": _range,
-    **dict.fromkeys(
-        ["lin_space", "linspace"],
-        lambda n, start, stop, count: base.linspace(start, stop, count=known(count), dtype=n.dtype),
-    ),
+    "lin_space": _linspace,
+    "linspace": _linspace,
     **dict.fromkeys(["distribution_uniform", "randomuniform"], _draw(random.uniform)),
     **dict.fromkeys(["distribution_gaussian", "randomnormal"], _draw(random.normal)),
     **dict.fromkeys(["distribution_bernoulli", "random_bernoulli"], _draw(random.bernoulli)),
@@ -294,4 +295,11 @@ READERS: dict[str, Reader] = {
     "distribution_lognormal": _draw(random.lognormal),
     "distribution_truncated": _draw(random.normal_truncated),
     "random_exponential": _draw(random.exponential, lambda rate: [1 / rate]),
+}
+READERS: dict[str, Reader] = {
+    **{name: plain(function) for name, function in _FUNCTIONS.items()},
+    **{name: _with_scalar(function) for name, function in _WITH_SCALAR.items()},
+    **{name: _reduction(function) for name, function in _REDUCTIONS.items()},
+    **{name: _distance(function) for name, function in _DISTANCES.items()},
+    **_OTHERS,
 }

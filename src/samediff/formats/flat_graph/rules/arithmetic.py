@@ -58,6 +58,19 @@ def _clip(x: Tensor, *, low: Any, high: Any) -> Tensor:
     return math.minimum(high, math.maximum(low, x))
 
 
+def _extreme(name: str) -> Rule:
+    """DL4J's gradient is right only if nothing is broadcast."""
+
+    def rule(x: Tensor, y: Tensor) -> Any:
+        if not (tools.learns(x) or tools.learns(y)):
+            return NotImplemented
+        if x.shape != y.shape or None in (x.shape or ()):
+            x, y = (a + base.zeros_like(b) if b.shape != () else a for a, b in ((x, y), (y, x)))
+        return x.graph.native(name, x, y)
+
+    return rule
+
+
 def _truncate_divide(x: Tensor, y: Tensor) -> Any:
     if _are_whole(x, y):
         return NotImplemented
@@ -125,6 +138,9 @@ def _reduction(function: Callable[..., Tensor], widen: Callable[[Tensor], Tensor
             return function(wide, axis=axis, keepdims=keepdims)
         if axis is None and not keepdims:
             return x if x.shape == () else NotImplemented
+        if x.ndim == 2 and len(axes := axes_of(x, axis)) == 1 and x.shape[axes[0]] in (None, 1):
+            # DL4J throws if it reduces a matrix along an axis of size 1.
+            return function(x[..., None], axis=axes, keepdims=keepdims).squeeze(-1)
         if axis == (axes := axes_of(x, axis)):
             return NotImplemented if axes else x
         return function(x, axis=axes, keepdims=keepdims)
@@ -171,14 +187,15 @@ def _rises(x: Tensor, compare: Callable[..., Tensor]) -> Tensor:
 
 def _running(function: Callable[..., Tensor]) -> Rule:
     def rule(x: Tensor, *, axis: Any, exclusive: bool, reverse: bool) -> Any:
-        if axis == -1 and not (exclusive or reverse or x.dtype == bool):
+        if axis == 0 and not (exclusive or reverse or x.dtype == bool):
             return NotImplemented
         lines = merged(_wide(x), axis)
         lines = base.flip(lines, axis=-1) if reverse else lines
         if exclusive:
             first = tools.full(lines, [*sizes(lines)[:-1], 1], function is base.cumprod)
             lines = base.concat(first, lines, axis=-1)[..., :-1]
-        totals = function(lines, axis=-1)
+        # DL4J's gradient is right only along the first axis.
+        totals = tools.moved(function(tools.moved(lines, -1, 0), axis=0), 0, -1)
         return tools.unmerged(base.flip(totals, axis=-1) if reverse else totals, x, axis)
 
     return rule
@@ -224,14 +241,15 @@ def _confusion(labels: Tensor, guesses: Tensor, weights: Tensor = None, *, class
     return cells.reshape(classes, classes)
 
 
-def _draw(formula: Callable[..., Tensor]) -> Rule:
-    """`formula` takes a function that draws from 0 to 1, and the parameters."""
+def _draw(formula: Callable[..., Tensor], count: int = 1) -> Rule:
+    """`formula` takes a function that draws from 0 to 1, up to `count` times, and the parameters."""
 
     def rule(key: Tensor, *given: Tensor, shape: Any, dtype: str) -> Tensor:
         wide = "float64" if dtype == "float64" else "float32"
         given = tuple(x.astype(wide) for x in given)
         shape = tuple(sizes(reduce(math.add, given))) if shape is None else shape
-        return formula(lambda: key.graph.draw(shape, wide), *given).astype(dtype)
+        draws = iter(key.graph.uniform((count, *tools.listed(shape)), wide))
+        return formula(lambda: next(draws), *given).astype(dtype)
 
     return rule
 
@@ -249,6 +267,11 @@ def _truncated(draw: Callable[[], Tensor]) -> Tensor:
     for _ in range(_REDRAWS):
         z = z + share(abs(z) > 2, z) * (_normal(draw) - z)
     return math.clip(z, low=-2, high=2)
+
+
+def _noise(x: Tensor, key: Tensor, *, normal: bool) -> Tensor:
+    dtype = "float64" if x.dtype == np.float64 else "float32"
+    return (random.normal if normal else random.uniform)(key, shape=tuple(sizes(x)), dtype=dtype)
 
 
 def _binomial(key: Tensor, n: Tensor, p: Tensor, *, shape: Any, dtype: str) -> Tensor:
@@ -285,6 +308,7 @@ RULES: dict[str, Rule] = {
         _ones(bitwise.xor(x, y)).sum(-1), **over
     ),
     "base.where": _where,
+    **{name: _extreme(name) for name in ("math.maximum", "math.minimum")},
     "math.clip": _clip,
     "math.log": _log,
     "math.power": _power,
@@ -349,11 +373,14 @@ RULES: dict[str, Rule] = {
     "math.jaccard_distance": lambda x, y, **over: ratio(
         base.norm1(floats(x - y), **over), base.sum(floats(math.maximum(x, y)), **over)
     ),
+    "noise.like": _noise,
     "random.fold_in": lambda key, _: key,
     "random.uniform": _draw(lambda draw, low, high: low + (high - low) * draw()),
-    "random.normal": _draw(lambda draw, loc, scale: loc + scale * _normal(draw)),
-    "random.normal_truncated": _draw(lambda draw, loc, scale: loc + scale * _truncated(draw)),
-    "random.lognormal": _draw(lambda draw, mean, sigma: math.exp(mean + sigma * _normal(draw))),
+    "random.normal": _draw(lambda draw, loc, scale: loc + scale * _normal(draw), 2),
+    "random.normal_truncated": _draw(
+        lambda draw, loc, scale: loc + scale * _truncated(draw), 2 + 2 * _REDRAWS
+    ),
+    "random.lognormal": _draw(lambda draw, mean, sigma: math.exp(mean + sigma * _normal(draw)), 2),
     "random.exponential": _draw(lambda draw, scale: -scale * math.log(_above_zero(draw))),
     "random.bernoulli": _draw(lambda draw, p: draw() < p),
     "random.binomial": _binomial,
