@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import typer
 
 import samediff
 from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _train
-from samediff.cli._console import note, say
+from samediff.cli._console import note, say, visible
 
 __all__ = ["main"]
 
@@ -46,10 +47,15 @@ def _options(
     """Train and run neural networks, and exchange them with Deeplearning4j."""
 
 
+def _warning_text(message: object, *_: object, **__: object) -> str:
+    return visible(f"Warning: {message}\n")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on `arguments`, or on those of the process, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the encoding.
+    usual, warnings.formatwarning = warnings.formatwarning, _warning_text
     try:
         _app(arguments, prog_name="samediff")
     except (samediff.SameDiffError, OSError) as error:  # The latter: standard output is full.
@@ -57,4 +63,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except SystemExit as stop:
         return int(stop.code or 0)
+    finally:
+        warnings.formatwarning = usual
     return 0

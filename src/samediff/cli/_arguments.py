@@ -9,7 +9,11 @@ import typer
 from samediff.errors import FileError
 
 ModelPath = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A .samediff file, or DL4J's zip or .fb.")
+    str,
+    typer.Argument(metavar="MODEL", help="A model of samediff, DL4J, Keras, ONNX or TensorFlow."),
+]
+Weights = Annotated[
+    str | None, typer.Option(metavar="FILE", help="The weights, if MODEL is Keras's JSON.")
 ]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV file of numbers, or an .npz.")]
 Label = Annotated[

@@ -11,12 +11,12 @@ from rich.text import Text
 
 def say(text: object = "") -> None:
     """Print a result on standard output."""
-    print(_visible(str(text)), flush=True)
+    print(visible(str(text)), flush=True)
 
 
 def note(text: str) -> None:
     """Print a remark on standard error."""
-    print(_visible(text), file=sys.stderr, flush=True)
+    print(visible(text), file=sys.stderr, flush=True)
 
 
 def say_facts(facts: Iterable[tuple[str, object]]) -> None:
@@ -26,7 +26,7 @@ def say_facts(facts: Iterable[tuple[str, object]]) -> None:
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
     for name, value in facts:
-        table.add_row(name, Text(_visible(str(value))))
+        table.add_row(name, Text(visible(str(value))))
     # Only a terminal has a width to wrap at.
     console.width = console.width if console.is_terminal else 10_000
     with console.capture() as captured:
@@ -44,5 +44,6 @@ def listing(names: Sequence[str], *, limit: int = 12) -> str:
     return ", ".join(names[:limit]) + more
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
+    """Spell out control codes."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda code: repr(code[0])[1:-1], text)

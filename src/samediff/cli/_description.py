@@ -29,12 +29,14 @@ class Description(NamedTuple):
     java: list[str] | None = None
 
 
-def describe(path: str) -> Description:
+def describe(path: str, weights: str | None = None) -> Description:
     """Describe a file, even one whose network needs classes that samediff lacks."""
     with content.opened(path) as found:
-        for_java = found.format not in (content.NATIVE, content.EVALUATION)
+        for_java = found.format not in (content.NATIVE, content.EVALUATION, *content.IMPORTED)
         try:
-            saved = found.read()
+            saved = found.read(
+                **content.options(found.format, f"`inspect` of {path}", weights=weights)
+            )
         except UnsupportedError as error:
             if found.archive is None or not for_java:
                 raise

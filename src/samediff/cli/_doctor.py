@@ -5,7 +5,17 @@ from importlib import metadata
 
 from samediff.cli._console import say_facts
 
+_ABSENT = "not installed"
 _REQUIRED = ("samediff", "jax", "jaxlib", "numpy", "polars", "safetensors")
+_EXTRAS = {
+    "draw": "pygraphviz",
+    "fb": "flatbuffers",
+    "keras": "h5py",
+    "onnx": "onnx",
+    "plots": "matplotlib",
+    "tensorboard": "tensorboard",
+    "tensorflow": "tensorboard",
+}
 _OPTIONAL = ("keras", "mlxtend", "onnxruntime", "scikit-learn", "torch")
 
 
@@ -14,6 +24,7 @@ def doctor() -> None:
     import jax
 
     from samediff import kernels
+    from samediff.cli._jvm import find
 
     kernels.start()
     status = kernels.status()
@@ -27,13 +38,21 @@ def doctor() -> None:
             ("Devices", ", ".join(f"{d.device_kind} {d.id}" for d in jax.devices())),
             ("Kernels", lowering),
             ("Allocator", status.allocator),
+            ("Extras", "\n".join(map(_extra, _EXTRAS))),
+            ("Java", "\n".join(f"{x} {find(x) or 'not found'}" for x in ("java", "mvn"))),
             ("Optional", "\n".join(f"{name} {_version(name)}" for name in _OPTIONAL)),
         ]
     )
+
+
+def _extra(name: str) -> str:
+    version = _version(package := _EXTRAS[name])
+    fix = f" (pip install 'samediff[{name}]')" if version == _ABSENT else ""
+    return f"{name}: {package} {version}{fix}"
 
 
 def _version(package: str) -> str:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
-        return "not installed"
+        return _ABSENT

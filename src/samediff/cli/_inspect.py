@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from samediff.cli._arguments import Weights
 from samediff.cli._console import listing, say, say_facts
 
 
@@ -13,11 +14,12 @@ def inspect(
         str, typer.Argument(metavar="FILE", help="A model, or another file that DL4J saved.")
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
+    weights: Weights = None,
 ) -> None:
     """Show what FILE holds, and the Java that loads it."""
     from samediff.cli._description import describe
 
-    text, facts, details, java = describe(file)
+    text, facts, details, java = describe(file, weights)
     if as_json:
         say(json.dumps(facts | details | {"java": java}, indent=2))
         return

@@ -2,17 +2,33 @@
 
 import numpy as np
 
-from samediff import ComputationGraph, DataSet, SameDiff, nn
+from samediff import ComputationGraph, DataSet, SameDiff, formats, nn
 from samediff.arrays import Array
 from samediff.cli._console import note
 from samediff.cli._examples import Columns, Examples, read_examples
 from samediff.cli._labels import Labels
 from samediff.errors import NumericalError, ShapeError, UnsupportedError
 from samediff.evaluation import Evaluation, RegressionEvaluation
+from samediff.formats import content, lifting
 from samediff.nn.inputs import channels, flat_size, shape_text
 from samediff.nn.labels import labels_type
+from samediff.nn.network import restore
 from samediff.nn.prediction import is_multi_label
 from samediff.nn.raw_data import reverted, takes_rows
+
+
+def open_model(path: str) -> "Model":
+    """Open a network, or an ONNX or TensorFlow graph that layers can express."""
+    net = formats.load(path)
+    if formats.detect(path) in (content.ONNX, content.TENSORFLOW):
+        try:
+            net = restore(lifting.to_network(net))
+        except UnsupportedError as error:
+            reasons = str(error).rpartition("\nSave it as")[0] or error
+            raise UnsupportedError(
+                f"This command runs a network of layers. {reasons}\nUse samediff.load in Python."
+            ) from None
+    return Model(net)
 
 
 class Model:

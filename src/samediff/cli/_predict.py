@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import samediff
 from samediff.cli._arguments import Data, Label, ModelPath, check_out
 from samediff.files import replacing
 
@@ -29,11 +28,11 @@ def predict(
     """Write MODEL's predictions for DATA as CSV, a row for each example."""
     import numpy as np
 
-    from samediff.cli._model import Model
+    from samediff.cli._model import open_model
 
     if out is not None:
         check_out(out, model, data)
-    predictor = Model(samediff.load(model))
+    predictor = open_model(model)
     dataset = predictor.dataset(predictor.read(data, label, labelled=False))
     values = predictor.outputs(dataset)
     if predictor.per_step:

@@ -7,7 +7,7 @@ from samediff.errors import ShapeError
 from samediff.nn.architecture import Architecture
 from samediff.nn.inputs import with_shape
 
-_LIKELY = (32, 28, 224, 64, 128, 256, 299, 416)
+LIKELY_SIZES = (32, 28, 224, 64, 128, 256, 299, 416)
 _OTHERS = range(1, 300)
 
 
@@ -21,10 +21,10 @@ def example_shapes(architecture: Architecture) -> dict[str, tuple[int, ...]]:
         kinds = architecture.inputs.items()
         return {name: tuple(own or size for own in kind.shape) for name, kind in kinds}
 
-    for size in (*_LIKELY, *_OTHERS):
+    for size in (*LIKELY_SIZES, *_OTHERS):
         shapes = filled(size)
         inputs = {name: with_shape(architecture.inputs[name], shapes[name]) for name in shapes}
         with suppress(ShapeError):
             replace(architecture, inputs=inputs)
             return shapes
-    return filled(_LIKELY[0])
+    return filled(LIKELY_SIZES[0])

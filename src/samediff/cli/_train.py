@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import samediff
 from samediff.cli._arguments import Data, Label, check_out
 from samediff.cli._console import say
 from samediff.errors import ConfigError
@@ -56,7 +55,7 @@ def train(
     """Train a network on DATA, save it and print an evaluation."""
     from samediff import formats
     from samediff.cli._examples import read_examples
-    from samediff.cli._model import Model
+    from samediff.cli._model import Model, open_model
     from samediff.cli._new_network import new_network
     from samediff.data import Standardizer
 
@@ -67,7 +66,7 @@ def train(
         examples, *tests = read_examples(data, label)
         learner = Model(new_network(examples, classify=classify, seed=seed or 0))
     else:
-        learner = Model(samediff.load(model))
+        learner = open_model(model)
         if classify not in (None, learner.classifies):
             raise ConfigError(f"{model} was not built for {task}. Leave out --task or --model.")
         if seed is not None:

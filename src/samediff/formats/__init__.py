@@ -1,7 +1,7 @@
 """Files. Each model format is an adapter between its bytes and a `Snapshot` or a graph."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from samediff.data import DataSet, Normalizer
 from samediff.errors import ConfigError, UnsupportedError
 from samediff.evaluation._base import BaseEvaluation
 from samediff.files import PathLike, as_path, replacing
-from samediff.formats import content, dl4j, flat_graph, native
+from samediff.formats import content, dl4j, flat_graph, native, onnx_export
 from samediff.formats.archive import write_archive
-from samediff.formats.dl4j import binary, datasets, normalizer, user_classes
+from samediff.formats.dl4j import binary, datasets, user_classes
+from samediff.formats.dl4j import normalizer as normalizer_file
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
 from samediff.nn.network import ComputationGraph, restore
@@ -25,26 +26,48 @@ from samediff.nn.to_graph import to_samediff
 
 __all__ = ["load", "save"]
 
-_MODEL_SUFFIXES = {".samediff": content.NATIVE, ".zip": content.ZIP, ".fb": content.FLAT_GRAPH}
-_OPTIONS = {"classes": (content.ZIP, content.CONFIGURATION)}
+_MODEL_SUFFIXES = {
+    ".samediff": content.NATIVE,
+    ".zip": content.ZIP,
+    ".fb": content.FLAT_GRAPH,
+    ".onnx": content.ONNX,
+}
 
 
-def load(path: PathLike, *, classes: user_classes.Classes | None = None) -> Any:
+def load(
+    path: PathLike,
+    *,
+    classes: user_classes.Classes | None = None,
+    weights: PathLike | None = None,
+    layers: Mapping[str, Any] | None = None,
+) -> Any:
     """Open a file by its content, whatever its suffix. No code from the file is run.
 
-    A model gives a `MultiLayerNetwork`, a `ComputationGraph` or a `SameDiff`. DL4J's other files
-    give an array, a `DataSet`, a normalizer or an evaluation.
+    A model of samediff, DL4J, Keras, ONNX or TensorFlow gives a `MultiLayerNetwork`, a
+    `ComputationGraph` or a `SameDiff`. DL4J's other files give an array,
+    a `DataSet`, a normalizer or an evaluation.
 
     `classes` has a function for each of your own Java classes in a DL4J network. It gets the
     object's JSON, and returns the layer, activation or loss that stands in for it.
+
+    For Keras, `weights` is the file that goes with a model's JSON, and `layers` has the layers that
+    take the place of Lambda and custom ones, by name or by class.
     """
     if classes is not None:
         user_classes.check(classes)
-    saved = read(path, classes=classes)
+    saved = read(path, classes=classes, weights=weights, layers=layers)
     return restore(saved) if isinstance(saved, Snapshot) else saved
 
 
-def save(value: Any, path: PathLike, *, dtype: str | None = None) -> None:
+def save(
+    value: Any,
+    path: PathLike,
+    *,
+    dtype: str | None = None,
+    masks: bool | None = None,
+    normalizer: bool | None = None,
+    outputs: Sequence[str] | None = None,
+) -> None:
     """Save anything that `load` returns. If that fails, `path` is untouched.
 
     An array, a `DataSet` or a normalizer goes to a `.bin` in DL4J's format, and an evaluation to a
@@ -52,16 +75,21 @@ def save(value: Any, path: PathLike, *, dtype: str | None = None) -> None:
 
     `dtype` is for a normalizer, which DL4J can revert only on data of the type of its statistics:
     "float32", the default, or "float64".
+
+    For an `.onnx` file, `masks` adds an input for the mask of each sequence, `normalizer` folds in
+    the network's normalizer, and `outputs` names the layers or variables to give.
     """
+    options = {"masks": masks, "normalizer": normalizer, "outputs": outputs}
     if dtype is not None and not isinstance(value, Normalizer):
         raise ConfigError(
             f"`dtype` of save is for a normalizer, but got a {type(value).__name__}. "
             "Leave it out, and convert the value with `astype`."
         )
     if isinstance(value, ComputationGraph | SameDiff):
-        write(value.__getstate__(), path)
+        write(value.__getstate__(), path, **options)
         return
     what, suffix, to_bytes = _writer(value, dtype)
+    content.options(suffix, "`save`", **options)
     if not as_path(path).name.lower().endswith(suffix):
         raise ConfigError(
             f"{what} is saved as a {suffix} file, but got the path {path}. "
@@ -73,7 +101,7 @@ def save(value: Any, path: PathLike, *, dtype: str | None = None) -> None:
 def read(path: PathLike, **options: Any) -> Any:
     """Like `load`, but a network is a `Snapshot`, with no array on the device."""
     with content.opened(path) as found:
-        return found.read(**_given(options, found.format, f"`load` of {path}"))
+        return found.read(**content.options(found.format, f"`load` of {path}", **options))
 
 
 def detect(path: PathLike) -> str:
@@ -82,18 +110,23 @@ def detect(path: PathLike) -> str:
         return found.format
 
 
-def write(saved: Snapshot | Document, path: PathLike) -> None:
+def write(saved: Snapshot | Document, path: PathLike, **options: Any) -> None:
     """Save a model in the format that the suffix of `path` stands for."""
-    if (chosen := check_suffix(path)) == content.NATIVE:
+    options = content.options(chosen := check_suffix(path), f"`save` to {path}", **options)
+    if chosen == content.NATIVE:
         write_archive(path, native.entries(saved))
     elif chosen == content.FLAT_GRAPH:
         _write_bytes(flat_graph.to_bytes(_as_graph(saved)), path)
+    elif chosen == content.ONNX:
+        model = saved if isinstance(saved, Snapshot) else SameDiff._from(saved)
+        _write_bytes(onnx_export.to_bytes(model, **options), path)
     elif isinstance(saved, Snapshot):
         write_archive(path, dl4j.entries(saved))
     else:
         raise UnsupportedError(
             f"A {content.ZIP} holds a network of layers, not a SameDiff graph. "
-            "Save it as a .samediff file, or for Java as a .fb file."
+            "Save it as a .samediff file, or for Java as a .fb file. "
+            "`samediff convert` turns a graph into layers where it can."
         )
 
 
@@ -107,18 +140,6 @@ def check_suffix(path: PathLike) -> str:
         f"Cannot tell which format to write {path} in from its suffix {Path(path).suffix!r}. "
         f"End the name with {suffixes}."
     )
-
-
-def _given(options: Mapping[str, Any], format: str, place: str) -> dict[str, Any]:
-    """The options that were given, if they all belong to this format."""
-    given = {name: value for name, value in options.items() if value is not None}
-    for name in given:
-        if format not in _OPTIONS[name]:
-            raise ConfigError(
-                f"{place} got `{name}`, which is for the format {_OPTIONS[name][0]!r}, but the "
-                f"file's is {format!r}. Leave it out."
-            )
-    return given
 
 
 def _as_graph(saved: Snapshot | Document) -> SameDiff:
@@ -156,9 +177,9 @@ def _array_bytes(value: Any) -> bytes:
 
 def _normalizer_bytes(value: Normalizer, dtype: str) -> bytes:
     dtype = one_of("a floating-point type", ("float32", "float64")).check(dtype, "`dtype` of save")
-    if obstacle := normalizer.obstacle(value):
+    if obstacle := normalizer_file.obstacle(value):
         raise UnsupportedError(f"{obstacle}. Save this one as the `normalizer` of a network.")
-    return normalizer.to_bytes(value, dtype)
+    return normalizer_file.to_bytes(value, dtype)
 
 
 def _write_bytes(data: bytes, path: PathLike) -> None:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from samediff import evaluation
 from samediff.arrays import Array
-from samediff.errors import FormatError, UnsupportedError
+from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, open_to_read
-from samediff.formats import dl4j, flat_graph, native
+from samediff.formats import dl4j, flat_graph, keras, native, onnx, tensorflow
 from samediff.formats.archive import Archive, LooseFiles, blaming, open_archive
 from samediff.formats.dl4j import datasets, evaluations, java_objects, normalizer
 from samediff.formats.dl4j.binary import Reader, starts_array
@@ -21,7 +21,14 @@ FLAT_GRAPH = "SameDiff FlatBuffers"
 ARRAY, NORMALIZER = "ND4J array", "DL4J normalizer"
 DATA_SET, MULTI_DATA_SET = "DL4J DataSet", "DL4J MultiDataSet"
 EVALUATION, DL4J_EVALUATION = "evaluation", "DL4J evaluation"
+KERAS, ONNX, TENSORFLOW = "Keras model", "ONNX model", "TensorFlow graph"
+IMPORTED = (KERAS, ONNX, TENSORFLOW)
 
+_OPTIONS = {
+    "classes": (ZIP, CONFIGURATION),
+    **dict.fromkeys(("weights", "layers"), (KERAS,)),
+    **dict.fromkeys(("masks", "normalizer", "outputs"), (ONNX,)),
+}
 _HEAD_BYTES = 4096
 
 
@@ -31,6 +38,18 @@ class Content(NamedTuple):
     format: str
     read: Callable[..., Any]
     archive: Archive | None = None
+
+
+def options(format: str, place: str, **offered: Any) -> dict[str, Any]:
+    """The options of reading or writing that were given, if they all belong to this format."""
+    given = {name: value for name, value in offered.items() if value is not None}
+    for name in given:
+        if format not in _OPTIONS[name]:
+            raise ConfigError(
+                f"{place} got `{name}`, which is for the format {_OPTIONS[name][0]!r}, but the "
+                f"file's is {format!r}. Leave it out."
+            )
+    return given
 
 
 @contextmanager
@@ -51,21 +70,32 @@ def opened(path: PathLike) -> Iterator[Content]:
         if starts(head):
             yield Content(name, partial(_read_binary, path, size, read))
             return
-    if flat_graph.is_flat_graph(head, size):
-        yield Content(FLAT_GRAPH, partial(flat_graph.read, path))
-        return
+    for name, is_graph, read_graph in _GRAPHS:
+        if is_graph(head, size):
+            yield Content(name, partial(read_graph, path))
+            return
     if head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):  # In any Unicode encoding.
         yield _json_content(path)
         return
+    if keras.is_keras(path, head, None):
+        yield Content(KERAS, partial(keras.read, path))
+        return
     with open_archive(path) as archive:
-        yield _zip_content(archive)
+        yield _zip_content(archive, head)
 
 
-def _zip_content(archive: Archive) -> Content:
+def _zip_content(archive: Archive, head: bytes) -> Content:
     if dl4j.CONFIGURATION in archive.names:
         return Content(ZIP, partial(dl4j.read, archive), archive)
     if native.MODEL in archive.names:
         return Content(NATIVE, partial(native.read, archive), archive)
+    if keras.is_keras(archive.path, head, archive.names):
+        return Content(KERAS, partial(keras.read, archive.path))
+    if any(name.endswith("/data.pkl") for name in archive.names):
+        raise UnsupportedError(
+            f"{archive.path} is PyTorch's, and reading it means running the code that it names. "
+            "Write the model with torch.onnx.export, and open that file."
+        )
     if "syn0.txt" in archive.names:
         raise UnsupportedError(
             f"{archive.path} holds DL4J's word vectors, which samediff does not read. "
@@ -83,6 +113,8 @@ def _json_content(path: PathLike) -> Content:
         data = LooseFiles(path, {"": path}).json("")
     if "confs" in data or "vertices" in data:
         return Content(CONFIGURATION, partial(dl4j.read, archive := dl4j.loose(path)), archive)
+    if "class_name" in data:
+        return Content(KERAS, partial(keras.read, path))
     if "@class" in data:
         return Content(DL4J_EVALUATION, blaming(path, path)(partial(evaluations.read, data)))
     if data.get("format") == "samediff.evaluation" and data.get("type") in evaluation.__all__:
@@ -105,6 +137,11 @@ def _read_array(reader: Reader) -> Array:
     return array
 
 
+_GRAPHS: list[tuple[str, Callable[[bytes, int], bool], Callable[[PathLike], Any]]] = [
+    (FLAT_GRAPH, flat_graph.is_flat_graph, flat_graph.read),
+    (ONNX, onnx.is_onnx, onnx.read),
+    (TENSORFLOW, tensorflow.is_graph_def, tensorflow.read),
+]
 _BINARY: list[tuple[str, Callable[[bytes], bool], Callable[[Reader], Any]]] = [
     (ARRAY, starts_array, _read_array),
     (DATA_SET, datasets.starts_single, datasets.read_single),
