@@ -42,5 +42,5 @@ def test_doctor_says_what_runs(run, monkeypatch, instruction_set, reason, shown)
     status = kernels.Status(instruction_set=instruction_set, reason=reason, allocator="untouched")
     monkeypatch.setattr(kernels, "status", lambda: status)
     report = run("doctor").out
-    for fact in (shown, "untouched", metadata.version("jaxlib"), "Devices", "torch"):
+    for fact in (shown, "untouched", metadata.version("jaxlib"), "Devices", "torch", "keras: h5py"):
         assert fact in report

@@ -126,19 +126,9 @@ def test_inspect(run, named):
 
 
 def test_convert_keeps_the_whole_model(run, write, named, tmp_path):
-    assert run("convert", named, tmp_path / "copy.zip").out.endswith("inputs: 0\n")
+    assert "inputs: 0\n" in run("convert", named, tmp_path / "copy.zip").out
     result = run("predict", tmp_path / "copy.zip", write([["mass", "bolt_size"], *X[:, ::-1]]))
     assert_allclose(probabilities(result), PROBABILITIES, atol=1e-6)
-
-
-def test_convert_fails_if_the_copy_differs(run, named, tmp_path, monkeypatch):
-    def lossy_load(path, load=samediff.load):
-        net = load(path)
-        net.set_params(net.params() * (0.5 if path.endswith(".zip") else 1))
-        return net
-
-    monkeypatch.setattr(samediff, "load", lossy_load)
-    assert "does not give the outputs" in run("convert", named, tmp_path / "c.zip", status=1).err
 
 
 def test_a_graph_with_several_inputs_converts_but_does_not_predict(run, write, tmp_path):

@@ -18,6 +18,7 @@ from samediff.files import replacing
 from samediff.formats import content, lifting
 from samediff.formats.dl4j.java_lines import final_names
 from samediff.formats.onnx_export import graphs
+from samediff.nn.layers.mapped import MappedLayer
 
 Model = ComputationGraph | SameDiff
 
@@ -47,6 +48,11 @@ class Conversion:
     def _written(self, out: str) -> tuple[str, Path]:
         model, staged = self._source.model, self._folder / f"model.{out.rpartition('.')[2]}"
         is_zip, is_graph = formats.check_suffix(out) == content.ZIP, isinstance(model, SameDiff)
+        if is_zip and _has_java_classes(model):
+            raise UnsupportedError(
+                f"{self._path} stands in for Java classes of yours, so a zip of it could not be "
+                "opened and checked here. Save the zip with `net.save` in Python, or write a .fb."
+            )
         try:
             if isinstance(model, SameDiff) and is_zip:
                 outputs = _inference_outputs(model) if model.losses else None
@@ -148,6 +154,11 @@ def _reloaded(path: Path) -> Model:
 
 def _inference_outputs(model: Model) -> list[str]:
     return [*(graphs.source(model, None) if isinstance(model, SameDiff) else model).outputs]
+
+
+def _has_java_classes(model: Model) -> bool:
+    layers = () if isinstance(model, SameDiff) else model._architecture.layers.values()
+    return any(isinstance(layer, MappedLayer) for layer in layers)
 
 
 def _flat_beside(out: str, error: UnsupportedError) -> str:
