@@ -163,7 +163,7 @@ def test_dl4j_runs_a_zip_with_odd_names(run, dl4j, tmp_path):
     )
 
 
-@pytest.mark.thorough
+@pytest.mark.exhaustive
 def test_dl4j_runs_a_flat_graph(run, dense, classpath, tmp_path):
     convert = ["convert", dense, tmp_path / "net.fb", "--verify-jvm", "--classpath"]
     assert "Java could not run the check" in run(*convert, tmp_path, status=1).err

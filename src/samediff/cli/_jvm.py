@@ -16,6 +16,7 @@ from samediff.cli._console import note
 from samediff.errors import UnsupportedError
 
 _SOURCE, _POM = "Verify.java", "pom.xml"
+_QUICK_START = "-XX:TieredStopAtLevel=1"
 _LINES_SHOWN = 8
 
 
@@ -43,7 +44,7 @@ class Jvm:
         (folder / "request.json").write_text(json.dumps(request), "ascii")
         for number, array in enumerate(feeds.values()):
             samediff.save(array, folder / f"input{number}.bin")
-        done = _call([self._java, "-cp", self._classpath, folder / _SOURCE, folder])
+        done = _call([self._java, _QUICK_START, "-cp", self._classpath, folder / _SOURCE, folder])
         if done.returncode:
             raise UnsupportedError(_failure(done.stdout))
         found = json.loads((folder / "answer.json").read_bytes())
