@@ -14,6 +14,8 @@ from samediff.formats.onnx.known import Known
 from samediff.graph import SameDiff, SDVariable
 from samediff.graph.model import Body, Node, Value, order
 
+MOST_PARTS = 10_000
+"""The limit on the nodes that one node becomes, where a stated size decides their number."""
 _MOST_NODES = 1_000_000
 _PLACES_SHOWN = 3
 
@@ -26,6 +28,8 @@ class Importer:
         """The names from the file. They are given last, when no automatic one can take them."""
         self.problems: dict[str, list[str]] = defaultdict(list)
         """The places of each thing that cannot be mapped."""
+        self.initializers: dict[int, tuple[Any, Any]] = {}
+        """Each body, by its id, with its tensors. It may be built twice, but has one set."""
         self._stored: dict[tuple[Known, bool], SDVariable] = {}
         self._numbers, self._nodes = itertools.count(1), itertools.count(1)
 
@@ -65,6 +69,8 @@ class Importer:
             return x
         if x.shape is None or None in x.shape:
             raise UnsupportedError("a list of settings whose length only a run will tell")
+        if np.prod(x.shape, dtype=float) > MOST_PARTS:
+            raise UnsupportedError(f"a list of more than {MOST_PARTS} settings")
         return tuple(map(self.setting, x))
 
     def finish(self, outputs: dict[str, Any]) -> SameDiff:

@@ -69,12 +69,12 @@ class Scope:
     def enter(self, graph: GraphProto, inputs: Sequence[Any] = ()) -> list[Any]:
         """The outputs of a branch or of a loop's body, which also sees the tensors around it."""
         given = dict(zip((x.name for x in graph.input), inputs, strict=True))
-        key = f"\0{id(graph)}"  # A body may be built twice, but has one set of weights.
-        if key not in self.values:
+        stored = self.importer.initializers
+        if id(graph) not in stored:
             first = replace(self, values=ChainMap())
             first.store(graph)
-            self.values[key] = graph, first.values
-        values = self.values.new_child({**self.values[key][1], **given})
+            stored[id(graph)] = graph, first.values
+        values = self.values.new_child({**stored[id(graph)][1], **given})
         inner = replace(self, values=values, keeps_names=False)
         return _present(inner.run(graph.node, [y.name for y in graph.output]))
 

@@ -28,11 +28,9 @@ def dtype_of(code: int | str) -> np.dtype[Any]:
 
 
 def declared(kind: TypeProto) -> tuple[np.dtype[Any], Shape]:
-    """The type and shape of an input or an output. An optional one must be there."""
-    if kind.HasField("optional_type"):
-        kind = kind.optional_type.elem_type
+    """The type and shape of an input or an output."""
     if not kind.HasField("tensor_type"):
-        raise UnsupportedError(f"a {kind.WhichOneof('value')}, where a graph has tensors")
+        raise UnsupportedError(f"its {kind.WhichOneof('value')}, since only tensors can be fed")
     tensor = kind.tensor_type
     sizes = (dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim)
     shape = tuple(None if n < 0 else n for n in sizes) if tensor.HasField("shape") else None

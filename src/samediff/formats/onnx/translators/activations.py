@@ -67,6 +67,22 @@ def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
     return chosen({"none": nn.exact_gelu, "tanh": nn.tanh_gelu}, approximate, "approximate")(x)
 
 
+@translates("GeGLU")
+def geglu(a: Tensor, b: Tensor, *, approximate: str = "none") -> Tensor:
+    """In float64, since the product shows the digits that GELU loses far below 0."""
+    return gelu(a.astype("float64"), approximate=approximate) * b.astype("float64")
+
+
+def _log_softmax(x: Tensor, *, axis: int) -> Tensor:
+    """Unlike `nn.log_softmax`, this keeps the digits of a result near 0, as ONNX's tests ask."""
+    x = x if x.dtype.itemsize >= 4 else x.astype("float32")
+    shifted = x - base.stop_gradient(x.max(axis, keepdims=True))
+    is_greatest = shifted == 0
+    terms = base.where(is_greatest, math.expm1(shifted), math.exp(shifted))
+    ties = is_greatest.astype(x.dtype).sum(axis, keepdims=True) - 1
+    return shifted - math.log1p(terms.sum(axis, keepdims=True) + ties)
+
+
 def _hardmax(x: Tensor, *, axis: int) -> Tensor:
     is_greatest = (x == x.max(axis, keepdims=True)).astype("int32")
     return base.where(base.cumsum(is_greatest, axis=axis) == 1, is_greatest, 0)
@@ -74,7 +90,7 @@ def _hardmax(x: Tensor, *, axis: int) -> Tensor:
 
 _ALONG_AN_AXIS: dict[str, Callable[..., Tensor]] = {
     "Softmax": nn.softmax,
-    "LogSoftmax": nn.log_softmax,
+    "LogSoftmax": _log_softmax,
     "Hardmax": _hardmax,
 }
 

@@ -43,7 +43,9 @@ def branch(node: Node, condition: Raw, *, then_branch: GraphProto, else_branch: 
 
 
 @translates("Loop")
-def loop(node: Node, limit: Raw = None, condition: Raw = None, *start: Raw, body: GraphProto) -> Any:
+def loop(
+    node: Node, limit: Raw = None, condition: Raw = None, *start: Raw, body: GraphProto
+) -> Any:
     """A loop that only counts is a scan. One that may end early is a while loop.
 
     The length of what it collects must be known before it runs, so a while loop that collects
@@ -109,7 +111,9 @@ def scan(
 
     def run(given: Sequence[Tensor]) -> tuple[Tensor, ...]:
         sequences = [
-            _flipped(_moved(x, _at(scan_input_axes, n), 0), _at(scan_input_directions or directions, n))
+            _flipped(
+                _moved(x, _at(scan_input_axes, n), 0), _at(scan_input_directions or directions, n)
+            )
             for n, x in enumerate(given[-num_scan_inputs:])
         ]
         last, collected = sd.scan(turn, list(given[:-num_scan_inputs]), sequences)

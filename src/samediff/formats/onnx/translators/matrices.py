@@ -23,10 +23,10 @@ def gemm(
     broadcast: int = 1,
 ) -> Tensor:
     """Before opset 7, `broadcast` allows what is now always allowed."""
-    a, b = (base.permute(x, axes=(1, 0)) if turn else x for x, turn in ((a, transa), (b, transb)))
+    a, b = (x.swapaxes(-1, -2) if turn else x for x, turn in ((a, transa), (b, transb)))
     if c is None or beta == 0:
-        return _scaled(nn.linear(a, b), alpha)
-    if alpha == 1 and b.shape and c.shape == b.shape[1:] != (None,):
+        return _scaled(a @ b, alpha)
+    if alpha == 1 and b.ndim == 2 and c.shape == b.shape[1:] != (None,):
         return nn.linear(a, b, _scaled(c, beta))
     return _scaled(a @ b, alpha) + _scaled(c, beta)
 

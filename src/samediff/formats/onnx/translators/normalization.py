@@ -114,6 +114,7 @@ def lp_norm(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
 def lrn(
     x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
+    x = x if x.dtype.itemsize >= 4 else x.astype("float32")  # Squares overflow float16.
     if size % 2:
         radius = size // 2
         return cnn.local_response_norm(x, radius=radius, bias=bias, alpha=alpha / size, beta=beta)

@@ -20,7 +20,9 @@ def _placed(part: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
         return along(base.repeat(part, repeats=block_size, axis=axis), axis, slice(size(x, axis)))
     if part.shape == (1,):
         return part[0]
-    return base.expand_dims(part, axis=range(1, rank(x) - axis % rank(x))) if rank(part) == 1 else part
+    return (
+        base.expand_dims(part, axis=range(1, rank(x) - axis % rank(x))) if rank(part) == 1 else part
+    )
 
 
 def _centered(x: Tensor, zero: Tensor, axis: int, dtype: Any, block_size: int = 0) -> Tensor:
@@ -74,7 +76,7 @@ def dequantize(
 @translates("DynamicQuantizeLinear")
 def dynamic_quantize(x: Tensor) -> tuple[Tensor, ...]:
     low, high = math.minimum(x.min(), 0), math.maximum(x.max(), 0)
-    scale = base.where(high == low, 1.0, high - low) / 255
+    scale = base.where(high == low, 1.0, (high - low) / 255)
     zero = _rounded(-low / scale, None, np.dtype("uint8"))
     return _rounded(x / scale, zero, zero.dtype), scale, zero
 
@@ -96,7 +98,9 @@ def quantized_matmul(
     zero: Fixed,
 ) -> Tensor:
     factor = cast(_placed(a_scale, a, -2) * b_scale / scale, "float64")
-    return _rounded(matmul_integer(a, b, a_zero, b_zero).astype("float64") * factor, zero, zero.dtype)
+    return _rounded(
+        matmul_integer(a, b, a_zero, b_zero).astype("float64") * factor, zero, zero.dtype
+    )
 
 
 @translates("ConvInteger")

@@ -54,7 +54,9 @@ _PLACES: dict[str, Callable[[Any, _Axis], Any]] = {
     "align_corners": lambda i, a: i * (a.old - 1) / choose(a.new == 1, 1, a.new - 1),
     "asymmetric": lambda i, a: i / a.scale,
     "tf_half_pixel_for_nn": lambda i, a: (i + 0.5) / a.scale,
-    "tf_crop_and_resize": lambda i, a: (a.start + _spread(i, a, 0.5) * (a.end - a.start)) * (a.old - 1),
+    "tf_crop_and_resize": lambda i, a: (
+        (a.start + _spread(i, a, 0.5) * (a.end - a.start)) * (a.old - 1)
+    ),
 }
 _ROUNDINGS: dict[str, Callable[[Any], Any]] = {
     "round_prefer_floor": lambda place: -((0.5 - place) // 1),
@@ -99,7 +101,9 @@ def resize(
     locate = chosen(_PLACES, coordinates, "coordinate_transformation_mode")
     is_crop, outside = coordinates == "tf_crop_and_resize", []
     y = x if is_float(x.dtype) or not radius else x.astype("float64")
-    geometry = _geometry(x, roi if is_crop else None, scales, wanted, axes, keep_aspect_ratio_policy)
+    geometry = _geometry(
+        x, roi if is_crop else None, scales, wanted, axes, keep_aspect_ratio_policy
+    )
     for number, axis in geometry.items():
         places = locate(_count(axis.new), axis)
         trailing = (..., *[None] * (rank(x) - number - 1))

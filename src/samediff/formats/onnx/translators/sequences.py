@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from samediff.errors import UnsupportedError
+from samediff.formats.onnx.importer import MOST_PARTS
 from samediff.formats.onnx.table import Node, Raw, Setting, scalar, size, static, translates
 from samediff.formats.onnx.translators.indexing import parts_of
 from samediff.ops import base
@@ -54,6 +56,8 @@ def split(x: Tensor, split: Setting = None, *, axis: int = 0, keepdims: int = 1)
     if isinstance(split, tuple):
         return list(parts_of(x, split, axis))
     total, each = static((size(x, axis), 1 if split is None else split), "the number of parts")
+    if total > each * MOST_PARTS:
+        raise UnsupportedError(f"more than {MOST_PARTS} parts")
     if split is None and not keepdims:
         return list(base.unstack(x, axis=axis))
     lengths = [min(each, total - start) for start in range(0, total, each)]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from samediff.errors import UnsupportedError
 from samediff.formats.onnx.known import Known, vector
 from samediff.formats.onnx.table import (
     Node,
@@ -256,12 +255,19 @@ def pad(
         n + a + b if n is not None and is_static(a, b) else None
         for n, a, b in zip(x.shape, before, after, strict=True)
     ]
-    if not is_static(*before, *after) or min(*before, *after, 0) < 0:
-        ends = (n - _positive(-b) for n, b in zip(sizes(x), after, strict=True))
-        x = x[tuple(map(slice, (_positive(-a) for a in before), ends))]
     margins = tuple(zip(map(_positive, before), map(_positive, after), strict=True))
-    filler = scalar(value) if mode == "constant" and value is not None else 0
-    return declare(base.pad(x, padding=margins, mode=mode, value=filler), shape)
+
+    def cut(y: Tensor) -> Tensor:
+        if is_static(*before, *after) and min(*before, *after, 0) >= 0:
+            return y
+        ends = (n - _positive(-b) for n, b in zip(sizes(y), after, strict=True))
+        return declare(y[tuple(map(slice, (_positive(-a) for a in before), ends))], unknown)
+
+    unknown = [None] * rank(x)
+    if mode != "constant":
+        return declare(base.pad(cut(x), padding=margins, mode=mode), shape)
+    y = base.pad(x, padding=margins, value=0 if value is None else scalar(value))
+    return declare(cut(declare(y, unknown)), shape)  # A cut may reach into the other margin.
 
 
 def _positive(n: Any) -> Any:
@@ -294,6 +300,5 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 
 def _regrouped(x: Tensor, runs: Any) -> Tensor:
     """Interleave the channels of `runs` equal runs."""
-    if not is_static(channels := size(x, 1)):
-        raise UnsupportedError("a number of channels that only a run will tell")
-    return base.gather(x, np.arange(channels).reshape(runs, -1).T.ravel(), axis=1)
+    batch, _, *space = shape = sizes(x)
+    return reshaped(reshaped(x, (batch, runs, -1, *space)).swapaxes(1, 2), shape)

@@ -1,18 +1,15 @@
 """Fourier transforms. The last axis holds the real part, and the imaginary one if there is any."""
 
-from samediff.formats.onnx.table import Node, Setting, is_static, rank, scalar, size, translates
+from samediff.formats.onnx.table import Node, Setting, rank, scalar, size, static, translates
 from samediff.formats.onnx.translators.shapes import count_to
 from samediff.ops import base, fft
 from samediff.ops.table import Tensor
 
 
 def _joined(x: Tensor) -> Tensor:
-    return x[..., 0] if x.shape and x.shape[-1] == 1 else fft.complex(x[..., 0], x[..., -1] * _has_two(x))
-
-
-def _has_two(x: Tensor) -> Tensor:
-    parts = size(x, -1)
-    return parts - 1 if is_static(parts) else (parts - 1).astype(x.dtype)
+    """With 64 bits, since the rounding of the largest term would drown the small ones."""
+    x, parts = x.astype("float64"), static(size(x, -1), "the last axis")
+    return x[..., 0] if parts == 1 else fft.complex(x[..., 0], x[..., 1])
 
 
 def _parted(z: Tensor) -> Tensor:
@@ -47,5 +44,13 @@ def stft(
 ) -> Tensor:
     step, length = scalar(step), scalar(length) if window is None else size(window, 0)
     starts = count_to(node, (size(x, 1) - length) // step + 1) * step
-    frames = base.gather(x if rank(x) == 2 else _joined(x), starts[:, None] + count_to(node, length)[None], axis=1)
-    return _parted((fft.rfft if onesided else fft.fft)(frames if window is None else frames * window))
+    frames = base.gather(
+        _joined(x[..., None] if rank(x) == 2 else x),
+        starts[:, None] + count_to(node, length)[None],
+        axis=1,
+    )
+    return _parted(
+        (fft.rfft if onesided else fft.fft)(
+            frames if window is None else frames * window.astype("float64")
+        )
+    )

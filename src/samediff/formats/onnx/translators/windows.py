@@ -134,6 +134,11 @@ def pool(
         "ceil_mode": bool(ceil_mode) and auto_pad in ("NOTSET", ""),
     }
     if node.op == "AveragePool":
+        if count_include_pad and ceil_mode and max(dilations, default=1) > 1:
+            raise UnsupportedError(
+                "`dilations` with `ceil_mode` and `count_include_pad`, for which ONNX's tests and "
+                "ONNX Runtime divide by different numbers"
+            )
         return _op("avg_pool", axes)(x, count_padding=bool(count_include_pad), **window)
     if node.op == "LpPool":
         return _op("pnorm_pool", axes)(x, p=p, **window)
@@ -161,18 +166,13 @@ def max_unpool(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Tensor:
-    """The indices count in the shape that the window gives. `output_shape` then adds zeros."""
     axes, given = len(kernel_shape), sizes(x)
     each = zip(
         given[2:], kernel_shape, strides or (1,) * axes, _padding("", pads, axes), strict=True
     )
-    shape = (*given[:2], *((n - 1) * step + k - sum(cut) for n, k, step, cut in each))
+    shape = output_shape or (*given[:2], *((n - 1) * s + k - sum(cut) for n, k, s, cut in each))
     zeros = declare(base.broadcast_to(node.constant(0, x.dtype), shape=(product(shape),)), [None])
-    y = reshaped(base.scatter(zeros, indices, x), shape)
-    if output_shape is None:
-        return y
-    more = tuple((0, want - have) for want, have in zip(output_shape, shape, strict=True))
-    return declare(base.pad(y, padding=more), output_shape)
+    return reshaped(base.scatter(zeros, indices, x), shape)
 
 
 @translates("GlobalAveragePool", "GlobalMaxPool")
