@@ -130,10 +130,10 @@ def _pool(
         counts = own.get("count_padding", name == "PNormPool")
         if counts and margins != _margins(part, stated) and name == "AvgPool":
             raise UnsupportedError("`ceil_mode` where the padding counts")
-        stated = window(margins)
-        if not counts and any(before != after for before, after in margins):
-            if margins != _margins(part, stated := window("same")):
-                raise UnsupportedError('padding that is neither even nor "same"')
+        is_even = all(before == after for before, after in margins)
+        stated = window(margins if counts or is_even else "same")
+        if margins != _margins(part, stated):
+            raise UnsupportedError('padding that is neither even nor "same"')
     if "p" in own:
         own["p"] = int(own["p"]) if own["p"] % 1 == 0 else own["p"]
     part, settings = _padded(draft, part, stated)
@@ -148,7 +148,7 @@ def _global_pool(mode: str, draft: Draft, x: View, *, axis: Any, keepdims: bool)
     batch = next((k for k in kept if is_batch(draft, x, k)), None)
     if len(kept) != 2 or batch is None or not pooled:
         raise UnsupportedError("a reduction that is not over all of time or space")
-    part, order = take(draft, x, batch=batch, channels=sum(kept) - batch)
+    part, _ = take(draft, x, batch=batch, channels=sum(kept) - batch)
     y = put(draft, draft.add(nn.GlobalPool(mode), part), (0, 1) if batch == kept[0] else (1, 0))
     return y.moved(partial(np.expand_dims, axis=pooled)) if keepdims else y
 

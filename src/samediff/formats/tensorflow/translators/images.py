@@ -61,7 +61,7 @@ def _suppress(
     )
     count = kept.length(0)
     if pad_to_max_output_size:
-        kept = base.pad(kept, padding=((0, most - count),))
+        kept = base.pad(kept, padding=((0, scalar(most)),))[: scalar(most)]
     return typed(kept, "int32"), typed(count, "int32")
 
 
