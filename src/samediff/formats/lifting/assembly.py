@@ -111,7 +111,9 @@ def _head(part: Part, readers: Mapping[Part, int]) -> Part:
             part, layer=output(layer.n_out, activation=layer.activation, bias=layer.bias)
         )
     activation = "identity"
-    if is_own and isinstance(layer, nn.Activation):
+    if rank == 2 and part.channels_last:  # DL4J's layer scores only the other layout.
+        head.sources = (replace(head, layer=nn.Permute((1, 2), channels_last=False)),)
+    elif is_own and isinstance(layer, nn.Activation):
         activation, head.sources = layer.activation, part.sources
     elif is_own and isinstance(layer, Filtering):
         activation, part.layer = layer.activation, replace(layer, activation="identity")

@@ -9,6 +9,7 @@ from samediff.arrays import Array
 from samediff.errors import UnsupportedError
 from samediff.formats.lifting.draft import Draft, Fixed, View
 from samediff.formats.lifting.pointwise import Rule, weights
+from samediff.formats.lifting.routes import REVERSE
 from samediff.formats.lifting.routing import put, take
 
 _BLOCKS = (2, 1, 3, 0)
@@ -34,8 +35,7 @@ def _unrolled(
         halves = {half + name: w[n] for name, w in arrays.items() for n, half in enumerate("fb")}
         part = draft.add(both, part, **halves)
     elif direction == "backward":
-        reverse = nn.ReverseTimeSeries()
-        part = draft.add(reverse, draft.add(layer, draft.add(reverse, part), **arrays))
+        part = draft.add(REVERSE, draft.add(layer, draft.add(REVERSE, part), **arrays))
     else:
         part = draft.add(layer, part, **arrays)
 

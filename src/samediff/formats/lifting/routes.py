@@ -21,6 +21,9 @@ _CROPPING = {1: nn.Cropping1D, 2: nn.Cropping2D, 3: nn.Cropping3D}
 _UPSAMPLING = {1: nn.Upsampling1D, 2: nn.Upsampling2D, 3: nn.Upsampling3D}
 _GLANCE = 64
 
+# A graph has no masks, and DL4J's vertices could take only an input's.
+REVERSE, _LAST_STEP = nn.ReverseTimeSeries(masked=False), nn.LastStep(masked=False)
+
 
 def route(
     shapes: Sequence[tuple[int, ...]], was_last: bool, wanted: _Trials, last: bool
@@ -34,7 +37,7 @@ def route(
     if (moving := _rearranged(have, was_last, wanted, last)) is None and have[0].ndim == 2:
         backwards = [np.flip(x, 0 if was_last else 1) for x in have]
         moving = _rearranged(backwards, was_last, wanted, last)
-        cutting.append(nn.ReverseTimeSeries())
+        cutting.append(REVERSE)
     return None if moving is None else [*cutting, *moving, *repeating]
 
 
@@ -74,6 +77,8 @@ def _cut(have: _Trials, last: bool, wanted: _Trials) -> tuple[_Trials, _Route] |
         return have, []
     corners = [np.unravel_index([y.min(), y.max()], x.shape) for x, y in pairs]
     blocks = [x[*(slice(a, b + 1) for a, b in c)] for x, c in zip(have, corners, strict=True)]
+    if any(x.size != y.size for x, y in zip(blocks, wanted, strict=True)):
+        return None
     margins = [
         [(int(a), int(n - 1 - b)) for (a, b), n in zip(c, x.shape, strict=True)]
         for x, c in zip(have, corners, strict=True)
@@ -100,8 +105,8 @@ def _one_step(margins: Sequence[tuple[int, int]], blocks: _Trials, axis: int) ->
         return []
     before, after = agreed(margins)
     if after == 0:
-        return [nn.LastStep()]
-    return [nn.ReverseTimeSeries(), nn.LastStep()] if before == 0 else []
+        return [_LAST_STEP]
+    return [REVERSE, _LAST_STEP] if before == 0 else []
 
 
 def _rearranged(have: _Trials, was_last: bool, wanted: _Trials, last: bool) -> _Route | None:
