@@ -12,8 +12,9 @@ from samediff import nn
 from samediff.arrays import Array
 from samediff.formats.lifting.draft import Part
 from samediff.nn.architecture import Architecture, Defaults
-from samediff.nn.inputs import channels
+from samediff.nn.inputs import channels, extents
 from samediff.nn.layers.convolution import Deconvolution, Filtering
+from samediff.nn.layers.time_series import ByMask
 from samediff.nn.params import Param
 from samediff.nn.snapshot import Snapshot, fresh_slots
 
@@ -28,6 +29,9 @@ def snapshot(
     for part in parts:
         if len(part.sources) == 1 and readers[part.sources[0]] == 1:
             _absorb(part, part.sources[0])
+    for part in parts:
+        if isinstance(part.layer, ByMask):
+            _lend_mask(part)
     heads = {name: _head(part, readers) for name, part in outputs.items()}
     parts = _needed(heads.values())
     fed = {name: part for name, part in inputs.items() if part in parts}
@@ -50,7 +54,7 @@ def snapshot(
 
 
 def _needed(ends: Iterable[Part]) -> list[Part]:
-    """Each comes after its sources."""
+    """In the order that they were found."""
     found, waiting = {}, [*ends]
     while waiting:
         if (part := waiting.pop()) not in found:
@@ -99,6 +103,18 @@ def _scaled(layer: Any, w: Array, scale: Array) -> Array:
         scale = scale.reshape(w.shape[-2:])
     result: Array = w * (scale[:, None] if isinstance(layer, Deconvolution) else scale)
     return result
+
+
+def _lend_mask(part: Part) -> None:
+    """DL4J's vertices over time name an input, whose mask they heed."""
+    (source,) = part.sources
+    (steps,) = extents(source.kind)
+    inputs = (x for x in _needed([source]) if not x.layer)
+    if lender := next((x for x in inputs if extents(x.kind) == (steps,)), None):
+        part.layer, part.sources = replace(part.layer, masked=True), (source, lender)
+    elif steps and isinstance(part.layer, nn.LastStep):
+        last = replace(source, layer=nn.Cropping1D((steps - 1, 0)), sources=(source,), weights={})
+        part.layer, part.sources = nn.Flatten(), (last,)
 
 
 def _head(part: Part, readers: Mapping[Part, int]) -> Part:

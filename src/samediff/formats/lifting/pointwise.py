@@ -100,6 +100,7 @@ def _clip(draft: Draft, x: View, *, low: Any = None, high: Any = None) -> View:
 
 
 def _with_constant(mode: str, draft: Draft, x: View, operand: Fixed, comes_first: bool) -> View:
+    x = x.moved(lambda tags: tags[(None,) * (operand.arrays[0].ndim - tags.ndim)])
     if mode in ("max", "min"):
         return _clip(draft, x, **{"low" if mode == "max" else "high": _number(x, operand)})
     value, axis = _per_channel(x, operand)

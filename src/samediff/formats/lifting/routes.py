@@ -21,7 +21,7 @@ _CROPPING = {1: nn.Cropping1D, 2: nn.Cropping2D, 3: nn.Cropping3D}
 _UPSAMPLING = {1: nn.Upsampling1D, 2: nn.Upsampling2D, 3: nn.Upsampling3D}
 _GLANCE = 64
 
-# A graph has no masks, and DL4J's vertices could take only an input's.
+# `assembly` lends these the mask of an input, if one has their steps.
 REVERSE, _LAST_STEP = nn.ReverseTimeSeries(masked=False), nn.LastStep(masked=False)
 
 
