@@ -116,12 +116,12 @@ def lstm():
 
 def signal():
     def forward(m, x):
-        y, (h, _) = m.lstm(m.convolution(x.transpose(1, 2)).permute(2, 0, 1))
+        y, (h, _) = m.lstm(m.convolution(x).permute(2, 0, 1))
         steps = m.each(y.reshape(-1, 3)).reshape(len(y), -1, 2).permute(1, 2, 0)
         return m.out(h[-1] + m.rnn(y)[0].amax(0)), steps
 
     return Model(
-        [(None, 9, 2)],
+        [(None, 2, 9)],
         forward,
         convolution=nn.Sequential(nn.Conv1d(2, 5, 3, padding=1), nn.Tanh(), nn.MaxPool1d(2)),
         lstm=nn.LSTM(5, 3),

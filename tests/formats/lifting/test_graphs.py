@@ -34,6 +34,7 @@ MOVES = {
     "block": ((None, 4, None, 5), lambda x: x[:, 1:3, 1:, :-2]),
     "backwards": ((None, None, 3), lambda x: x[:, ::-1]),
     "first step": ((None, None, 3), lambda x: x[:, 0, 1:]),
+    "repeated": ((None, 2, 3), lambda x: ops.base.repeat(x, repeats=2, axis=1)),
     "matrix first": ((None, 3), lambda x: (draw(2, 3) @ x.T).T),
     "each pixel": ((None, 2, 5, 3), lambda x: (1 - x * draw(3)) @ draw(3, 4)),
 }

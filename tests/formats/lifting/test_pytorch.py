@@ -13,7 +13,7 @@ thorough = pytest.mark.thorough
 def check(dl4j, folder, net, data, close=1e-5):
     assert_labels(net.output(data), data, close)
     net.save(folder / "model.zip")
-    assert_labels(dl4j.run(folder / "model.zip", net, data).outputs, data, close)
+    assert_labels(dl4j.run(folder / "model.zip", net, DataSet(data.features)).outputs, data, close)
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,6 @@ MOVES: dict[str, Callable[..., Any]] = {
     "base.tile": lambda x, *, repeats: np.tile(x, repeats),
     "base.transpose": np.transpose,
     "base.unstack": lambda x, *, axis: [*np.moveaxis(x, axis, 0)],
-    "cnn.upsampling1d": ops.cnn.upsampling1d,
-    "cnn.upsampling2d": ops.cnn.upsampling2d,
-    "cnn.upsampling3d": ops.cnn.upsampling3d,
     "image.resize": _resize,
     "index.get": _get,
 }

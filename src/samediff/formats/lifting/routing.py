@@ -50,7 +50,7 @@ def take_as_it_is(draft: Draft, x: View) -> Part:
     """A part whose output is `x`, axis for axis."""
     if not 2 <= x.ndim <= 5 or not is_batch(draft, x, 0):
         raise UnsupportedError("an output that is not a batch of examples with one to four axes")
-    return _cheapest(draft, [(x, x.ndim == 3), (x, x.ndim != 3)])[0]
+    return _cheapest(draft, [(x, False), (x, True)])[0]
 
 
 def put(draft: Draft, part: Part, order: Axes) -> View:

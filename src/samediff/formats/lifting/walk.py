@@ -165,7 +165,7 @@ class Walk:
         results = []
         for trial in range(trials if varies else 1):
             arrays, settings = self._arrays(node, trial), self._attributes(node, trial)
-            if entry.reads_shapes or (node.op in MOVES and node.op.startswith(("base", "index"))):
+            if entry.reads_shapes or node.op in MOVES:
                 ys = MOVES.get(node.op, entry.compute)(*arrays, **settings)
             else:
                 with engine():

@@ -176,6 +176,11 @@ def _local_response(
     return put(draft, draft.add(layer, part), order)
 
 
+def _upsampling(draft: Draft, x: View, *, scale: Any, channels_last: bool) -> View:
+    part, order = _images(draft, x, channels_last)
+    return put(draft, draft.add(_layer("Upsampling", x.ndim - 2)(scale), part), order)
+
+
 def _space_to_depth(draft: Draft, x: View, *, block: Any, channels_last: bool) -> View:
     if len(set(pair(block))) > 1:
         raise UnsupportedError("a block that is not square")
@@ -187,6 +192,7 @@ _POOLS = {"max": "MaxPool", "avg": "AvgPool", "pnorm": "PNormPool"}
 
 RULES: dict[str, Rule] = {
     **{f"cnn.conv{axes}d": _convolution for axes in (1, 2, 3)},
+    **{f"cnn.upsampling{axes}d": _upsampling for axes in (1, 2, 3)},
     **{f"cnn.deconv{axes}d": _deconvolution for axes in (2, 3)},
     **{
         f"cnn.{mode}_pool{axes}d": partial(_pool, name)
