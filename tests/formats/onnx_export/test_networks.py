@@ -13,6 +13,8 @@ from tests.networks import NETWORKS, perturbed
 SAMPLE = {"cnn": (), "tagger": (), "residual": pytest.mark.thorough}
 SIZES = [(1, 12), (3, 17)]
 """Examples, and the size of every other free axis."""
+SIDES = {"6330ea": 32, "bc72c0": 28, "convolutionalModel": 3}
+"""The size of the images, for the users' files that need one and do not state it."""
 
 
 def batch(net, examples, length):
@@ -36,16 +38,16 @@ def masks_for(net, features):
     return [mask(x, kind) if isinstance(kind, nn.SequenceInput) else None for x, kind in pairs]
 
 
-def assert_same_outputs(net, masked=False, tolerance=1e-4, **options):
+def assert_same_outputs(net, masked=False, side=None, **options):
     exported = Exported(net, masks=masked, **options)
     assert exported.outputs == [*net.outputs]
     assert exported.inputs[: len(net.inputs)] == [*net.inputs]
-    for sizes in SIZES:
-        features = batch(net, *sizes)
+    for examples, length in SIZES:
+        features = batch(net, examples, side or length)
         masks = masks_for(net, features) if masked else []
         expected = net.output(*features, masks=masks or None)
         got = exported(*features, *(mask for mask in masks if mask is not None))
-        assert_close(got, expected, tolerance)
+        assert_close(got, expected, 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -64,5 +66,12 @@ def test_the_models_of_dl4js_users(fixtures):
     assert len(paths) >= 13
     for path in paths:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of what old files leave unsaid, and of float64.
-            assert_same_outputs(samediff.load(path), normalizer=False)
+            warnings.simplefilter("ignore")  # Of what old files leave unsaid.
+            net = samediff.load(path)
+        side = next((n for word, n in SIDES.items() if word in path.name), None)
+        assert_same_outputs(net, side=side, normalizer=False)
+        if any(isinstance(kind, nn.SequenceInput) for kind in net.inputs.values()):
+            assert_same_outputs(net, masked=True)
+        if net.normalizer:
+            (x,) = batch(net, 3, side)
+            assert_close(Exported(net, normalizer=True)(x), net.output(net.normalizer.transform(x)))

@@ -1,6 +1,5 @@
 """The ops' reference cases in ONNX Runtime."""
 
-import dataclasses
 import warnings
 from collections import Counter
 
@@ -17,9 +16,12 @@ from tests.ops.test_contract import CASES, graph_of
 REFUSED = {
     *(name for name in OPS if name.startswith("fft.")),
     *(f"linalg.{name}" for name in ("eig", "eigh", "lstsq", "lu", "pinv", "qr", "svd")),
+    "random.fold_in",
 }
-NEED_SIZES = set()
-"""Those that cannot always be written where the first axes of their inputs are free."""
+NEED_SIZES = {"image.crop_and_resize", "loss.ctc_loss"}
+"""Those that are refused where the first axis is free, as is a product over segments."""
+EXACT = {"base.segment_reduce", "math.round"}
+"""Those with cases at the very limits of float64."""
 
 
 def each(cases):
@@ -43,7 +45,7 @@ def reference(case):
     if torch is None:
         pytest.skip("needs PyTorch, which `make setup` installs")
     tensors = [torch.tensor(x) if isinstance(x, np.ndarray) else x for x in case.inputs]
-    return [np.asarray(y) for y in as_list(case.torch(*tensors))]
+    return [torch.as_tensor(y).detach().numpy() for y in as_list(case.torch(*tensors))]
 
 
 def check(case, sd, feeds, outputs, tolerance):
@@ -56,7 +58,7 @@ def check(case, sd, feeds, outputs, tolerance):
         tolerance = max(tolerance, 2e-5)
     if case.numpy or case.torch:
         assert_close(results, reference(case), tolerance)
-    elif case.op not in ("random.fold_in", "nn.dropout"):
+    elif case.op != "nn.dropout":
         case.check(*results)
 
 
@@ -70,19 +72,25 @@ def test_an_op_gives_its_reference_or_is_refused_by_name(case):
         check(case, sd, feeds, outputs, 10 * case.rtol)
 
 
+def has_a_batch(case):
+    is_written = case.op not in REFUSED and not is_complex(case)
+    return is_written and np.ndim([*case.inputs, 0][0]) and not case.op.startswith("random.")
+
+
 @pytest.mark.exhaustive
-@each(c for c in CASES if c.op not in REFUSED and not is_complex(c) and np.ndim([*c.inputs, 0][0]))
+@each(filter(has_a_batch, CASES))
 def test_an_op_in_float32_on_a_free_first_axis(case):
     sd, feeds, inputs = SameDiff(seed=0), {}, list(case.inputs)
+    has_weights = case.op.startswith(("cnn.", "rnn."))
     for place, x in enumerate(inputs):
         if isinstance(x, np.ndarray):
-            feeds[f"x{place}"] = x = x.astype("float32") if is_float_array(x) else x
-            is_free = (
-                x.ndim
-                and x.shape[0] == len(case.inputs[0])
-                and (not place or x.ndim > 1 or "rnn" not in case.op)
-            )
-            is_free = is_free and not (place and case.op.startswith("cnn."))
+            narrows = is_float_array(x) and case.op not in EXACT
+            feeds[f"x{place}"] = x = x.astype("float32") if narrows else x
+            is_free = x.shape[:1] == case.inputs[0].shape[:1] and not (place and has_weights)
             shape = (None, *x.shape[1:]) if is_free else x.shape
             inputs[place] = sd.placeholder(f"x{place}", shape, x.dtype)
-    check(case, sd, feeds, case(*inputs), 1e-4)
+    if case.op in NEED_SIZES or case.attributes.get("mode") == "prod":
+        with pytest.raises(UnsupportedError, match=f"{case.op}.*sizes are fixed"):
+            Exported(sd, outputs=case(*inputs))
+    else:
+        check(case, sd, feeds, case(*inputs), 1e-4)

@@ -7,6 +7,7 @@ other op is traced by JAX with free sizes (`tracing`), and written as its `primi
 import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
 
 from samediff.config import FLAG
 from samediff.errors import ConfigError, UnsupportedError
@@ -51,7 +52,7 @@ def _names(outputs: object) -> list[str] | None:
     if outputs is None:
         return None
     listed = outputs if isinstance(outputs, list | tuple) else [outputs]
-    names = [getattr(item, "name", item) for item in listed]
+    names: list[Any] = [getattr(item, "name", item) for item in listed]
     if not names or not all(isinstance(name, str) for name in names):
         raise ConfigError(f"`outputs` of save must be one name or more, but got {outputs!r}.")
     return [*dict.fromkeys(names)]

@@ -37,7 +37,7 @@ class Interpreter:
         env |= zip(jaxpr.invars, arguments, strict=True)
 
         def read(atom: Any) -> Wire:
-            is_literal = isinstance(atom, Literal)
+            is_literal = type(atom) is Literal
             return self._g.constant(atom.val, atom.aval.dtype) if is_literal else env[atom]
 
         for eqn in jaxpr.eqns:

@@ -1,6 +1,6 @@
 """From a `Source` to the bytes of a file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib.metadata import version
 
 import onnx
@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from samediff.errors import UnsupportedError
 from samediff.formats.onnx_export.source import Source
-from samediff.formats.onnx_export.walk import Walk
+from samediff.formats.onnx_export.walk import KEY, Walk
 from samediff.formats.onnx_export.wires import OPSET, Builder, declaration, needed
 from samediff.graph.model import Value
 
@@ -23,15 +23,19 @@ def write(source: Source) -> tuple[bytes, list[str]]:
     g = Builder(edges)
     walk = Walk(g, source.graph.store)
     results = walk.results([*source.outputs.values()])
-    _refuse([*source.problems, *_unfit(edges), *walk.problems()])
     for name, y in zip(source.outputs, results, strict=True):
         if y.name != name:
             g.nodes.append(helper.make_node("Identity", [y.name], [name]))
 
     nodes, read = needed(g.nodes, source.outputs)
     arrays = {name: array for name, array in g.constants.items() if name in read}
+    problems = [*source.problems, *_unfit(edges), *walk.problems()]
+    if KEY in read:
+        problems.append("It uses a key (sd.key, random.fold_in) as data, and ONNX has no keys.")
     if (size := sum(array.nbytes for array in arrays.values())) > _MOST_BYTES:
-        _refuse([f"Its weights take {size:,} bytes, and one .onnx file holds less than 2 GB."])
+        problems.append(f"Its weights take {size:,} bytes, and an .onnx file holds less than 2 GB.")
+    if listed := "".join(f"\n- {problem}" for problem in problems):
+        raise UnsupportedError(f"The model cannot be saved as ONNX:{listed}")
 
     def declared(name: str) -> onnx.ValueInfoProto:
         shape = edges[name].shape or ()
@@ -65,16 +69,11 @@ def _unfit(edges: dict[str, Value]) -> Iterator[str]:
             yield f"{name!r} is complex, and ONNX computes on real numbers only."
 
 
-def _refuse(problems: Iterable[str]) -> None:
-    if listed := "".join(f"\n- {problem}" for problem in problems):
-        raise UnsupportedError(f"The model cannot be saved as ONNX:{listed}")
-
-
 def _notes(g: Builder) -> Iterator[str]:
     if g.narrowed:
         yield (
             f"The .onnx file computes {', '.join(sorted(g.narrowed))} in float32, since ONNX "
-            'Runtime lacks them in float64. For a file in float32 throughout, use astype("float32").'
+            'Runtime lacks them in float64. For float32 throughout, use astype("float32").'
         )
     if g.draws:
         yield (

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -154,7 +155,7 @@ def _line(scaler: Normalizer, prefix: str, kind: InputType) -> Line:
     statistics = [getattr(scaler, prefix + name) for name in scaler._names]
     if any(row is None for row in statistics):
         raise ConfigError(f"The network's {type(scaler).__name__} has no statistics yet. Fit it.")
-    shape: tuple[int | None, ...] = (
+    shape: tuple[Any, ...] = (
         -1,
         *[1] * (0 if scaler.channels_last else len(kind.shape) - 1),
     )

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from samediff.errors import UnsupportedError
 from samediff.formats.onnx_export import control, rules
 from samediff.formats.onnx_export.wires import Builder, Wire
 from samediff.graph.model import Body, Node, Value, order, substitute
 from samediff.graph.store import Store
 from samediff.ops.table import plain
+
+KEY = "<a random key>"
+"""The name of what stands for keys. Nothing makes it, since the rules that draw do not read it."""
 
 _Env = ChainMap[Value, Wire]
 _MOST_NAMED = 5
@@ -58,8 +59,8 @@ class Walk:
         match node.op:
             case "training":
                 return [self._g.constant(False)]
-            case "key":  # The rules that draw take no notice of keys.
-                return [self._g.constant(np.zeros(2, np.uint32))]
+            case "key" | "random.fold_in":
+                return [Wire(self._g, KEY, node.outputs[0].dtype)]
             case "gradient":
                 raise UnsupportedError("the file holds inference only. Choose other `outputs`")
             case "call":

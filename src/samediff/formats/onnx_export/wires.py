@@ -35,7 +35,10 @@ _OPERANDS = {
     **dict.fromkeys(("Gather", "GatherElements", "GatherND", "Tile", "TopK", "CumSum"), (0,)),
     **dict.fromkeys(("ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean"), (0,)),
     **dict.fromkeys(("Pad", "ScatterElements"), (0, 2)),
-    **{"Where": (1, 2), "Resize": (0,), "NonMaxSuppression": (0, 1), "Trilu": (0,)},
+    "Where": (1, 2),
+    "Resize": (0,),
+    "NonMaxSuppression": (0, 1),
+    "Trilu": (0,),
 }
 """The inputs that hold the data, where others hold indices, sizes or a condition."""
 
@@ -58,6 +61,12 @@ class Wire:
         if self.shape is None:
             raise UnsupportedError("the number of axes of an input is unknown. State its shape")
         return self.shape
+
+    @property
+    def fixed_sizes(self) -> tuple[int, ...]:
+        if None in self.sizes:
+            raise UnsupportedError("the sizes of its weights are unknown. State them")
+        return tuple(size or 0 for size in self.sizes)
 
     @property
     def rank(self) -> int:
@@ -138,7 +147,7 @@ class Wire:
         return self.g.op("Mod", other, self)
 
     def __floordiv__(self, other: Any) -> "Wire":
-        return (self - self % other) / other
+        return self.op("Sub", self % other).op("Div", other)
 
     def __lt__(self, other: Any) -> "Wire":
         return self.g.op("Less", self, other)

@@ -15,8 +15,14 @@ _ALIKE = {
     **{name: name.title() for name in ("max", "min", "mul", "neg", "sqrt", "sub")},
     **{name: name.title() for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: name.title() for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
-    **{"eq": "Equal", "lt": "Less", "le": "LessOrEqual", "gt": "Greater", "ge": "GreaterOrEqual"},
-    **{"add_any": "Add", "logistic": "Sigmoid", "sign": "Sign"},
+    "eq": "Equal",
+    "lt": "Less",
+    "le": "LessOrEqual",
+    "gt": "Greater",
+    "ge": "GreaterOrEqual",
+    "add_any": "Add",
+    "logistic": "Sigmoid",
+    "sign": "Sign",
 }
 
 

@@ -3,7 +3,6 @@
 from functools import reduce
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from samediff.formats.onnx_export.rules.table import Call, Results, moved, rule, several
@@ -109,7 +108,7 @@ def _batch_norm(c: Call, x: Wire, *parts: Wire, axis: Any, eps: float) -> Result
 def _layer_norm(c: Call, x: Wire, *parts: Wire | None, axis: Any, eps: float) -> Results:
     is_last = several(axis) in ((-1,), (x.rank - 1,)) and x.sizes[-1]
     fits = all(part is None or part.shape == x.sizes[-1:] for part in parts)
-    if not (is_last and fits and x.dtype == np.float32 and eps >= jnp.finfo(x.dtype).tiny):
+    if not (is_last and fits and x.dtype == np.float32 and np.float32(eps) > 0):
         return None
     gain = parts[0] or c.g.constant(np.ones(is_last), x.dtype)
     return x.op("LayerNormalization", gain, *filter(None, parts[1:]), epsilon=float(eps))

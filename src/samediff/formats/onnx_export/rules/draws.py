@@ -62,12 +62,6 @@ def _random(c: Call, key: Wire, *parameters: Wire, shape: Any, dtype: Any) -> Wi
     return y
 
 
-@rule("random.fold_in")
-def _fold_in(c: Call, key: Wire, number: Wire) -> Results:
-    c.g.draws = True
-    return c.g.constant([0, 0], c.dtype)
-
-
 @rule("noise.like")
 def _noise(c: Call, x: Wire, key: Wire, *, normal: bool) -> Results:
     return _draw(x, "Normal" if normal else "Uniform")

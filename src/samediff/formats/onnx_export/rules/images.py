@@ -69,7 +69,7 @@ def _filters(w: Wire) -> Wire:
 
 
 def _window(w: Wire, **settings: Any) -> Window:
-    return Window(w.sizes[:-2], **settings, axes=w.rank - 2)
+    return Window(w.fixed_sizes[:-2], **settings, axes=w.rank - 2)
 
 
 def _correlate(x: Wire, w: Wire, b: Wire | None, window: Window, groups: Any) -> Wire:

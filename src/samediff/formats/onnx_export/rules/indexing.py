@@ -47,9 +47,9 @@ def _without_masks(
 
 
 def _sliced(x: Wire, axis: int, size: int | None, start: Any, stop: Any, step: Any) -> Wire:
-    if not any(isinstance(n, Wire) for n in (start, stop, step)) and size is not None:
-        if not range(size)[start:stop:step]:
-            return x.slice(axis, 0, 0)
+    is_fixed = not any(isinstance(n, Wire) for n in (start, stop, step))
+    if is_fixed and size is not None and not range(size)[start:stop:step]:
+        return x.slice(axis, 0, 0)  # Going backwards, ONNX would move a start that is outside in.
     step = x.g.wire(1 if step is None else step, "int64")
     start = (step > 0).where(x.g.constant(0), -1) if start is None else start
     stop = (step > 0).where(x.g.constant(LAST), -LAST) if stop is None else stop
@@ -78,6 +78,27 @@ def _gather(c: Call, x: Wire, indices: Wire, *, axis: int) -> Results:
 @rule("base.gather_nd")
 def _gather_nd(c: Call, x: Wire, indices: Wire) -> Results:
     return x.op("GatherND", indices.cast("int64"))
+
+
+@rule("base.take_along_axis")
+def _take_along_axis(c: Call, x: Wire, indices: Wire, *, axis: int) -> Results:
+    def widened(a: Wire, b: Wire) -> Wire:
+        """The two broadcast along every other axis."""
+        return a.expand(*(1 if n == axis % x.rank else b.size(n) for n in range(x.rank)))
+
+    places = widened(indices.cast("int64"), x)
+    return widened(x, indices).op("GatherElements", places, axis=axis)
+
+
+def _scattered(x: Any, indices: Any, updates: Any, *, mode: str) -> Any:
+    """ONNX Runtime writes in order, so the last write to a place wins."""
+    return getattr(x.at[indices], "set" if mode == "update" else mode)(updates)
+
+
+@rule("base.scatter")
+def _scatter(c: Call, x: Wire, indices: Wire, updates: Wire, *, mode: str) -> Results:
+    inputs = [x.cast(c.dtype), indices.cast("int64"), updates.cast(c.dtype)]
+    return traced(c.g, _scattered, inputs, mode=mode)
 
 
 @rule("base.slice", computed="size")

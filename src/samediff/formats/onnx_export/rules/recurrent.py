@@ -46,7 +46,7 @@ def _native(
     """`weights` are w, rw, b and rb. `gates` says which block of theirs is each of ONNX's."""
     g, count = x.g, 1 if direction in _DIRECTIONS else 2
     assert weights[1]
-    units = weights[1].sizes[-2] or 0
+    units = weights[1].fixed_sizes[-2]
     columns = g.constant([gate * units + n for gate in gates for n in range(units)], "int64")
 
     def each(part: Wire | None) -> Any:
@@ -85,7 +85,8 @@ def _native(
 
 @rule("rnn.lstm", "rnn.lstm_with_state")
 def _lstm(c: Call, *tensors: Any, **settings: Any) -> Results:
-    x, w, rw, b, mask, h, cell, peepholes = (*tensors, None, None, None)[:8]
+    padded: list[Any] = [*tensors, *[None] * (8 - len(tensors))]
+    x, w, rw, b, mask, h, cell, peepholes = padded
     activations = [settings["gate_activation"], *[settings["activation"]] * 2]
     if not _fits(c, activations, mask):
         return traced(c.g, _by_example, tensors, op=c.op, batched=(0, 4, 5, 6), **settings)
@@ -125,7 +126,7 @@ def _lstm_layer(c: Call, *tensors: Any, **settings: Any) -> Results:
         inputs = [x, lengths, None, w, rw, b, h, cell, peepholes]
         return traced(c.g, _by_step, inputs, op="rnn.lstm_cell", carried=(3, 4), **settings)
     if peepholes:
-        units = rw.sizes[-2]
+        units = rw.fixed_sizes[-2]
         columns = [gate * units + n for gate in (0, 2, 1) for n in range(units)]
         peepholes = peepholes.op("Gather", columns, axis=-1)
     how = settings["channels_last"], settings["direction"], lengths, peepholes

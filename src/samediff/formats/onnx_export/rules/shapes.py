@@ -142,7 +142,7 @@ def _arange(c: Call, *, start: Any, stop: Any, step: Any, dtype: Any) -> Results
     whole = not any(is_float(x.dtype if isinstance(x, Wire) else type(x)) for x in bounds)
     start, stop, step = (c.g.wire(x, "int64" if whole else "float64") for x in bounds)
     count = ((stop - start).cast("float64") / step.cast("float64")).op("Ceil").op("Max", 0)
-    return start + step * c.g.arange(count).cast(step.dtype)
+    return c.g.op("Add", start, step * c.g.arange(count).cast(step.dtype))
 
 
 @rule("base.one_hot", computed="depth on off")
