@@ -111,8 +111,16 @@ def test_keras_and_tensorflow(run, fixtures, tmp_path):
     run("convert", described, tmp_path / "net.zip", "--weights", whole)
     assert_allclose(samediff.load(tmp_path / "net.zip").params(), samediff.load(whole).params())
     assert "Keras model" in run("inspect", described, "--weights", whole).out
-    graph = fixtures / "tensorflow/ae_00/model.pb"
+    graph = fixtures / "tensorflow/mnist_00/model.pb"
     assert "Largest difference" in run("convert", graph, tmp_path / "graph.onnx").out
+
+
+@pytest.mark.thorough
+def test_a_keras_model_that_a_zip_cannot_hold_goes_to_a_flat_graph(run, fixtures, tmp_path):
+    model = fixtures / "keras/causal_conv1d_k2_s3_d1_cl/model.h5"
+    with pytest.warns(UserWarning, match="differs from Keras's model"):
+        assert "m.fb instead of" in run("convert", model, tmp_path / "m.zip").err
+    assert [*tmp_path.iterdir()] == [tmp_path / "m.fb"]
 
 
 def test_options_reach_their_format_and_no_other(dense, tmp_path):
