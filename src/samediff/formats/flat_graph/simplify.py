@@ -9,13 +9,24 @@ import jax
 import numpy as np
 
 from samediff import ops
-from samediff.errors import UnsupportedError
+from samediff.errors import SameDiffError, UnsupportedError
 from samediff.formats.flat_graph.emitters import DRAW, EMITTERS
 from samediff.formats.flat_graph.rules import RULES, tools
 from samediff.formats.flat_graph.schema import TRAINING
 from samediff.graph import SameDiff, SDVariable, gradients
 from samediff.graph.model import Body, Node, Shape, Value, order, substitute
-from samediff.ops.table import OPS, Op, Tensor, _bound, apply, is_float, is_symbolic, leaves, plain
+from samediff.ops.table import (
+    MISFITS,
+    OPS,
+    Op,
+    Tensor,
+    _bound,
+    apply,
+    is_float,
+    is_symbolic,
+    leaves,
+    plain,
+)
 
 MOST_UNROLLED = 256
 """A `scan` of a known length up to this is written turn by turn, which DL4J can differentiate."""
@@ -40,10 +51,16 @@ class Simple(SameDiff):
         """Add an op as it is."""
         return self._as_it_is(OPS[name], *_bound(OPS[name], inputs, attributes))
 
-    def draw(self, shape: Any, dtype: str) -> Tensor:
-        """Numbers from 0 to 1."""
-        shape = shape if isinstance(shape, tuple) else tools.listed(shape)
-        return self._shaped(Node(DRAW, (), {"shape": self._unwrapped(shape)}), dtype, shape)
+    def uniform(self, shape: Sequence[Any], dtype: str) -> Tensor:
+        """Numbers from 0 to 1.
+
+        DL4J seeds each such op from the clock, so two often draw the same. Each therefore drops
+        another number of its first draws.
+        """
+        skipped = self._graph.new_stream()
+        sizes = (tools.product(shape) + skipped,)
+        draws = self._shaped(Node(DRAW, (), {"shape": self._unwrapped(sizes)}), dtype, sizes)
+        return draws[skipped:].reshape([*shape])
 
     def _add_op(self, op: Op, inputs: Sequence[Tensor], attributes: Mapping[str, Any]) -> Tensor:
         if rule := RULES.get(op.name):
@@ -155,12 +172,13 @@ class Simplified:
             try:
                 with self.sd.name_scope(first.name.replace(":", "_")):
                     results = self._node(node, env)
-            except UnsupportedError as error:
-                self._lacking[f"{node.op} {error}".strip()] = None
+            except (SameDiffError, *MISFITS) as error:
+                form = error if isinstance(error, UnsupportedError) else f"as {first.name!r} has it"
+                self._lacking[f"{node.op} {form}".strip()] = None
                 stand_in = partial(self.sd._graph.add_node, Node("lacking"))
                 results = self.sd._wrapped(stand_in([(y.dtype, y.shape) for y in node.outputs]))
             for value, y in zip(node.outputs, jax.tree.leaves(results), strict=True):
-                env[value] = y if node.op in _KEYS else self._as_declared(y, value)
+                env[value] = y if node.op in KEYS else self._as_declared(y, value)
             for waited in (env[value] for value in node.after):
                 env[first] = self._after(env[first], waited)
 
@@ -187,7 +205,9 @@ class Simplified:
             return self._cond(inputs[0], *bodies)
         if node.op == "while_loop":
             sd.reaches_loss = False
-            return sd.while_loop(*bodies, inputs, max_turns=node.attributes["max_turns"])
+            return sd.while_loop(
+                bodies[0], bodies[1], inputs, max_turns=node.attributes["max_turns"]
+            )
         if node.op == "scan":
             count = node.attributes["carried"]
 
@@ -225,7 +245,7 @@ class Simplified:
         return [a if a is b else ops.base.stack(a, b)[place] for a, b in pairs]
 
 
-_KEYS = ("key", "random.fold_in")
+KEYS = ("key", "random.fold_in")
 """Their results stand for nothing, since DL4J draws from a generator of its own."""
 
 
