@@ -1,5 +1,6 @@
 """From the gathered nodes to a network."""
 
+import warnings
 from collections import Counter
 from dataclasses import replace
 
@@ -80,7 +81,8 @@ def _as_chain(graph: Architecture) -> Architecture:
 
 def _fits_zip(architecture: Architecture) -> bool:
     try:
-        write_config(Snapshot(architecture, {}, {}, 0))
+        with warnings.catch_warnings(action="ignore"):
+            write_config(Snapshot(architecture, {}, {}, 0))
     except UnsupportedError:
         return False
     return True

@@ -36,9 +36,10 @@ def training_settings(net: Assembly, compiled: Json) -> Defaults:
         settings["gradient_normalization"] = train.ClipNorm(norm, per="param")
         if not net.origin.in_tensorflow:
             note("clipnorm goes by the norm of each array, and not by that of all together")
-    if value := config.get("clipvalue"):
-        if settings.setdefault("gradient_normalization", clip := train.ClipValue(value)) != clip:
-            note("it has clipnorm, and lacks clipvalue")
+    if (value := config.get("clipvalue")) and norm:
+        note("it has clipnorm, and lacks clipvalue")
+    elif value:
+        settings["gradient_normalization"] = train.ClipValue(value)
     return Defaults(**settings)
 
 
