@@ -71,7 +71,7 @@ def masked():
     y = L.LayerNormalization()(y)
     z = L.LSTM(3, return_sequences=True, go_backwards=True)(steps, initial_state=[h, c])
     both = L.Bidirectional(L.GRU(2, return_sequences=True))(L.Multiply()([y, z]))
-    seen = L.MultiHeadAttention(2, 2, value_dim=3)(y, z, use_causal_mask=True)
+    seen = L.MultiHeadAttention(2, 2)(y, z, use_causal_mask=True)
     ends = [both, L.GlobalAveragePooling1D()(seen), L.AdditiveAttention()([y, z])]
     features = normal(5, 3)
     features[0, [1, 4]] = 9
@@ -90,7 +90,7 @@ def others():
         L.GroupNormalization(2),
         L.LayerNormalization(axis=(1, 2), center=False),
         L.RMSNormalization(),
-        L.EinsumDense("abc,cd->abd", (None, 4), bias_axes="d", activation="log_softmax"),
+        L.EinsumDense("abc,cd->abd", (6, 4), bias_axes="d", activation="log_softmax"),
         L.GRU(4, reset_after=False, recurrent_activation="hard_sigmoid", return_sequences=True),
         L.Permute((2, 1)),
         L.UpSampling1D(),

@@ -16,7 +16,8 @@ h5py = pytest.importorskip("h5py")
 @pytest.mark.filterwarnings("ignore:The network from")
 @pytest.mark.parametrize("pattern", ["simple*", pytest.param("[!s]*", marks=pytest.mark.thorough)])
 def test_recorded_outputs(fixtures, pattern):
-    assert (folders := sorted((fixtures / "keras").glob(pattern)))
+    folders = sorted((fixtures / "keras").glob(pattern))
+    assert folders
     for folder in folders:
         with h5py.File(folder / "io.h5") as file:
             x, y = (next(iter(file[key].values()))[()] for key in ("inputs", "predictions"))

@@ -126,7 +126,8 @@ def _normalization(call: Call) -> Flow:
 
 def _rescaling(call: Call) -> Flow:
     x, scale = call.x, np.array(call["scale"])
-    if scale.ndim == 1 and call.net.has_channels_first and x.rank == 3:
+    # Keras goes by a global setting here, which the file lacks.
+    if call.net.has_channels_first and x.rank == 3 and scale.shape == x.shape[:1]:
         scale = scale[:, None, None]
     return affine(call, x, scale, call.get("offset", 0.0))
 
