@@ -3,6 +3,7 @@
 import os
 import warnings
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -96,7 +97,7 @@ def others():
         L.UpSampling1D(),
         L.Cropping1D((1, 2)),
     )
-    grouped = L.GroupQueryAttention(2, 4, 2)(x, y)
+    grouped = L.GroupQueryAttention(2, 4, 2)(x, L.Dense(4)(y))
     luong = L.Attention(use_scale=True, score_mode="concat")([x, grouped], use_causal_mask=True)
     frames = L.TimeDistributed(L.Conv2D(2, 2))(video)
     volume = chained(frames, L.Conv3DTranspose(2, 2), L.Conv3D(4, 2), L.GlobalMaxPooling3D())
@@ -119,7 +120,16 @@ APPLICATIONS = ["MobileNetV2", "ResNet50", "EfficientNetB0"]
 def made(name):
     """A model with no weight left at 0 or 1, its inputs, and Keras's outputs."""
     rng = np.random.default_rng(1)
-    with warnings.catch_warnings(action="ignore"):
+
+    def draw(_, shape, dtype=None):
+        """Keras's own initializers compile a program for each shape."""
+        return rng.normal(0, np.prod(shape[:-1]) ** -0.5, shape).astype("float32")
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        patch.object(keras.initializers.VarianceScaling, "__call__", draw),
+        patch.object(keras.initializers.Orthogonal, "__call__", draw),
+    ):
         model, inputs = MAKERS[name]() if name in MAKERS else _application(name)
         for weight in model.weights:
             if weight.path.endswith(("gamma", "variance", "scale")):

@@ -19,7 +19,6 @@ from samediff.nn.rules import is_bias
 from samediff.nn.settings import OWN_SETTINGS, with_own
 from samediff.train.step import COUNTER, SEED, narrowed_slot, seed_or_random
 
-
 _FINFO: Any = jnp.finfo  # Unlike NumPy's, it knows bfloat16.
 
 

@@ -1,6 +1,9 @@
 """Following a model from its inputs to its outputs, with a rule for each layer on the way."""
 
 import math
+from collections.abc import Container
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from samediff import nn
@@ -149,9 +152,10 @@ def _functional(call: Call) -> list[Flow]:
         flows = [_LOST] * len(wiring.inputs)
     done = {(link.layer, link.call): [x] for link, x in zip(wiring.inputs, flows, strict=True)}
 
-    def flow(link: Link) -> Flow:
+    def flow(link: Link, unmasked: Container[Link] = ()) -> Flow:
         outputs = done[link.layer, link.call]
-        return _LOST if outputs == [_LOST] else outputs[link.output]
+        x = _LOST if outputs == [_LOST] else outputs[link.output]
+        return x.masked_by(None) if link in unmasked else x
 
     def missing(value: Any) -> list[Link]:
         return [link for link in found_in(value, Link) if (link.layer, link.call) not in done]
@@ -178,10 +182,24 @@ def _functional(call: Call) -> list[Flow]:
             stack.append(waiting[0])
             continue
         spec = wiring.layers[link.layer]
-        uses = [Call(call.net, spec, *replaced([*x], Link, flow), call.frozen) for x in calls]
+        bare = _unmasked_by_attention(wiring, link) if call.origin.version >= (3, 6) else []
+        find = partial(flow, unmasked=bare)
+        uses = [Call(call.net, spec, *replaced([*x], Link, find), call.frozen) for x in calls]
         for number, outputs in zip(numbers, _apply_together(uses), strict=True):
             done[link.layer, number] = outputs
     return [*map(flow, wiring.outputs)]
+
+
+def _unmasked_by_attention(wiring: Wiring, reader: Link) -> list[Link]:
+    """Keras 3's multi-head attention takes the masks off its inputs, for all that runs after it."""
+    kwargs = wiring.arguments(reader).kwargs
+    if found_in([kwargs.get(key) for key in _MASK_ARGUMENTS], Link):
+        return []
+    links = []
+    for name in takewhile(reader.layer.__ne__, wiring.layers):
+        if wiring.layers[name].kind == "MultiHeadAttention":
+            links += found_in([[*arguments] for arguments in wiring.calls[name]], Link)
+    return links
 
 
 def _all_calls(wiring: Wiring) -> list[Arguments]:

@@ -68,9 +68,11 @@ def _arguments(call: Call) -> tuple[Flow, Flow | None, list[Flow]]:
     x, *state = call.inputs
     if x.rank != 2:
         raise UnsupportedError(f"examples of the shape {x.shape}, which are no sequences")
-    mask = next(iter(found_in(call.kwargs.get("mask"), Flow)), x.mask)
+    state = state or found_in(call.kwargs.get("initial_state"), Flow)
+    unheeded = state and call.origin.version >= (3,)  # Keras 3 then only hands the mask on.
+    mask = next(iter(found_in(call.kwargs.get("mask"), Flow)), None if unheeded else x.mask)
     mask = mask and call.reshaped(mask, (mask.shape[0], 1))
-    return call.laid_out(x), mask, state or found_in(call.kwargs.get("initial_state"), Flow)
+    return call.laid_out(x), mask, state
 
 
 def _backwards(call: Call, x: Flow) -> Flow:
@@ -107,7 +109,12 @@ def _last(call: Call, y: Flow) -> Flow:
 
 
 def _recurrent(call: Call) -> list[Flow]:
-    return _run(call, *_arguments(call), zeroes=call.get("zero_output_for_mask", False))
+    zeroes = call.get("zero_output_for_mask", False)
+    return _handing_on_mask(call, _run(call, *_arguments(call), zeroes=zeroes))
+
+
+def _handing_on_mask(call: Call, outputs: list[Flow]) -> list[Flow]:
+    return [y.masked_by(y.mask or call.x.mask) if y.rank == 2 else y for y in outputs]
 
 
 def _bidirectional(call: Call) -> list[Flow]:
@@ -120,7 +127,7 @@ def _bidirectional(call: Call) -> list[Flow]:
     outputs = _both_ways(call, *halves)
     for half in halves:
         note_unused(half)
-    return outputs
+    return _handing_on_mask(call, outputs)
 
 
 def _both_ways(call: Call, ahead: Call, back: Call) -> list[Flow]:
