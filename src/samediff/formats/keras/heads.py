@@ -84,7 +84,8 @@ def _head(call: Call, stated: Any, weight: float, is_last: bool) -> Node:
         call.note("it takes the outputs as they are, where Keras divides them by their sum")
     loss = _loss(call, y, name, weight, from_logits, options, exact=stated is not None)
 
-    node, layer, settings = y.node, y.node.layer, {"loss": loss, "validate": False}
+    node, layer = y.node, y.node.layer
+    settings: Json = {"loss": loss, "validate": False}
     if is_last and type(layer) is nn.Dense and not layer.layer_norm:
         head = nn.Output if y.rank == 1 else nn.RnnOutput
         shared = {field.name for field in fields(head)} & vars(layer).keys()

@@ -78,7 +78,7 @@ def _updater(kind: str, config: Json, origin: Origin, note: Note) -> Updater:
         case "adadelta":
             if lr != 1:
                 note("its learning rate is 1, since DL4J's takes none")
-            return train.AdaDelta(rho=config.get("rho", 0.95), eps=eps)
+            return train.AdaDelta(rho=config.get("rho", 0.95), eps=eps)  # type: ignore[call-arg]
     note("DL4J has nothing like it, so the updater is Adam")
     return train.Adam(lr)
 

@@ -184,7 +184,8 @@ def _functional(call: Call) -> list[Flow]:
         spec = wiring.layers[link.layer]
         bare = _unmasked_by_attention(wiring, link) if call.origin.version >= (3, 6) else []
         find = partial(flow, unmasked=bare)
-        uses = [Call(call.net, spec, *replaced([*x], Link, find), call.frozen) for x in calls]
+        found = [replaced([*arguments], Link, find) for arguments in calls]
+        uses = [Call(call.net, spec, args, kwargs, call.frozen) for args, kwargs in found]
         for number, outputs in zip(numbers, _apply_together(uses), strict=True):
             done[link.layer, number] = outputs
     return [*map(flow, wiring.outputs)]

@@ -102,7 +102,7 @@ def _scored(call: Call) -> list[Flow]:
     scaled = call.get("use_scale", False)
     arrays = zip(("scale", "weight"), call.weights(scaled, score == "concat"), strict=True)
     values = {name: array.ravel() for name, array in arrays if array is not None}
-    settings = _common(call) | {"uniform_when_blind": call.origin.version < (3,)}
+    settings: Json = _common(call) | {"uniform_when_blind": call.origin.version < (3,)}
     layer = ScoredAttention(score, scaled=scaled, frozen=call.frozen and bool(values), **settings)
     sources = [call.laid_out(x) for x in (query, value, *(key or [value]))]
     sources += [_as_row(call, value.mask)] if value.mask else []

@@ -1,6 +1,6 @@
 """Pooling, padding, cropping and resizing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -113,16 +113,18 @@ def _center_crop(call: Call) -> Flow:
     return cropped(call, x, [(cut // 2, cut - cut // 2) for cut in cuts])
 
 
+_IN_ANY_AXES: list[tuple[str, Callable[..., Flow], dict[str, str]]] = [
+    ("MaxPooling", _pool, {"kind": "Max"}),
+    ("AveragePooling", _pool, {"kind": "Avg"}),
+    ("GlobalMaxPooling", _global_pool, {"mode": "max"}),
+    ("GlobalAveragePooling", _global_pool, {"mode": "avg"}),
+    ("ZeroPadding", _padding, {}),
+    ("Cropping", _cropping, {}),
+    ("UpSampling", _upsampling, {}),
+]
+
 RULES: dict[str, Rule] = {"Resizing": _resizing, "CenterCrop": _center_crop} | {
     f"{stem}{axes}D": partial(rule, axes=axes, **settings)
     for axes in (1, 2, 3)
-    for stem, rule, settings in [
-        ("MaxPooling", _pool, {"kind": "Max"}),
-        ("AveragePooling", _pool, {"kind": "Avg"}),
-        ("GlobalMaxPooling", _global_pool, {"mode": "max"}),
-        ("GlobalAveragePooling", _global_pool, {"mode": "avg"}),
-        ("ZeroPadding", _padding, {}),
-        ("Cropping", _cropping, {}),
-        ("UpSampling", _upsampling, {}),
-    ]
+    for stem, rule, settings in _IN_ANY_AXES
 }
