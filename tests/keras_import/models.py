@@ -71,9 +71,11 @@ def masked():
     y, h, c = L.LSTM(3, return_sequences=True, return_state=True)(words)
     y = L.LayerNormalization()(y)
     z = L.LSTM(3, return_sequences=True, go_backwards=True)(steps, initial_state=[h, c])
-    both = L.Bidirectional(L.GRU(2, return_sequences=True))(L.Multiply()([y, z]))
-    seen = L.MultiHeadAttention(2, 2)(y, z, use_causal_mask=True)
-    ends = [both, L.GlobalAveragePooling1D()(seen), L.AdditiveAttention()([y, z])]
+    both = L.Bidirectional(L.GRU(2, return_sequences=True))(L.Multiply()([words, steps]))
+    queries, values = L.Dense(3)(words), L.Dense(3)(steps)
+    seen = L.MultiHeadAttention(2, 2)(queries, values, use_causal_mask=True)
+    ends = [both, L.GlobalAveragePooling1D()(seen), L.AdditiveAttention()([words, steps])]
+    ends += [L.SimpleRNN(2)(L.Add()([y, z])), L.GlobalAveragePooling1D()(L.Add()([queries, seen]))]
     features = normal(5, 3)
     features[0, [1, 4]] = 9
     return keras.Model([ids, x], ends), [np.array([[0, 1, 0, 2, 3], [3, 4, 5, 0, 0]]), features]

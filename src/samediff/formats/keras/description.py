@@ -29,6 +29,11 @@ class Origin(NamedTuple):
     in_tensorflow: bool
     """Whether it is TensorFlow's own Keras 2, or a later one."""
 
+    @property
+    def recurrence_ends_mask(self) -> bool:
+        """Whether recurrent layers and `TimeDistributed` hand no mask on."""
+        return self.version >= (3, 16)
+
     @classmethod
     def of(cls, version: str, backend: str) -> "Origin":
         """From the two attributes that Keras stores."""

@@ -265,7 +265,7 @@ def _time_distributed(call: Call) -> Flow:
 
 
 def _mask_after_steps(call: Call, x: Flow) -> Flow | None:
-    return x.mask if x.rank == 2 else None
+    return x.mask if x.rank == 2 and not call.origin.recurrence_ends_mask else None
 
 
 _RULES: dict[str, Rule] = RULES | {

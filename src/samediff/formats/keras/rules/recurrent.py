@@ -114,6 +114,8 @@ def _recurrent(call: Call) -> list[Flow]:
 
 
 def _handing_on_mask(call: Call, outputs: list[Flow]) -> list[Flow]:
+    if call.origin.recurrence_ends_mask:
+        return [y.masked_by(None) for y in outputs]
     return [y.masked_by(y.mask or call.x.mask) if y.rank == 2 else y for y in outputs]
 
 
