@@ -37,8 +37,7 @@ def test_outputs_are_those_of_keras(name, tmp_path):
     model, inputs, expected = made(name)
     net = imported(model, tmp_path / "model.keras")
     assert_all_close(net.output(one_or_list(inputs)), expected)
-    if name != "others":  # Keras cannot write a slice to HDF5.
-        assert_allclose(imported(model, tmp_path / "model.h5").params(), net.params())
+    assert_allclose(imported(model, tmp_path / "model.h5").params(), net.params())
     net.save(tmp_path / "model.samediff")
     assert_all_close(
         samediff.load(tmp_path / "model.samediff").output(one_or_list(inputs)), expected
@@ -51,8 +50,12 @@ def test_a_zip_gives_them_on_the_jvm(name, tmp_path, dl4j):
     model, inputs, expected = made(name)
     net = imported(model, tmp_path / "model.keras")
     net.save(path := tmp_path / "model.zip")
-    data = DataSet(inputs[0], one_or_list([np.ones_like(y) / y.shape[1] for y in expected]))
-    assert_all_close(dl4j.run(path, net, data).outputs, expected)
+    if isinstance(net, MultiLayerNetwork):
+        outputs = dl4j.run(path, net, DataSet(inputs[0], np.ones_like(expected[0]))).outputs
+    else:
+        there = dl4j.ask("Outputs", model=str(path), features=inputs[0])
+        outputs = [there[str(place)] for place in range(len(expected))]
+    assert_all_close(outputs, expected)
 
 
 @pytest.mark.parametrize("name", FURTHER)
