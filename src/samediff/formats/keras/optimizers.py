@@ -36,9 +36,10 @@ def training_settings(net: Assembly, compiled: Json) -> Defaults:
         settings["gradient_normalization"] = train.ClipNorm(norm, per="param")
         if not net.origin.in_tensorflow:
             note("clipnorm goes by the norm of each array, and not by that of all together")
-    if value := config.get("clipvalue"):
-        if settings.setdefault("gradient_normalization", clip := train.ClipValue(value)) != clip:
-            note("it has clipnorm, and lacks clipvalue")
+    if (value := config.get("clipvalue")) and norm:
+        note("it has clipnorm, and lacks clipvalue")
+    elif value:
+        settings["gradient_normalization"] = train.ClipValue(value)
     return Defaults(**settings)
 
 
@@ -77,7 +78,7 @@ def _updater(kind: str, config: Json, origin: Origin, note: Note) -> Updater:
         case "adadelta":
             if lr != 1:
                 note("its learning rate is 1, since DL4J's takes none")
-            return train.AdaDelta(rho=config.get("rho", 0.95), eps=eps)
+            return train.AdaDelta(rho=config.get("rho", 0.95), eps=eps)  # type: ignore[call-arg]
     note("DL4J has nothing like it, so the updater is Adam")
     return train.Adam(lr)
 
