@@ -28,7 +28,7 @@ _ELEMENT_WISE = {
 }
 _FOLDED = {
     *(*_EXACT, "Cast", "Concat", "Div", "Gather", "Mod", "ReduceProd", "ReduceSum", "Reshape"),
-    *("Slice", "Sqrt", "Squeeze", "Unsqueeze", "Expand", "Range"),
+    *("Slice", "Sqrt", "Squeeze", "Unsqueeze", "Expand", "Range", "Ceil", "Floor", "Tile"),
 }
 _SMALL = 256
 _OPERANDS = {
