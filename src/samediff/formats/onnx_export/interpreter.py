@@ -37,8 +37,10 @@ class Interpreter:
         env |= zip(jaxpr.invars, arguments, strict=True)
 
         def read(atom: Any) -> Wire:
-            is_literal = type(atom) is Literal
-            return self._g.constant(atom.val, atom.aval.dtype) if is_literal else env[atom]
+            aval = atom.aval
+            return (
+                self._g.constant(atom.val, aval.dtype) if isinstance(atom, Literal) else env[atom]
+            )
 
         for eqn in jaxpr.eqns:
             results = self._equation(eqn, [*map(read, eqn.invars)])
