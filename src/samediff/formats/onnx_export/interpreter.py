@@ -32,15 +32,14 @@ class Interpreter:
         self._g, self._symbols = g, symbols
 
     def run(self, closed: Any, arguments: Sequence[Wire]) -> list[Wire]:
-        jaxpr = dce_jaxpr(closed.jaxpr, [True] * len(closed.jaxpr.outvars), instantiate=True)[0]
+        wanted = [True] * len(closed.jaxpr.outvars)
+        jaxpr: Any = dce_jaxpr(closed.jaxpr, wanted, instantiate=True)[0]
         env = dict(zip(jaxpr.constvars, map(self._g.constant, closed.consts), strict=True))
         env |= zip(jaxpr.invars, arguments, strict=True)
 
         def read(atom: Any) -> Wire:
-            aval = atom.aval
-            return (
-                self._g.constant(atom.val, aval.dtype) if isinstance(atom, Literal) else env[atom]
-            )
+            is_literal = isinstance(atom, Literal)
+            return self._g.constant(atom.val, atom.aval.dtype) if is_literal else env[atom]
 
         for eqn in jaxpr.eqns:
             results = self._equation(eqn, [*map(read, eqn.invars)])
