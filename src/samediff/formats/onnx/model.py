@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, TensorProto
 
 from samediff.errors import FormatError, UnsupportedError
@@ -16,10 +15,11 @@ from samediff.graph import SameDiff
 
 def read(path: PathLike) -> SameDiff:
     with open_to_read(path) as file, blaming(path, path):
+        data = file.read()
         try:
-            model = ModelProto.FromString(file.read())
-        except DecodeError:
-            raise FormatError("it is cut short, or is not an ONNX model") from None
+            model = ModelProto.FromString(data)
+        except Exception as error:  # Protobuf's own class, which has no type stubs.
+            raise FormatError("it is cut short, or is not an ONNX model") from error
         return translate(model, as_path(path).expanduser().parent)
 
 

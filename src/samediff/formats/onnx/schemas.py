@@ -28,9 +28,9 @@ def checked(node: NodeProto, domain: str, opsets: Mapping[str, int]) -> defs.OpS
         raise UnsupportedError(f"this op, which ONNX does not define in {where}") from None
     given = {attribute.name: attribute.type for attribute in node.attribute}
     for name, attribute in schema.attributes.items():
-        # The first files leave the type of an attribute at 0.
-        if given.get(name, -attribute.required) not in (0, attribute.type.value):
-            raise ValueError(f"it needs the attribute `{name}` as {attribute.type.name}")
+        kind: Any = attribute.type
+        if given.get(name, None if attribute.required else kind.value) != kind.value:
+            raise ValueError(f"it needs the attribute `{name}` as {kind.name}")
     single = defs.OpSchema.FormalParameterOption.Single
     needed = [n for n, formal in enumerate(schema.inputs) if formal.option == single]
     if not schema.min_input <= len(node.input) <= schema.max_input or not all(
@@ -81,7 +81,7 @@ def body(schema: Any, node: NodeProto, opset: int, inputs: Sequence[Any]) -> Fun
             node.SerializeToString(),
             [kind.SerializeToString() for kind in types],
         )
-    function = FunctionProto.FromString(data)
+    function: FunctionProto = FunctionProto.FromString(data)
     if not function.node:
         raise UnsupportedError("these attributes and types")
     return function

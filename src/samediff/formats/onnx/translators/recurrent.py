@@ -65,7 +65,8 @@ def recurrent(
 
     x = x if layout else x.permute(1, 0, 2)
     w, r = ordered(w.permute(0, 2, 1)), ordered(r.permute(0, 2, 1))
-    wb, rb = (None, None) if b is None else map(ordered, base.split(b, parts=2, axis=-1))
+    biases: list[Tensor] = [None] * 2 if b is None else base.split(b, parts=2, axis=-1)
+    wb, rb = biases if b is None else map(ordered, biases)
     settings = {"direction": direction, "channels_last": True}
     if node.op == "LSTM":
         y, *last = rnn.lstm_layer(
