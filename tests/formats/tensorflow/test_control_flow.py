@@ -126,7 +126,7 @@ def test_a_guarded_assertion_stops_what_waits_for_it(tmp_path):
     failure = g("Assert", switch, g.constant(b"x must be positive", f"^{false}"), summarize=3)
     guard = g("Merge", g("Identity", false, f"^{failure}"), true)
     y = g("Sqrt", x, "^" + g("NoOp", f"^{guard}"))
-    sd = g.read(tmp_path)
+    sd = g.read(tmp_path).dup()
     assert_allclose(sd[y].eval({"x": [4, 9]}), [2, 3])
     with pytest.raises(DataError, match="x must be positive"):
         sd[y].eval({"x": [4, -9]})

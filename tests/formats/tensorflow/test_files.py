@@ -25,7 +25,7 @@ def read_text(tmp_path, text):
 
 
 def constant(tensor):
-    return f'node {{ name: "c" op: "Const" attr {{ key: "value" value {{ tensor {{ {tensor} }} }} }} }}'
+    return 'node { name: "c" op: "Const" attr { key: "value" value { tensor {' + tensor + "}}}}"
 
 
 def test_text_is_read_and_a_last_value_repeats(tmp_path):

@@ -45,6 +45,8 @@ def arithmetic(g):
     quantized = g("FakeQuantWithMinMaxArgs", floats(-2, 0.4, 0.6, 5), min=-1.1, max=1.9, num_bits=2)
     yield quantized, floats(-1, 0, 1, 2)
     yield g("LeakyRelu", floats(-1, 2)), floats(-0.2, 2)
+    yield g("Square", g("Sign", g("Round", a))), ints(1, 1, 1, 1)
+    yield g("Relu", ints(-1, 2**24 + 1)), ints(0, 2**24 + 1)
     yield g("Relu6", ints(-1, 3, 9)), ints(0, 3, 6)
     yield g("Sum", g("RandomShuffle", ints(1, 2, 4)), 0), np.int32(7)
     yield g("RandomUniformInt", [3], 4, 5), ints(4, 4, 4)
@@ -65,6 +67,8 @@ def reductions(g):
     yield g("ArgMin", x, -2, output_type=np.int32), x.argmin(1).astype("i4")
     yield g("ArgMax", none, 1), np.zeros(0, "i8")
     yield g("Cumsum", ints(1, 2, 3), 0, exclusive=True, reverse=True), ints(5, 3, 0)
+    yield g("Cumprod", none, 0, exclusive=True), none
+    yield g("All", none > 0, [0, 1]), np.True_
     yield g("SegmentMax", floats(-1, -2, -3), ids), floats(-1, 0, -3)
     yield g("SegmentProd", floats(2, 3, 4), ids), floats(6, 1, 4)
     yield g("SparseSegmentMean", floats(1, 2, 4), ints(2, 1, 0), ids), floats(3, 0, 1)
@@ -265,3 +269,36 @@ def test_ops_give_what_tensorflow_defines(family, tmp_path):
     outputs = graph.read(tmp_path).output({}, *expected)
     for name, result in expected.items():
         assert_allclose(outputs[name], result, rtol=1e-4, atol=1e-5, strict=True, err_msg=name)
+
+
+@pytest.mark.thorough
+def test_a_lookup_in_a_partitioned_table_with_a_greatest_norm(tmp_path):
+    g, table = Graph(), draw(6, 3)
+    ids = g.placeholder("ids", (None, 2), np.int32)
+    flat = g("Reshape", ids, [-1])
+    owners = g("FloorMod", flat, 2)
+    rows = g("DynamicPartition", g("FloorDiv", flat, 2), owners, num_partitions=2)
+    places = g("DynamicPartition", g("Range", 0, g("Size", flat), 1), owners, num_partitions=2)
+    found = [g("GatherV2", table[n::2], f"{rows}:{n}", 0) for n in (0, 1)]
+    y = g("ParallelDynamicStitch", places, f"{places}:1", *found)
+    rest = g("StridedSlice", g("Shape", y), [1], [0], [1], end_mask=1)
+    y = g("Reshape", y, g("ConcatV2", g("Shape", ids), rest, 0))
+    squares = g("Sum", g("Mul", y, y), g("Range", 2, g("Rank", y), 1), keep_dims=True)
+    y = g("RealDiv", y, g("Maximum", g("Sqrt", squares), 1.0))
+    clipped = table / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1)
+    lookup = g.read(tmp_path)[y]
+    for given in (ints([5, 0], [2, 2]), ints([4, 0])):
+        assert_allclose(lookup.eval({"ids": given}), clipped[given], rtol=1e-5)
+
+
+@pytest.mark.thorough
+def test_an_atrous_convolution_on_images_of_any_size(tmp_path):
+    g, x, w = Graph(), draw(2, 2, 5, 6), draw(3, 2, 2, 2)
+    images = g.placeholder("x", (None, None, None, 2))
+    odd = g("FloorMod", g("StridedSlice", g("Shape", images), [1], [3], [1]), 2)
+    margins = g("Pack", g("ZerosLike", odd), odd, axis=1)
+    blocks = g("SpaceToBatchND", images, [2, 2], margins)
+    y = g("Conv2D", blocks, w.transpose(2, 3, 1, 0), strides=[1] * 4, padding="VALID")
+    y = g("BatchToSpaceND", y, [2, 2], margins)
+    expected = F.conv2d(torch.tensor(x), torch.tensor(w), dilation=2)
+    assert_allclose(g.read(tmp_path)[y].eval({"x": last(x)}), last(expected), atol=1e-5)

@@ -29,7 +29,7 @@ def route(
     shapes: Sequence[tuple[int, ...]], was_last: bool, wanted: _Trials, last: bool
 ) -> _Route | None:
     """From examples of `shapes` to the places `wanted`. Each flag says if the channels are last."""
-    have = [np.arange(math.prod(shape)).reshape(shape) for shape in shapes]
+    have: _Trials = [np.arange(math.prod(shape)).reshape(shape) for shape in shapes]
     wanted, repeating = _without_repeats(wanted, last)
     if not (cut := _cut(have, was_last, wanted)):
         return None

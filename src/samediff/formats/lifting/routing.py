@@ -137,7 +137,7 @@ def _plan(draft: Draft, wanted: _Trials, last: bool, seams: int) -> _Plan | None
 
     def carry_out() -> Part:
         part.kinds, part.is_settled = [of_shape(shape, flag) for shape in shapes], True
-        result = part
+        result: Part = part
         for layer in layers:
             result = draft.add(layer, result)
         return result

@@ -59,7 +59,7 @@ def is_graph_def(head: bytes, size: int) -> bool:
 
 def parse(content: bytes) -> GraphDef:
     try:
-        from google.protobuf import message, text_format
+        from google.protobuf import message, text_format  # type: ignore[import-untyped]
         from tensorboard.compat.proto import graph_pb2
     except ImportError:
         raise UnsupportedError(

@@ -62,7 +62,7 @@ def _lacks(node: Node, read: set[str]) -> Iterator[str]:
         for key, value in node.attributes.items():
             if key not in heeded and _is_set(value):
                 yield f"the attribute {key} of {node.op}"
-    elif node.op != "Const" and node.op not in ROLES:
+    elif node.op not in ("Const", "NoOp", *ROLES):
         yield f"the op {node.op}"
 
 

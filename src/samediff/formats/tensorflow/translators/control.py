@@ -65,6 +65,18 @@ def _while(*start: Any, cond: Function, body: Function) -> list[Any]:
     return whole(sd.while_loop(lambda *state: _truth(*cond(*whole(state))), turn, state))
 
 
+def _call(*arguments: Any, f: Function) -> list[Any]:
+    return f(*arguments)
+
+
+def _copy(x: Any, *printed: Any) -> list[Any]:
+    return [x]
+
+
+def _copies(*xs: Any) -> list[Any]:
+    return [*xs]
+
+
 def _assert(condition: Tensor, *data: Any) -> Tensor:
     words = " ".join(item for item in data if isinstance(item, str))
     return base.assert_true(condition, message=words or "The graph's assertion failed.")
@@ -73,12 +85,11 @@ def _assert(condition: Tensor, *data: Any) -> Tensor:
 _COPIES = ("Identity", "Snapshot", "DeepCopy", "Copy", "GuaranteeConst", "ReadVariableOp", "Print")
 
 TRANSLATORS: dict[str, Translator] = {
-    **dict.fromkeys(_COPIES, lambda x, *_: [x]),
+    **dict.fromkeys(_COPIES, _copy),
     **dict.fromkeys(("Case", "StatelessCase"), _case),
     **dict.fromkeys(("If", "StatelessIf"), _if),
-    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), lambda *xs, f: f(*xs)),
+    **dict.fromkeys(("PartitionedCall", "StatefulPartitionedCall"), _call),
     **dict.fromkeys(("While", "StatelessWhile"), _while),
     "Assert": _assert,
-    "IdentityN": lambda *xs: xs,
-    "NoOp": lambda: None,
+    "IdentityN": _copies,
 }

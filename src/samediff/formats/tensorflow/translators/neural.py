@@ -1,14 +1,12 @@
 """Activations, normalization and losses."""
 
 from samediff.formats.tensorflow.translators.tools import Translator, bare, size, typed
-from samediff.ops import base, cnn, nn
+from samediff.ops import base, cnn, math, nn
 from samediff.ops.table import Tensor
 
 _ALIKE = {
     "Elu": nn.elu,
     "LogSoftmax": nn.log_softmax,
-    "Relu": nn.relu,
-    "Relu6": nn.relu6,
     "Selu": nn.selu,
     "Sigmoid": nn.sigmoid,
     "Softmax": nn.softmax,
@@ -19,7 +17,15 @@ _ALIKE = {
 
 
 def _activation(activate: Translator) -> Translator:
-    return lambda x: x if 0 in (x.shape or ()) else typed(activate(x), x.dtype)
+    return lambda x: x if 0 in (x.shape or ()) else activate(x)
+
+
+def _relu(x: Tensor) -> Tensor:
+    return math.maximum(x, 0) if x.dtype.kind in "iu" else nn.relu(x)
+
+
+def _relu6(x: Tensor) -> Tensor:
+    return math.minimum(_relu(x), 6) if x.dtype.kind in "iu" else nn.relu6(x)
 
 
 def _bias_add(x: Tensor, b: Tensor, *, data_format: str = "NHWC") -> Tensor:
@@ -91,6 +97,8 @@ TRANSLATORS: dict[str, Translator] = {
     "BatchNormWithGlobalNormalization": _global_batch_norm,
     "LRN": _local_response,
     "LeakyRelu": lambda x, *, alpha=0.2: nn.leaky_relu(x, alpha=alpha),
+    "Relu": _relu,
+    "Relu6": _relu6,
     "SoftmaxCrossEntropyWithLogits": _cross_entropy,
     "SparseSoftmaxCrossEntropyWithLogits": _sparse_cross_entropy,
 }
