@@ -14,7 +14,7 @@ import org.nd4j.linalg.dataset.api.MultiDataSet;
 final class Network {
     final Model model;
 
-    private Network(Model model) {
+    Network(Model model) {
         this.model = model;
     }
 
