@@ -107,7 +107,7 @@ def _labels_mask(rng, node, lengths, masked):
     if len(places) == 2:
         return _steps(kind.steps, lengths) if chance < (0.85 if masked else 0.25) else None
     if chance < 0.25:
-        return np.array([[1], [0], [1]]).reshape(-1, *[1] * len(kind.shape))
+        return np.array([[1], [0], [1]]).reshape(-1, *[1] * (4 if len(kind.shape) == 4 else 1))
     if chance < 0.45 and len(places) > 2:
         return _laid_out(rng.random((*places, 1)) < 0.7, node)
     return None

@@ -23,6 +23,7 @@ _CLASSES = {
     **{"DepthwiseConv2D": "DepthwiseConvolution2D", "SeparableConv2D": "SeparableConvolution2D"},
     **{"BatchNorm": "BatchNormalization", "LocalResponseNorm": "LocalResponseNormalization"},
     **{"GlobalPool": "GlobalPoolingLayer", "ZeroPadding2D": "ZeroPaddingLayer"},
+    **{"AutoEncoder": "AutoEncoder", "VariationalAutoencoder": "variational.VariationalAutoencoder"},
     **{"SimpleRnn": "recurrent.SimpleRnn", "RepeatVector": "misc.RepeatVector"},
     **{"OCNNOutput": "ocnn.OCNNOutputLayer", "Yolo2Output": "objdetect.Yolo2OutputLayer"},
     "ElementWiseMultiplication": "misc.ElementWiseMultiplicationLayer",
@@ -40,6 +41,7 @@ _METHODS = {
     **{"log_std": "useLogStd", "lock_gamma_beta": "lockGammaBeta", "p": "pnorm"},
     **{"gamma_init": "gamma", "beta_init": "beta", "lambda_": "lambda", "heads": "nHeads"},
     **{"hidden_size": "hiddenLayerSize", "initial_r": "initialRValue", "head_size": "headSize"},
+    "corruption": "corruptionLevel",
     **{"window_size": "windowSize", "lambda_coord": "lambdaCoord", "lambda_no_obj": "lambdaNoObj"},
     **{name: name for name in ("decay", "eps", "k", "alpha", "beta", "nu")},
 }
@@ -163,10 +165,17 @@ def _particular(start, layer, x, dtype):
     match layer:
         case nn.Dense(layer_norm=True):
             return start.hasLayerNorm(True).gainInit(layer.gain_init)
+        case nn.VariationalAutoencoder():
+            start = start.encoderLayerSizes(layer.encoder).decoderLayerSizes(layer.decoder)
+            name = f"variational.{type(layer.distribution).__name__}Distribution"
+            start = start.reconstructionDistribution(new(name))
+            return start.pzxActivationFn(java.activation(layer.latent_activation))
         case nn.PReLU() if layer.shared_axes:
             return start.sharedAxes(layer.shared_axes)
         case nn.ElementWiseMultiplication():
             return start.nOut(channels(x))
+        case nn.OCNNOutput():  # Or else DL4J would reset the radius as it loads.
+            return start.configureR(False)
         case nn.LocalResponseNorm():
             return start.n(float(layer.n))
         case nn.SelfAttention() | nn.RecurrentAttention():
@@ -209,7 +218,7 @@ def built_layer(layer, x, dtype, infers):
         start = start.activation(name.upper() if on_samediff else java.activation(name))
     if "gate_activation" in own:
         start = start.gateActivationFunction(java.activation(layer.gate_activation))
-    if "loss" in own:
+    if "loss" in own and not isinstance(layer, nn.AutoEncoder):
         start = start.lossFunction(java.loss(layer.loss, dtype))
     if "kernel" in own:
         start = _windowed(start, layer, x)

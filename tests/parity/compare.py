@@ -30,12 +30,11 @@ class Mismatch:
     kind: str
     """"differs", "DL4J threw" or "we raised"."""
     detail: str
-    layers: tuple = ()
-    """Those whose gradients differ."""
 
     @property
-    def size(self):
-        return max(map(float, re.findall(r" by ([^,]+)", self.detail)), default=np.inf)
+    def errors(self):
+        """By what differs, how far it does."""
+        return {name: float(x) for name, x in re.findall(r"(\w[\w -]*) by ([^,]+)", self.detail)}
 
 
 class Case:
@@ -164,8 +163,7 @@ def _compare(direction, net, data, theirs):
             continue
         if wrong := {k: x for k, x in errors.items() if not x <= TOLERANCE[net.dtype]}:
             detail = ", ".join(f"{name} by {error:.1e}" for name, error in wrong.items())
-            owners = {key.rpartition("_")[0] for key in wrong} if stage == "gradient" else ()
-            yield Mismatch(direction, stage, "differs", detail, tuple(sorted(owners)))
+            yield Mismatch(direction, stage, "differs", detail)
 
 
 def _error(ours, theirs):

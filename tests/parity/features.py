@@ -6,6 +6,7 @@ from samediff import nn, train
 from samediff.formats.dl4j import activations, losses
 from samediff.nn.inputs import is_channels_last
 from samediff.nn.layers.base import Builtin
+from samediff.nn.layers.output import Scored
 from samediff.nn.layers.reshaping import Reshaping
 from samediff.nn.settings import nested
 from samediff.ops.nn.named import parse
@@ -80,7 +81,7 @@ def _of_node(node):
         yield _of_class(type(layer))
         if getattr(layer, "activation", None):
             yield "Activations", f"`{parse(layer.activation)[0]}`"
-        if getattr(layer, "loss", None):
+        if isinstance(layer, Scored):
             yield "Losses", f"`{loss_name(layer)}`"
         for name in ("frozen", "dropout"):
             if getattr(layer, name, None):

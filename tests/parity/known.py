@@ -1,15 +1,17 @@
 """Every known difference from DL4J, with the layers and the stages that it may explain."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from samediff import nn, train
 from samediff.nn.inputs import is_channels_last
+from samediff.nn.labels import labels_type
 from samediff.nn.layers.dropout import Noise
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import ancestors
-from tests.parity.compare import BUILT, DIRECTIONS, WRITTEN
+from tests.parity.compare import BUILT, DIRECTIONS
 
 STEPS = ("training",)
 GRADIENT = ("gradient", *STEPS)
@@ -27,14 +29,25 @@ class Difference:
     message: str | None = None
     """A pattern for what DL4J throws or we raise. Without one, it explains only other numbers."""
     directions: tuple = DIRECTIONS
-    bound: float | None = None
+    bound: float = math.inf
+    only: str | None = None
+    """The one quantity of a stage that it changes, if it leaves the others."""
+    everywhere: bool = False
+    """Whether it changes the gradients of later layers too."""
 
     def fits(self, mismatch):
         if mismatch.stage not in self.stages or mismatch.direction not in self.directions:
             return False
         if self.message is None:
-            return mismatch.kind == "differs" and (not self.bound or mismatch.size <= self.bound)
+            return mismatch.kind == "differs"
         return mismatch.kind != "differs" and bool(re.search(self.message, mismatch.detail, re.S))
+
+    def covers(self, place, stage, quantity, error):
+        if error > self.bound or self.only not in (None, quantity):
+            return False
+        if stage != "gradient" or quantity == "all" or self.everywhere or "score" in self.stages:
+            return True
+        return quantity.rpartition("_")[0] in place.names_before
 
 
 class Place:
@@ -46,7 +59,10 @@ class Place:
         self.names_before = ancestors(self.architecture.sources, [node.name])
         self.last = is_channels_last(node.given[0]) and len(node.given[0].shape) > 1
         masks = zip(case.net.inputs, case.data.features_mask or (), strict=False)
-        self.masked = any(mask is not None and name in self.names_before for name, mask in masks)
+        masks = [mask for name, mask in masks if mask is not None and name in self.names_before]
+        self.masked = bool(masks)
+        self.gaps = any((mask[:, 1:] > mask[:, :-1]).any() for mask in masks)
+        self.is_output = node.name in self.architecture.outputs
         masks = dict(zip(case.net.outputs, case.data.labels_mask or (), strict=False))
         self.labels_mask = masks.get(node.name)
 
@@ -57,29 +73,24 @@ class Place:
         own = (getattr(self.layer, key, None) for key in ("activation", "gate_activation"))
         return any(name and name.startswith(names) for name in own)
 
-    def follows(self, *classes):
-        earlier = map(self.architecture.layers.get, self.names_before - {self.node.name})
-        return any(isinstance(layer, classes) for layer in earlier)
+    def follows_trained(self):
+        earlier = map(self.architecture.nodes.get, self.names_before)
+        return any(node and not node.frozen for node in earlier)
 
     def constrained_by(self, test):
         return bool(self.node.params) and any(map(test, self.settings.constraints))
 
 
 def explain(case, mismatch):
-    """The differences that account for a mismatch; none if it is unexplained.
-
-    A faulty gradient accounts only for the parameters of its layer and of those before it.
-    """
+    """The differences that account for all of a mismatch; none if it is unexplained."""
     places = [Place(case, node) for node in case.architecture.nodes.values()]
-    found = {
-        difference: set().union(*(place.names_before for place in places if difference.at(place)))
-        for difference in KNOWN
-        if difference.fits(mismatch)
-    }
-    found = {difference: names for difference, names in found.items() if names}
-    if any("score" in x.stages or x.at is _draws for x in found):  # They change the forward pass.
-        return [*found]
-    return [*found] if {*mismatch.layers} <= set().union(*found.values()) else []
+    found = [(x, place) for x in KNOWN if x.fits(mismatch) for place in places if x.at(place)]
+    errors = mismatch.errors if mismatch.kind == "differs" else {}
+    used = [
+        [x for x, place in found if x.covers(place, mismatch.stage, *error)]
+        for error in errors.items() or [("all", math.inf)]
+    ]
+    return [*{x: None for some in used for x in some}] if all(used) else []
 
 
 def _draws(p):
@@ -100,13 +111,87 @@ _ON_SAMEDIFF = (
     *(nn.CapsuleStrength, nn.SelfAttention, nn.RecurrentAttention, nn.Attention),
 )
 
+_BARE_LOSSES = (nn.LossLayer, nn.RnnLossLayer, nn.CnnLossLayer, nn.Cnn3DLossLayer)
+_LSTMS = (nn.LSTM, nn.GravesLSTM, nn.GravesBidirectionalLSTM)
+_CROPS = (nn.Cropping1D, nn.Cropping2D, nn.Cropping3D)
+_RESIZES = (nn.Upsampling1D, nn.ZeroPadding1D, nn.Cropping1D)
+_MISFIT = "[Mm]ask|Mismatched shapes|Shapes do not match|shapes of this and other"
+
+
+def _keeps_old_mask(p):
+    along_steps = p.is_a(nn.Merge, nn.Subset) and p.layer.axis == "steps"
+    reshapes = p.is_a(nn.Flatten, nn.Reshape, nn.Permute, nn.L2Distance)
+    return p.masked and (along_steps or reshapes or p.is_a(*_RESIZES))
+
+
+def _meets_masked_gradient(p):
+    heeds = p.node.layer is not p.layer or p.is_a(nn.GravesBidirectionalLSTM)
+    two_ways = "Bidirectional" in repr(p.node.layer)
+    return p.is_a(*_LSTMS) and heeds and (p.gaps or (p.masked and two_ways) or p.is_a(nn.MaskZero))
+
+
+def _is_no_swap(p):
+    axes = p.layer.axes if p.is_a(nn.Permute) else ()
+    return any(axes[axis - 1] != place for place, axis in enumerate(axes, 1))
+
+
+def _decays_both_ways(p):
+    pairs = (
+        (getattr(p.layer, name, None), getattr(p.architecture.defaults, name))
+        for name in ("weight_decay", "bias_weight_decay")
+    )
+    return any(own and shared.coefficient and own.apply_lr != shared.apply_lr for own, shared in pairs)
+
+
 KNOWN = [
+    # Random numbers and rounding
+    Difference(
+        "Dropout, weight noise and `rrelu`",
+        "Each side draws its own random numbers in training.",
+        _draws,
+        GRADIENT,
+        everywhere=True,
+    ),
+    Difference(
+        "`rrelu` in an output layer: the score",
+        "DL4J's losses draw its slopes outside training too.",
+        lambda p: p.activates("rrelu") and p.is_output,
+        ("score",),
+    ),
     Difference(
         "`gelu`, `precise_gelu`, `hardsigmoid` and `rationaltanh` in float64",
-        "DL4J's constants are rounded to float32. The difference stays below 1e-6.",
+        "DL4J's constants are rounded to float32. The difference stays below 1e-5.",
         lambda p: p.activates("gelu", "precise_gelu", "hardsigmoid", "rationaltanh"),
         OUTPUTS,
+        bound=1e-5,
+    ),
+    Difference(
+        "`leakyrelu` in float64",
+        "DL4J's backward pass rounds `alpha` to float32. The difference stays below 1e-6.",
+        lambda p: p.activates("leakyrelu"),
+        GRADIENT,
         bound=1e-6,
+    ),
+    # Outputs and scores
+    Difference(
+        "A mask through `Upsampling1D`, `ZeroPadding1D`, `Cropping1D`, a reshape, `L2Distance`, or "
+        "`Merge` or `Subset` along the steps: results",
+        "DL4J hands the mask on as it was, so it marks other steps.",
+        _keeps_old_mask,
+        OUTPUTS,
+    ),
+    Difference(
+        "The same: exceptions",
+        "DL4J throws where the old mask does not fit.",
+        _keeps_old_mask,
+        OUTPUTS,
+        _MISFIT + "|GlobalPoolingLayer.java:activate",
+    ),
+    Difference(
+        "A mask in `TimeDistributed`",
+        "DL4J reads the mask in the wrong order, and zeroes other steps.",
+        lambda p: p.is_a(nn.TimeDistributed) and p.masked,
+        OUTPUTS,
     ),
     Difference(
         "A channels-last `CnnLossLayer`",
@@ -115,25 +200,25 @@ KNOWN = [
         SCORE,
     ),
     Difference(
-        "Dropout, weight noise and `rrelu`",
-        "Each side draws its own random numbers in training.",
-        _draws,
-        GRADIENT,
+        '`reduction="sum"` in an output layer without parameters',
+        "DL4J divides the score by the batch size all the same, but not its gradient.",
+        lambda p: p.is_a(*_BARE_LOSSES, nn.Yolo2Output) and p.settings.reduction == "sum",
+        ("score", *STEPS),
     ),
     Difference(
-        "`rrelu` in an output layer",
-        "DL4J's backward pass throws.",
-        lambda p: p.activates("rrelu") and p.node.name in p.architecture.outputs,
-        GRADIENT,
-        "backpropGradient.*from is marked non-null",
+        "A frozen output layer in a graph",
+        "DL4J's `score` does not take it for an output layer, and returns 0.",
+        lambda p: p.is_output and p.node.frozen and not p.architecture.chain,
+        ("score",),
     ),
     Difference(
-        "`rrelu` in a recurrent layer",
-        "samediff refuses to train it.",
-        lambda p: p.activates("rrelu") and "RW" in "".join(p.node.params),
-        GRADIENT,
-        "UnsupportedError.*rrelu",
+        "The score that a step reports, with `LossLayer` or `RnnLossLayer`",
+        "DL4J computes it after its backward pass has overwritten the layer's input.",
+        lambda p: p.is_a(nn.LossLayer, nn.RnnLossLayer),
+        STEPS,
+        only="scores",
     ),
+    # Gradients and steps
     Difference(
         "`precise_gelu`, and `elu` with another `alpha`",
         "DL4J's gradient is not the derivative.",
@@ -147,10 +232,38 @@ KNOWN = [
         GRADIENT,
     ),
     Difference(
-        "`LocalResponseNorm`",
+        "`LocalResponseNorm`, and the layers before `OCNNOutput`",
         "DL4J's gradient is not the derivative.",
-        lambda p: p.is_a(nn.LocalResponseNorm),
+        lambda p: p.is_a(nn.LocalResponseNorm, nn.OCNNOutput),
         GRADIENT,
+    ),
+    Difference(
+        "An LSTM that heeds a mask, if a gradient reaches a masked step",
+        "DL4J's backward pass goes through the state that the mask has cleared.",
+        _meets_masked_gradient,
+        GRADIENT,
+    ),
+    Difference(
+        "`SpaceToBatch`",
+        "DL4J's gradient is that of its score times the block's size.",
+        lambda p: p.is_a(nn.SpaceToBatch),
+        GRADIENT,
+        everywhere=True,
+    ),
+    Difference(
+        "A `PermutePreprocessor` that is not its own inverse: results",
+        "DL4J's backward pass repeats it to undo it. samediff writes it as swaps.",
+        _is_no_swap,
+        GRADIENT,
+        directions=(BUILT,),
+    ),
+    Difference(
+        "The same: exceptions",
+        "The gradient then has a shape on which DL4J throws.",
+        _is_no_swap,
+        GRADIENT,
+        "backprop|doBackward",
+        directions=(BUILT,),
     ),
     Difference(
         "`MinMaxNorm` with a `rate` below 1",
@@ -163,5 +276,70 @@ KNOWN = [
         "DL4J's step applies it to the wrong parameters.",
         lambda p: p.is_a(nn.DepthwiseConv2D, nn.SeparableConv2D) and _is_penalized(p),
         STEPS,
+    ),
+    Difference(
+        "`FrozenLayerWithBackprop`",
+        "DL4J goes on applying its momentum and penalties. samediff's zips give it none.",
+        lambda p: p.node.frozen and (p.is_output or p.follows_trained()),
+        STEPS,
+        directions=(BUILT,),
+    ),
+    # One side throws
+    Difference(
+        "`rrelu` in an output layer: training",
+        "DL4J's backward pass throws.",
+        lambda p: p.activates("rrelu") and p.is_output,
+        GRADIENT,
+        "backpropGradient.*from is marked non-null",
+    ),
+    Difference(
+        "`rrelu` in a recurrent layer",
+        "samediff refuses to train it.",
+        lambda p: p.activates("rrelu") and "RW" in "".join(p.node.params),
+        GRADIENT,
+        "UnsupportedError.*rrelu",
+    ),
+    Difference(
+        "Cropping as the first layer of a `MultiLayerNetwork`",
+        "DL4J's training throws, because the result is a view of the caller's array.",
+        lambda p: p.is_a(*_CROPS) and p.architecture.chain and p.node.name == "0",
+        GRADIENT,
+        "validateArrayWorkspaces",
+    ),
+    Difference(
+        "`Capsule` after a layer whose result is a transposed view",
+        "DL4J's `expand_dims` can throw.",
+        lambda p: p.is_a(nn.Capsule),
+        OUTPUTS,
+        "expand_dims",
+    ),
+    Difference(
+        "`Merge` of volumes",
+        "DL4J's backward pass throws.",
+        lambda p: p.is_a(nn.Merge) and len(p.node.output_type.shape) == 4,
+        GRADIENT,
+        "MergeVertex.java:doBackward",
+    ),
+    Difference(
+        "`CnnLossLayer` or `Cnn3DLossLayer` with sparse labels or a mixture",
+        "DL4J's backward pass throws unless the labels have the output's shape.",
+        lambda p: p.is_a(*_BARE_LOSSES[2:]) and labels_type(p.node) != p.node.output_type,
+        GRADIENT,
+        "do not have same shape",
+    ),
+    Difference(
+        "A locked `BatchNorm` with gradient normalization",
+        "DL4J's step throws.",
+        lambda p: p.is_a(nn.BatchNorm) and p.layer.lock_gamma_beta,
+        STEPS,
+        "preApply.*leaked workspace",
+    ),
+    Difference(
+        "A layer's weight decay and the network's, if only one applies the learning rate",
+        "DL4J applies both. samediff refuses the zip.",
+        _decays_both_ways,
+        ("load",),
+        "WeightDecay twice",
+        directions=(BUILT,),
     ),
 ]

@@ -42,6 +42,15 @@ def _dense(d, x):
     return _affine(d) | normed
 
 
+def _variational(d, x):
+    return _units(d) | {
+        "encoder": d.pick([3], [3, 2]),
+        "decoder": [2],
+        "latent_activation": d.pick("identity", "tanh"),
+        "distribution": d.pick(nn.GaussianReconstruction(), nn.BernoulliReconstruction()),
+    }
+
+
 def _batch_norm(d, x):
     starts = {"gamma_init": 1.2, "beta_init": 0.3} if d.chance(0.5) else {}
     fields = {"decay": d.pick(0.9, 0.6), "eps": d.pick(1e-5, 1e-2), "log_std": d.chance(0.5)}
@@ -120,6 +129,8 @@ _along_space("Cropping", lambda d, axes: {"cropping": _edges(d, axes, 0, 1)})
 
 _add(nn.Dense, RANKS, _dense)
 _add(nn.ElementWiseMultiplication, RANKS[:3], lambda d, x: {"activation": d.activation()})
+_add(nn.AutoEncoder, RANKS[:3], lambda d, x: _units(d) | {"corruption": 0.2, "loss": "mse"})
+_add(nn.VariationalAutoencoder, RANKS[:3], _variational)
 _add(nn.Activation, RANKS, lambda d, x: {"activation": d.activation()})
 _add(
     nn.PReLU,

@@ -54,7 +54,9 @@ class _Wiring:
                 waiting.append(_preprocessor(node))
                 continue
             chain = chain.layer(self._layer(node, x))
-            if waiting:
+            # Without a first preprocessor, DL4J would infer types from the first layer's `nIn`.
+            guesses = node.name == "0" and isinstance(node.layer, Recurrent | nn.Dense | Lookup)
+            if waiting or (guesses and not self.infers):
                 chain, waiting = chain.inputPreProcessor(int(node.name), _composed(waiting)), []
         return chain
 
@@ -98,6 +100,7 @@ class _Wiring:
         if len(x.shape) != 2 or isinstance(node.layer, Head | Lookup | nn.TimeDistributed):
             return _OWN
         by_row = nn.Dense | nn.ElementWiseMultiplication | nn.BatchNorm | nn.MaskLayer
+        by_row |= nn.AutoEncoder | nn.VariationalAutoencoder
         softmax = isinstance(layer, nn.Activation) and layer.activation == "softmax"
         others = map(unwrapped, self.architecture.layers.values())
         among_windows = isinstance(layer, Recurrent) and any(isinstance(y, Spatial) for y in others)
@@ -108,7 +111,7 @@ class _Wiring:
     def _layer(self, node, x):
         architecture = self.architecture
         layer = replace(node.layer, frozen=False)
-        if not self.inherits:
+        if not self.inherits and not isinstance(layer, nn.OCNNOutput):
             own = architecture.defaults.for_layer(layer)
             merged = {name: getattr(own, name) for name in _MERGED}
             layer = with_own(layer, **merged | ({} if node.params else {"constraints": None}))

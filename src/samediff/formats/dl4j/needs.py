@@ -53,7 +53,7 @@ class Needs:
         for name, vertex in reversed([*vertices.items()]):
             need = _layer_need(vertex, _surest(self._of_output[name]))
             beside = [_Need(given[x], _Certainty.RANK) for x in vertex.sources if x in given]
-            steps = [_surest([need, *beside]) if len(vertex.sources) > 1 else need]
+            steps = [_surest([*beside, need]) if len(vertex.sources) > 1 else need]
             for java in reversed(vertex.preprocessors):
                 steps.insert(0, _preprocessor_need(java, steps[0]))
             self._of_steps[name] = steps[1:]

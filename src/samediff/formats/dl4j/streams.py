@@ -11,7 +11,9 @@ from samediff.formats.dl4j.form import CHANNELS_LAST, Form, form_of, to_other_la
 from samediff.nn.chain import name_before
 from samediff.nn.inputs import InputType, all_sizes, with_sizes
 from samediff.nn.layers.base import Builtin
+from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.rows import ONE_EACH, Rows, rows_after
+from samediff.nn.settings import nested, with_own
 
 Sizes = tuple[int | None, ...]
 
@@ -38,6 +40,18 @@ def unsupported_misfits() -> Iterator[None]:
         yield
     except (ConfigError, ShapeError) as error:
         raise UnsupportedError(str(error).rstrip(".")) from None
+
+
+def _with_binding_constraints(layer: nn.Layer, kinds: Sequence[InputType]) -> nn.Layer:
+    """DL4J's constraints also name running statistics, and parameters that the layer lacks."""
+    if not (constraints := getattr(unwrapped(layer), "constraints", None)):
+        return layer
+    trained = [name for name, param in layer.param_specs(*kinds).items() if param.trainable]
+    if any(isinstance(inner, nn.Bidirectional) for inner in nested(layer)):
+        trained = [name[1:] for name in trained]
+    bound = ((x, [name for name in x.params if name in trained]) for x in constraints)
+    kept = [replace(constraint, params=names) for constraint, names in bound if names]
+    return with_own(layer, constraints=kept or None)
 
 
 class Assembly:
@@ -80,6 +94,7 @@ class Assembly:
         except ShapeError as error:
             came = " and ".join(str(x.kind) for x in given)
             raise ShapeError(f"{type(layer).__name__} got {came}. {error}") from None
+        layer = _with_binding_constraints(layer, kinds)
         self.layers[name], self.sources[name] = layer, tuple(x.name for x in given)
         if given[0].stated:
             self.expected[name] = given[0].stated

@@ -10,6 +10,7 @@ from samediff.formats.dl4j.preprocessors import CONVERTED_SUFFIX, as_vertex, com
 from samediff.formats.dl4j.settings import NN, Json
 from samediff.formats.dl4j.translate import write_layer
 from samediff.formats.dl4j.write_preprocessors import (
+    check_batch_known,
     converters,
     from_flat_images,
     preprocessors_for,
@@ -115,6 +116,7 @@ class _Graph:
     ) -> None:
         if self.architecture.chain:
             in_place.check_chain(self.architecture, node, preprocessor)
+            check_batch_known(self.architecture, preprocessor)
             if source != node.sources[0] and (before := self.architecture.layers.get(source)):
                 forms.check_neighbours(before, self.forms[source], node.layer, form)
         if preprocessor is None and source in self.architecture.inputs:

@@ -3,13 +3,14 @@
 from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.form import IMAGES, SEQUENCES, VOLUMES, Form, form_of, to_other_layout
-from samediff.formats.dl4j.preprocessors import preprocessor
+from samediff.formats.dl4j.preprocessors import parts, preprocessor, stem_of
 from samediff.formats.dl4j.settings import Json
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.inputs import InputType, all_sizes
 from samediff.nn.rows import ONE_EACH, Rows
 
 _Sizes = tuple[int | None, ...]
+_BY_BATCH_SIZE = ("FeedForwardToRnn", "RnnToFeedForward", "RnnToCnn", "KerasFlattenRnn", "Reshape")
 
 
 def from_flat_images(kind: InputType) -> Json | None:
@@ -59,6 +60,15 @@ def preprocessors_for(architecture: Architecture, node: Node) -> list[Json]:
     _check_rows(node.rows)
     shapes = {"inputShape": _known(x), "targetShape": _known(y)}
     return [preprocessor("Reshape", **shapes, hasMiniBatchDimension=False)]
+
+
+def check_batch_known(chain: Architecture, java: Json | None) -> None:
+    """With `miniBatch(false)`, a `MultiLayerNetwork` tells its preprocessors of one example."""
+    if chain.defaults.reduction == "sum" and any(stem_of(x) in _BY_BATCH_SIZE for x in parts(java)):
+        raise UnsupportedError(
+            'a reshape before it, for which DL4J with reduction="sum" takes the batch for one '
+            "example; build a ComputationGraph"
+        )
 
 
 def _named(sizes: _Sizes) -> Json:

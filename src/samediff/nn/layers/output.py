@@ -194,12 +194,13 @@ class LossLayer(ScoredInput):
     """An `Output` without parameters: it applies the activation and the loss to its input."""
 
     def accept(self, x: InputType) -> InputType:
-        return flattened(x)
+        if (rows := flattened(x)) != x:
+            known_channels(rows)
+        return rows
 
     def output_type(self, x: InputType) -> InputType:
         fix = "Use RnnLossLayer, or put a GlobalPool or a LastTimeStep first."
-        known_channels(expect(x, VectorInput, fix))
-        return self._scorable(x)
+        return self._scorable(expect(x, VectorInput, fix))
 
 
 @layer("rnn_loss")
