@@ -86,7 +86,7 @@ def _labels(rng, node):
         return classes[..., None]
     if isinstance(layer, nn.CenterLossOutput) or name in ("mcxent", "negativeloglikelihood"):
         return np.eye(width)[classes]
-    return {
+    labels = {
         "fmeasure": np.eye(width)[classes],
         "mixture": values[..., :1],
         **dict.fromkeys(("xent", "multilabel"), values > 0),
@@ -94,6 +94,8 @@ def _labels(rng, node):
         **dict.fromkeys(("msle", "poisson", "mape"), abs(values) + 0.5),
         "kld": abs(values) / abs(values).sum(-1, keepdims=True),
     }.get(name, values)
+    are_chances = layer.activation != "softmax" or 0 <= labels.min() <= labels.max() <= 1
+    return labels if are_chances else abs(labels) / abs(labels).sum(-1, keepdims=True)
 
 
 def _labels_mask(rng, node, lengths, masked):

@@ -19,6 +19,8 @@ from tests.parity import batches, networks, wiring
 TOLERANCE = {"float64": 1e-9, "float32": 1e-4}
 STEPS = 3
 _FAR = 1e-2
+_UNSTATED = dict.fromkeys({*OWN_SETTINGS, "initial_r"} - {"frozen"})
+_UNSTATED |= {"strict": False, "validate": False}
 DIRECTIONS = WRITTEN, BUILT = ("written here", "built by DL4J")
 
 
@@ -28,7 +30,7 @@ class Mismatch:
     stage: str
     """"build", "load", "outputs", "score", "gradient" or "training"."""
     kind: str
-    """"differs", "DL4J threw" or "we raised"."""
+    """"differs", "DL4J threw", "DL4J overflowed" or "we raised"."""
     detail: str
 
     @property
@@ -42,6 +44,8 @@ class Case:
         self.seed, self.net = seed, networks.network(seed)
         self.architecture = self.net._architecture
         self.data = batches.batch(self.net, seed)
+        self.is_ordinary = seed % 40 == 0
+        """The other cases take two short cuts, since compiling is most of their time."""
         self.inferred = self.reused = False
         self.counters = {"iteration": self.net.iteration, "epoch": self.net.epoch}
 
@@ -49,11 +53,11 @@ class Case:
         with warnings.catch_warnings(action="ignore"):
             self.net.save(path := folder / "written.zip")
             theirs = self._ask(dl4j, path)
-            found = [*_compare(WRITTEN, self.net, self.data, theirs)]
+            found = [*_compare(WRITTEN, self._quick(self.net), self.data, theirs)]
             for self.inferred in (True, False):  # `setInputType` gets many sizes wrong.
                 calls = wiring.configuration(self.architecture, self.seed, self.inferred)
                 theirs = self._ask(dl4j, path := folder / "built.zip", configuration=calls)
-                if "score" in theirs and not _threw(theirs["score"]):
+                if not any(map(_threw, theirs.values())):
                     break
             return [*found, *self._built(path, theirs)]
 
@@ -62,6 +66,11 @@ class Case:
         arrays = self.data.features, self.data.features_mask, self.data.labels_mask
         text = repr((self.architecture.layers, self.architecture.defaults, arrays))
         return sha256(text.encode()).hexdigest()[:12]
+
+    def _quick(self, net):
+        """A step compiles sooner by itself than in a loop of several."""
+        net._store.trainer._bundles &= self.is_ordinary
+        return net
 
     def _built(self, path, theirs):
         if _threw(theirs["build"]):
@@ -74,13 +83,13 @@ class Case:
             return [Mismatch(BUILT, "load", "we raised", str(error))]
         if [loaded.iteration, loaded.epoch] != [*self.counters.values()]:
             return [Mismatch(BUILT, "load", "differs", "the counters")]
-        self.reused = self.seed % 20 != 0 and _are_alike(self.architecture, loaded._architecture)
+        self.reused = not self.is_ordinary and _are_alike(self.architecture, loaded._architecture)
         if self.reused:  # Then what was compiled for ours is what would be compiled again.
             self.net.set_params(loaded.params())
             self.net.set_updater_state(loaded.updater_state())
             self.net._store.trainer.take_counts(loaded._store.trainer)
         data = _as_taken_by(loaded, self.data)
-        return _compare(BUILT, self.net if self.reused else loaded, data, theirs)
+        return _compare(BUILT, self.net if self.reused else self._quick(loaded), data, theirs)
 
     def _ask(self, dl4j, path, **more):
         data, nodes = self.data, self.architecture.nodes
@@ -117,8 +126,7 @@ def _are_alike(ours, loaded):
     """Whether two networks differ only in where settings are stated, and in their first weights."""
 
     def essence(node):
-        layer = with_own(node.layer, **dict.fromkeys({*OWN_SETTINGS} - {"frozen"}), strict=False)
-        layer = with_own(layer, validate=False)
+        layer = with_own(node.layer, **_UNSTATED)
         shapes = {name: (x.shape, x.order) for name, x in node.params.items()}
         trained = node.params and (node.settings.gradient_normalization, node.settings.weight_noise)
         return node.name, layer, node.sources, shapes, trained
@@ -140,6 +148,12 @@ def _threw(answer):
     return isinstance(answer, dict) and "threw" in answer
 
 
+def _is_finite(answer):
+    if isinstance(answer, dict | list):
+        return all(map(_is_finite, answer.values() if isinstance(answer, dict) else answer))
+    return np.isfinite(np.asarray(answer, float)).all()
+
+
 def _exceptions(direction, theirs):
     for stage, answer in theirs.items():
         if _threw(answer):
@@ -151,6 +165,10 @@ def _compare(direction, net, data, theirs):
     errors = {}
     for stage, compare in _STAGES.items():
         if stage not in theirs or _threw(theirs[stage]):
+            continue
+        if not _is_finite(theirs[stage]):
+            errors = {}
+            yield Mismatch(direction, stage, "DL4J overflowed", "not finite")
             continue
         if stage == "training" and max(errors.values(), default=0) > _FAR:
             yield Mismatch(direction, stage, "differs", "left out, since the gradient is far off")

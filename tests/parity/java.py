@@ -143,10 +143,21 @@ def trained(java, settings):
     """A builder of a layer or a network, after the calls for these settings of training."""
     given = {name: x for name, x in settings.items() if x}
     for prefix, suffix in (("", ""), ("bias_", "Bias")):
+        decay = given.get(f"{prefix}weight_decay")
+        decays = bool(decay and decay.coefficient)
+        if decays and f"{prefix}l2" in given:  # Each of their methods takes the other out.
+            penalties = [new("WeightDecay", decay.coefficient, decay.apply_lr)]
+            penalties += [
+                new(f"{name.upper()}Regularization", given[prefix + name])
+                for name in ("l1", "l2")
+                if prefix + name in given
+            ]
+            java = java.call(f"regularization{suffix}", penalties)
+            continue
         for name in ("l1", "l2"):
             if prefix + name in given:
                 java = java.call(name + suffix, given[prefix + name])
-        if (decay := given.get(f"{prefix}weight_decay")) and decay.coefficient:
+        if decays:
             java = java.call(f"weightDecay{suffix}", decay.coefficient, decay.apply_lr)
     for name, method, convert in (
         ("updater", "updater", updater),

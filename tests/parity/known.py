@@ -9,8 +9,10 @@ from samediff import nn, train
 from samediff.nn.inputs import is_channels_last
 from samediff.nn.labels import labels_type
 from samediff.nn.layers.dropout import Noise
+from samediff.nn.layers.output import Scored
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import ancestors
+from tests.parity.batches import loss_name
 from tests.parity.compare import BUILT, DIRECTIONS
 
 STEPS = ("training",)
@@ -130,6 +132,19 @@ def _meets_masked_gradient(p):
     return p.is_a(*_LSTMS) and heeds and (p.gaps or (p.masked and two_ways) or p.is_a(nn.MaskZero))
 
 
+def _renormalizes_nothing(p):
+    if not (p.is_output and p.is_a(Scored) and loss_name(p.layer) == "fmeasure"):
+        return False
+    labels = p.case.data.labels[p.architecture.outputs.index(p.node.name)]
+    used = (node.settings.gradient_normalization for node in p.architecture.nodes.values())
+    positives = labels[:, 1] * (1 if p.labels_mask is None or labels.ndim > 2 else p.labels_mask.T)
+    return not positives.any() and any(isinstance(x, train.Renormalize) for x in used)
+
+
+def _binds_all(p):
+    return any(x.params == "all" for x in p.layer.constraints or p.architecture.defaults.constraints)
+
+
 def _is_no_swap(p):
     axes = p.layer.axes if p.is_a(nn.Permute) else ()
     return any(axes[axis - 1] != place for place, axis in enumerate(axes, 1))
@@ -172,6 +187,12 @@ KNOWN = [
         GRADIENT,
         bound=1e-6,
     ),
+    Difference(
+        "`Renormalize` with `fmeasure` on a batch without positives",
+        "The gradient is 0, and its rounding errors are scaled up to length 1.",
+        _renormalizes_nothing,
+        STEPS,
+    ),
     # Outputs and scores
     Difference(
         "A mask through `Upsampling1D`, `ZeroPadding1D`, `Cropping1D`, a reshape, `L2Distance`, or "
@@ -186,6 +207,13 @@ KNOWN = [
         _keeps_old_mask,
         OUTPUTS,
         _MISFIT + "|GlobalPoolingLayer.java:activate",
+    ),
+    Difference(
+        "`L2Vertex` on sequences, images or volumes",
+        "DL4J pairs the wrong values if its two arrays lie differently in memory.",
+        lambda p: p.is_a(nn.L2Distance) and len(p.node.given[0].shape) > 1,
+        OUTPUTS,
+        directions=(BUILT,),
     ),
     Difference(
         "A mask in `TimeDistributed`",
@@ -272,6 +300,13 @@ KNOWN = [
         STEPS,
     ),
     Difference(
+        "`constrainAllParameters` on `BatchNorm`",
+        "DL4J binds the running statistics too.",
+        lambda p: p.is_a(nn.BatchNorm) and _binds_all(p),
+        STEPS,
+        directions=(BUILT,),
+    ),
+    Difference(
         "A penalty on `DepthwiseConv2D` or `SeparableConv2D`",
         "DL4J's step applies it to the wrong parameters.",
         lambda p: p.is_a(nn.DepthwiseConv2D, nn.SeparableConv2D) and _is_penalized(p),
@@ -301,9 +336,10 @@ KNOWN = [
     ),
     Difference(
         "Cropping as the first layer of a `MultiLayerNetwork`",
-        "DL4J's training throws, because the result is a view of the caller's array.",
+        "Its result is a view of the caller's array, on which DL4J throws in training, and in "
+        "inference if the next layer works in place.",
         lambda p: p.is_a(*_CROPS) and p.architecture.chain and p.node.name == "0",
-        GRADIENT,
+        OUTPUTS,
         "validateArrayWorkspaces",
     ),
     Difference(
@@ -312,6 +348,41 @@ KNOWN = [
         lambda p: p.is_a(nn.Capsule),
         OUTPUTS,
         "expand_dims",
+    ),
+    Difference(
+        "A mask for the queries of `Attention`, if they are channels-last or have passed a `Dense`",
+        "DL4J's `expand_dims` throws.",
+        lambda p: p.is_a(nn.Attention) and p.masked,
+        OUTPUTS,
+        "expand_dims",
+    ),
+    Difference(
+        "`SpatialDropout` on masked sequences",
+        "DL4J throws.",
+        lambda p: p.is_a(nn.SpatialDropout) and p.masked,
+        OUTPUTS,
+        "DropoutLayer.java:activate.*Mismatched shapes",
+    ),
+    Difference(
+        "A mixture far from its labels",
+        "DL4J's densities underflow, and its score is not finite.",
+        lambda p: isinstance(getattr(p.layer, "loss", None), nn.MixtureDensityLoss),
+        SCORE,
+        "not finite",
+    ),
+    Difference(
+        "A channels-last `CnnLossLayer` whose loss depends on the number of channels",
+        "DL4J's score takes the height for that number, and throws.",
+        lambda p: p.is_a(nn.CnnLossLayer) and p.last,
+        SCORE,
+        "CnnLossLayer.java:computeScore",
+    ),
+    Difference(
+        "A features mask in `VariationalAutoencoder`",
+        "DL4J throws.",
+        lambda p: p.is_a(nn.VariationalAutoencoder) and p.masked,
+        OUTPUTS,
+        "VariationalAutoencoder.java:feedForwardMaskArray",
     ),
     Difference(
         "`Merge` of volumes",

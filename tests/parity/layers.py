@@ -184,11 +184,11 @@ def attention(d):
     return nn.Attention(**_heads(d))
 
 
-def keeping_rank(d, x, n_out=None):
+def keeping_rank(d, x, n_out, recurs):
     """A plain layer with weights, through which the gradient of those after it shows."""
     units, axes = _units(d) | ({"n_out": n_out} if n_out else {}), len(x.shape) - 1
     if axes < 2:
-        return (nn.SimpleRnn if axes and d.chance(0.6) else nn.Dense)(**units)
+        return (nn.SimpleRnn if axes and recurs and d.chance(0.6) else nn.Dense)(**units)
     return (nn.Conv2D, nn.Conv3D)[axes - 2](kernel=1, **units)
 
 

@@ -18,13 +18,16 @@ from tests.parity.layers import IDS, IMAGES, LAYERS, RANKS, SEQUENCES, VECTORS
 from tests.parity.settings import Draw
 
 _MOST_VALUES = 300
+_MIXED = 400
+"""Of each 1,000 networks, these combine layers freely. The others keep to one, so that the faults
+of a second cannot hide its own."""
 
 
 class Sketch:
     """A network under way. Its parts take the name of a source, and return that of their result."""
 
-    def __init__(self, d, chain):
-        self.d, self.chain, self.last = d, chain, d.chance(0.3)
+    def __init__(self, d, chain, mixed):
+        self.d, self.chain, self.mixed, self.last = d, chain, mixed, d.chance(0.3)
         self.inputs, self.layers, self.kinds = {}, {}, {}
 
     def input(self, kind):
@@ -62,7 +65,7 @@ class Sketch:
         return len(self.kinds[x].shape)
 
     def plain(self, x, n_out=None):
-        return self.add(layers.keeping_rank(self.d, self.kinds[x], n_out), x)
+        return self.add(layers.keeping_rank(self.d, self.kinds[x], n_out, self.mixed), x)
 
     def like(self, x):
         """A second array of the type of `x`, from it or from another input."""
@@ -190,8 +193,8 @@ def _head(s, x, wanted=None):
     return s.add(cls(width, bias=d.chance(0.9), **scored), x)
 
 
-def _sketch(d, focus):
-    s = Sketch(d, chain=(focus not in PARTS or focus in LAYERS) and d.chance(0.6))
+def _sketch(d, focus, mixed):
+    s = Sketch(d, chain=(focus not in PARTS or focus in LAYERS) and d.chance(0.6), mixed=mixed)
     if focus in _STARTS:
         x = _STARTS[focus](s)
     elif focus in _HEADS:
@@ -201,12 +204,14 @@ def _sketch(d, focus):
         ranks, part = PARTS[focus]
         x = s.any_input(d.choice(ranks))
         x = part(s, s.plain(x) if d.chance(0.6) else x)
+    if not mixed:
+        return s, [_head(s, x)]
     outputs = [_head(s, s.any_part(x) if d.chance(0.45) else x)]
     return s, [*outputs, _head(s, x)] if not s.chain and d.chance(0.12) else outputs
 
 
 def _network(d, focus, seed):
-    s, outputs = _sketch(d, focus)
+    s, outputs = _sketch(d, focus, mixed=seed % 1000 < _MIXED)
     settings = d.training(often=1) | {"updater": d.updater(), "seed": seed}
     settings["dtype"] = "float32" if d.chance(0.2) else "float64"
     if d.chance(0.06):

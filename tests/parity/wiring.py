@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from samediff import nn
-from samediff.nn.inputs import all_sizes, channels, extents, is_channels_last
+from samediff.nn.inputs import channels, extents, is_channels_last
 from samediff.nn.layers.dropout import Noise
 from samediff.nn.layers.embedding import Lookup
 from samediff.nn.layers.output import Head
@@ -171,7 +171,7 @@ def _preprocessor(node):
         case nn.JoinFrames(), _, _:
             return new("CnnToRnnPreProcessor", *sizes, format_of(y))
         case _, 2, 1:
-            return new("KerasFlattenRnnPreprocessor", *all_sizes(x))
+            return new("KerasFlattenRnnPreprocessor", *x.shape)
         case _, 3, 1:
             return new("CnnToFeedForwardPreProcessor", *sizes, format_of(x))
         case _, 4, 1:

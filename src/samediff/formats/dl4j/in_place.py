@@ -27,8 +27,10 @@ def needs_copy(architecture: Architecture, node: Node) -> bool:
     return any(readers[name] > 1 for name in _aliases(architecture, node))
 
 
-def slices_a_view(architecture: Architecture, node: Node) -> bool:
-    """Whether the vertex cuts what a cropping layer has cut, which DL4J then gets wrong."""
+def misreads_a_view(architecture: Architecture, node: Node) -> bool:
+    """Whether the vertex cuts what cropping has cut, or compares what may be transposed views."""
+    if isinstance(node.layer, nn.L2Distance):
+        return len(node.given[0].shape) > 1
     source = architecture.layers.get(_aliases(architecture, node)[-1])
     cuts = isinstance(node.layer, nn.Subset | nn.Unstack | nn.LastStep | nn.ReverseTimeSeries)
     return cuts and isinstance(source, nn.Cropping1D | nn.Cropping2D)
