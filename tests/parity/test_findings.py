@@ -1,0 +1,74 @@
+"""Small cases of the faults that random networks have shown."""
+
+import json
+
+import numpy as np
+import pytest
+
+import samediff
+from samediff import ComputationGraph, DataSet, MultiLayerNetwork, UnsupportedError, nn, train
+from tests.formats.test_bad_files import entries_of, zipped
+from tests.jvm.compare import assert_same_as_dl4j
+
+
+def as_from_dl4j(net, folder, edit=lambda config: None):
+    """`net`, loaded from a zip that has no input types."""
+    net.save(folder / "ours.zip")
+    entries = entries_of(folder / "ours.zip")
+    del entries["samediff.json"]
+    edit(config := json.loads(entries["configuration.json"]))
+    entries["configuration.json"] = json.dumps(config)
+    return samediff.load(zipped(folder / "theirs.zip", entries))
+
+
+def test_a_size_that_pooling_rounds_and_upsampling_restores_stays_free(tmp_path):
+    layers = [nn.Conv2D(2, 1), nn.MaxPool2D((2, 1)), nn.Upsampling2D((2, 1)), nn.Output(2)]
+    net = MultiLayerNetwork(nn.ImageInput(5, 3, 2, channels_last=True), layers)
+    assert as_from_dl4j(net, tmp_path).inputs["input"].shape == (None, 3, 2)
+
+
+def test_an_input_has_the_layout_of_what_it_is_merged_with(tmp_path):
+    volume = nn.VolumeInput(2, 2, 2, 2, channels_last=True)
+    layers = {
+        "conv": (nn.Conv3D(2, 1), "a"),
+        "sum": (nn.ElementWise(), "conv", "b"),
+        "out-pre": (nn.Reshape((4, 4)), "sum"),
+        "out": (nn.RnnOutput(2), "out-pre"),
+    }
+    net = ComputationGraph({"a": volume, "b": volume}, layers, ["out"])
+    assert as_from_dl4j(net, tmp_path).inputs["b"].channels_last
+
+
+def test_a_constraint_may_name_what_the_layer_does_not_train(tmp_path):
+    def bind_all(config):
+        config["confs"][0]["layer"]["constraints"][0]["params"] = ["gamma", "var", "W"]
+
+    norm = nn.BatchNorm(constraints=[train.NonNegative(params="all")])
+    net = MultiLayerNetwork(nn.VectorInput(3), [norm, nn.Output(2)])
+    (constraint,) = as_from_dl4j(net, tmp_path, bind_all).layers["0"].constraints
+    assert constraint.params == ("gamma",)
+
+
+def test_a_loss_layer_opens_though_no_layer_states_its_size(tmp_path):
+    layers = [nn.PReLU(shared_axes=[1]), nn.LossLayer(loss="mse")]
+    net = as_from_dl4j(MultiLayerNetwork(nn.VectorInput(3), layers), tmp_path)
+    assert net.score(np.array([[-1.0, 1, 2]]), np.zeros((1, 3))) == pytest.approx(5 / 3)
+
+
+def test_a_chain_that_sums_its_losses_cannot_reshape_steps_in_a_zip(tmp_path):
+    net = MultiLayerNetwork(nn.SequenceInput(3), [nn.Dense(2), nn.RnnOutput(2)], reduction="sum")
+    with pytest.raises(UnsupportedError, match=r"'0'.*takes the batch for one example"):
+        net.save(tmp_path / "model.zip")
+
+
+def test_dl4j_measures_the_distance_between_arrays_that_lie_differently(dl4j, tmp_path):
+    layers = {
+        "conv": (nn.Conv2D(2, 1), "x"),
+        "apart": (nn.L2Distance(), "x", "conv"),
+        "out": (nn.Output(1, loss="mse"), "apart"),
+    }
+    net = ComputationGraph({"x": nn.ImageInput(4, 3, 2)}, layers, ["out"], seed=0)
+    net.save(tmp_path / "model.zip")
+    data = DataSet(np.random.default_rng(0).normal(size=(3, 2, 4, 3)), np.ones((3, 1)))
+    assert_same_as_dl4j(dl4j, net, tmp_path / "model.zip", DataSet([data.features], [data.labels]))
+    assert [*samediff.load(tmp_path / "model.zip").layers] == [*layers]
