@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import tests.conftest  # noqa: F401 (It sets XLA's options, before JAX reads them.)
-from tests.jvm.oracle import TARGET, Oracle
+from tests.jvm.oracle import TARGET
 from tests.parity import known, ops, records, table
 from tests.parity.compare import Case
 
@@ -59,10 +59,12 @@ def _networks(seeds, path, jobs):
     return _judge(seeds, path)
 
 
-def _ops(path):
+def _ops(path, jobs):
     results = [ops.Result(**x) for x in json.loads(path.read_text())] if path.exists() else []
     if not results or any(result.outcome == "mismatch" for result in results):
-        results = list(ops.run(Oracle))
+        with ProcessPoolExecutor(jobs, get_context("spawn")) as pool:
+            shares = pool.map(records.ops_share, range(jobs), [jobs] * jobs)
+            results = [result for share in shares for result in share]
         path.write_text(json.dumps([*map(asdict, results)]))
     return results
 
@@ -77,7 +79,7 @@ def main():
     tally, failures = _networks(seeds, paths[0], arguments.jobs)
     problems = [f"Seed {seed}: {x}" for seed, found in failures.items() for x in found]
     if not arguments.seeds:
-        results = _ops(paths[1])
+        results = _ops(paths[1], arguments.jobs)
         problems += [str(result) for result in results if result.outcome == "mismatch"]
         problems += [f"Not covered in both directions: {name}" for _, name in tally.gaps()]
         if not problems:

@@ -4,9 +4,11 @@ import gc
 import json
 import tempfile
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 
 from tests.jvm.oracle import Oracle
+from tests.parity import ops
 from tests.parity.compare import Case, Mismatch
 
 
@@ -36,3 +38,9 @@ def run(seeds, path):
             with path.open("a") as lines:
                 lines.write(json.dumps(record) + "\n")
     dl4j.close()
+
+
+def ops_share(job, jobs):
+    """The results of every `jobs`-th case of the ops."""
+    turns = count()
+    return list(ops.run(Oracle, lambda *_: next(turns) % jobs == job))

@@ -39,6 +39,21 @@ def test_an_input_has_the_layout_of_what_it_is_merged_with(tmp_path):
     assert as_from_dl4j(net, tmp_path).inputs["b"].channels_last
 
 
+def test_an_input_has_the_form_of_what_its_distance_is_taken_from(tmp_path):
+    def drop_copies(config):
+        config["vertexInputs"]["apart"] = ["conv", "b"]
+        for name in [name for name in config["vertices"] if "copied" in name]:
+            del config["vertices"][name], config["vertexInputs"][name]
+
+    layers = {
+        "conv": (nn.Conv2D(2, 1), "a"),
+        "apart": (nn.L2Distance(), "conv", "b"),
+        "out": (nn.Output(2), "apart"),
+    }
+    net = ComputationGraph(dict.fromkeys("ab", nn.ImageInput(2, 2, 2)), layers, ["out"])
+    assert isinstance(as_from_dl4j(net, tmp_path, drop_copies).inputs["b"], nn.ImageInput)
+
+
 def test_a_constraint_may_name_what_the_layer_does_not_train(tmp_path):
     def bind_all(config):
         config["confs"][0]["layer"]["constraints"][0]["params"] = ["gamma", "var", "W"]

@@ -107,6 +107,8 @@ def _layer_need(vertex: Vertex, later: _Need) -> _Need:
         return _Need()
     ranks = _output_ranks(layer, len(vertex.sources))
     passed = later.form is not None and ranks.get(rank := rank_of(later.form)) == rank
+    if passed and [*ranks.values()].count(rank) > 1:  # Other inputs would give that output too.
+        later = later._replace(certainty=min(later.certainty, _Certainty.GUESS))
     return _surest([later if passed else _Need(), _own_need(layer, java, [*ranks])])
 
 

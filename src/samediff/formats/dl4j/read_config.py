@@ -8,7 +8,6 @@ from samediff import nn, train
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.follower import Follower
 from samediff.formats.dl4j.implied_inputs import implied_inputs
-from samediff.formats.dl4j.in_place import is_copy
 from samediff.formats.dl4j.needs import Needs
 from samediff.formats.dl4j.read_preprocessors import check_known
 from samediff.formats.dl4j.settings import Json, class_of
@@ -89,7 +88,7 @@ def read_seed(config: Json) -> int:
 
 
 def _read_layer(name: str, vertex: Vertex, chain: bool) -> nn.Layer | None:
-    if vertex.java is None or is_copy(name, vertex.java):
+    if vertex.java is None:
         return None
     if class_of(vertex.java) == "PoolHelperVertex":
         return nn.Cropping2D(((1, 0), (1, 0)))

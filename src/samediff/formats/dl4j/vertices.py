@@ -6,6 +6,7 @@ from samediff import nn
 from samediff.errors import FormatError
 from samediff.formats.dl4j.form import CHANNELS_LAST, Form
 from samediff.formats.dl4j.frozen import keeps_state, thawed
+from samediff.formats.dl4j.in_place import is_copy
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.preprocessors import parts
 from samediff.formats.dl4j.settings import Json, class_of
@@ -77,7 +78,7 @@ def read_vertices(config: Json) -> dict[str, Vertex]:
     order = [name for name in with_inputs if name in sources]
     if sorted(order) != sorted(sources):
         raise FormatError("its vertices cannot be put in order")
-    return {name: _graph_vertex(sources[name], config["vertices"][name]) for name in order}
+    return {name: _graph_vertex(name, sources[name], config["vertices"][name]) for name in order}
 
 
 def _layer_vertex(sources: list[str], conf: Json, preprocessor: Json | None) -> Vertex:
@@ -87,11 +88,13 @@ def _layer_vertex(sources: list[str], conf: Json, preprocessor: Json | None) -> 
     )
 
 
-def _graph_vertex(sources: list[str], java: Json) -> Vertex:
+def _graph_vertex(name: str, sources: list[str], java: Json) -> Vertex:
     if class_of(java) == "LayerVertex":
         return _layer_vertex(sources, java["layerConf"], java.get("preProcessor"))
     if class_of(java) == "FrozenVertex":
-        return replace(_graph_vertex(sources, java["underlying"]), frozen=True)
+        return replace(_graph_vertex(name, sources, java["underlying"]), frozen=True)
+    if is_copy(name, java):
+        return Vertex(sources, None, {}, [])
     if class_of(java) == "PreprocessorVertex":
         return Vertex(sources, None, {}, parts(java["preProcessor"]))
     return Vertex(sources, java, {}, [])

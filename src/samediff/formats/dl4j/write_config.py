@@ -89,8 +89,8 @@ class _Graph:
         else:
             places = range(1 if lent else len(node.sources))
             sources = [self._converted(*self._reach(node, place, form)) for place in places]
-            if in_place.misreads_a_view(self.architecture, node):
-                sources = [self._between(x, in_place.COPY_SUFFIX, in_place.COPY) for x in sources]
+            if copy := in_place.copy_for_vertex(self.architecture, node):
+                sources = [self._between(x, in_place.COPY_SUFFIX, copy) for x in sources]
             self.vertices[node.name], self.sources[node.name] = java, sources
 
     def _reach(self, node: Node, place: int, form: Form) -> tuple[str, list[Json]]:
