@@ -18,14 +18,23 @@ _ON_SAMEDIFF = (
     *(nn.SelfAttention, nn.RecurrentAttention),
 )
 _CLASSES = {
-    **{"Conv1D": "Convolution1DLayer", "Conv2D": "ConvolutionLayer", "Conv3D": "Convolution3D"},
-    **{"Deconv2D": "Deconvolution2D", "Deconv3D": "Deconvolution3D"},
-    **{"DepthwiseConv2D": "DepthwiseConvolution2D", "SeparableConv2D": "SeparableConvolution2D"},
-    **{"BatchNorm": "BatchNormalization", "LocalResponseNorm": "LocalResponseNormalization"},
-    **{"GlobalPool": "GlobalPoolingLayer", "ZeroPadding2D": "ZeroPaddingLayer"},
-    **{"AutoEncoder": "AutoEncoder", "VariationalAutoencoder": "variational.VariationalAutoencoder"},
-    **{"SimpleRnn": "recurrent.SimpleRnn", "RepeatVector": "misc.RepeatVector"},
-    **{"OCNNOutput": "ocnn.OCNNOutputLayer", "Yolo2Output": "objdetect.Yolo2OutputLayer"},
+    "Conv1D": "Convolution1DLayer",
+    "Conv2D": "ConvolutionLayer",
+    "Conv3D": "Convolution3D",
+    "Deconv2D": "Deconvolution2D",
+    "Deconv3D": "Deconvolution3D",
+    "DepthwiseConv2D": "DepthwiseConvolution2D",
+    "SeparableConv2D": "SeparableConvolution2D",
+    "BatchNorm": "BatchNormalization",
+    "LocalResponseNorm": "LocalResponseNormalization",
+    "GlobalPool": "GlobalPoolingLayer",
+    "ZeroPadding2D": "ZeroPaddingLayer",
+    "AutoEncoder": "AutoEncoder",
+    "VariationalAutoencoder": "variational.VariationalAutoencoder",
+    "SimpleRnn": "recurrent.SimpleRnn",
+    "RepeatVector": "misc.RepeatVector",
+    "OCNNOutput": "ocnn.OCNNOutputLayer",
+    "Yolo2Output": "objdetect.Yolo2OutputLayer",
     "ElementWiseMultiplication": "misc.ElementWiseMultiplicationLayer",
     **{f"Cropping{n}D": f"convolutional.Cropping{n}D" for n in (1, 2, 3)},
     **{
@@ -36,13 +45,26 @@ _CLASSES = {
 }
 _SAME_NAME = ("LSTM", "Layer", "Upsampling", "LocallyConnected", "PrimaryCapsules")
 _METHODS = {
-    **{"n_in": "nIn", "n_out": "nOut", "bias": "hasBias", "multiplier": "depthMultiplier"},
-    **{"forget_bias": "forgetGateBiasInit", "count_padding": "avgPoolIncludePadInDivisor"},
-    **{"log_std": "useLogStd", "lock_gamma_beta": "lockGammaBeta", "p": "pnorm"},
-    **{"gamma_init": "gamma", "beta_init": "beta", "lambda_": "lambda", "heads": "nHeads"},
-    **{"hidden_size": "hiddenLayerSize", "initial_r": "initialRValue", "head_size": "headSize"},
+    "n_in": "nIn",
+    "n_out": "nOut",
+    "bias": "hasBias",
+    "multiplier": "depthMultiplier",
+    "forget_bias": "forgetGateBiasInit",
+    "count_padding": "avgPoolIncludePadInDivisor",
+    "log_std": "useLogStd",
+    "lock_gamma_beta": "lockGammaBeta",
+    "p": "pnorm",
+    "gamma_init": "gamma",
+    "beta_init": "beta",
+    "lambda_": "lambda",
+    "heads": "nHeads",
+    "hidden_size": "hiddenLayerSize",
+    "initial_r": "initialRValue",
+    "head_size": "headSize",
     "corruption": "corruptionLevel",
-    **{"window_size": "windowSize", "lambda_coord": "lambdaCoord", "lambda_no_obj": "lambdaNoObj"},
+    "window_size": "windowSize",
+    "lambda_coord": "lambdaCoord",
+    "lambda_no_obj": "lambdaNoObj",
     **{name: name for name in ("decay", "eps", "k", "alpha", "beta", "nu")},
 }
 """The builders' methods that take a field of ours as it is."""
@@ -115,7 +137,9 @@ def _formatted(start, layer, x, infers):
         return start.outputDataFormat(format_of(x)).inputLength(x.steps)
     if isinstance(layer, nn.CnnLossLayer):
         return start.format(format_of(x))
-    if name.startswith(("Convolution3D", "Deconvolution3D", "Subsampling3D", "Upsampling3D", "Rnn")):
+    if name.startswith(
+        ("Convolution3D", "Deconvolution3D", "Subsampling3D", "Upsampling3D", "Rnn")
+    ):
         return start.dataFormat(format_of(x))
     has_format = isinstance(layer, Recurrent) or (
         len(x.shape) == 3 and isinstance(layer, Spatial | nn.BatchNorm | nn.LocalResponseNorm)
@@ -184,7 +208,9 @@ def _particular(start, layer, x, dtype):
             start = start.poolingType(layer.mode.upper()).collapseDimensions(not layer.keepdims)
             if not (layer.over or is_channels_last(x)):
                 return start
-            return start.poolingDimensions(sorted(axis_of(n, x) for n in layer._pooled(len(x.shape))))
+            return start.poolingDimensions(
+                sorted(axis_of(n, x) for n in layer._pooled(len(x.shape)))
+            )
         case nn.Yolo2Output():
             start = start.boundingBoxPriors(np.array(layer.priors, dtype))
             start = start.lossPositionScale(java.loss(layer.position_loss, dtype))
@@ -201,9 +227,15 @@ def built_layer(layer, x, dtype, infers):
         case nn.LastTimeStep():
             return new("recurrent.LastTimeStep", built_layer(layer.layer, x, dtype, infers))
         case nn.TimeDistributed():
-            return new("recurrent.TimeDistributed", built_layer(layer.layer, x, dtype, infers), format_of(x))
+            return new(
+                "recurrent.TimeDistributed",
+                built_layer(layer.layer, x, dtype, infers),
+                format_of(x),
+            )
         case nn.MaskZero():
-            return new("util.MaskZeroLayer", built_layer(layer.layer, x, dtype, infers), layer.value)
+            return new(
+                "util.MaskZeroLayer", built_layer(layer.layer, x, dtype, infers), layer.value
+            )
         case nn.MaskLayer():
             return new("util.MaskLayer")
     start, own = _start(layer, x), {k: v for k, v in vars(layer).items() if v is not None}

@@ -11,8 +11,8 @@ import samediff
 from samediff import DataSet
 from samediff.errors import SameDiffError
 from samediff.nn import flat
-from samediff.nn.inputs import all_sizes
 from samediff.nn.copies import rows_per_example
+from samediff.nn.inputs import all_sizes
 from samediff.nn.settings import OWN_SETTINGS, with_own
 from tests.parity import batches, networks, wiring
 
@@ -205,7 +205,8 @@ def _gradient(net, data, theirs):
     expected = theirs["summed"].ravel() / examples + theirs["penalties"].ravel()
     expected = flat.split_params(architecture, expected)
     ours = flat.split_params(architecture, net.gradient(data, training=True))
-    return {key: _error(ours[key], expected[key]) for key in architecture.rules}
+    trained = (key for key, rule in architecture.rules.items() if not rule.idle)
+    return {key: _error(ours[key], expected[key]) for key in trained}
 
 
 def _training(net, data, theirs):

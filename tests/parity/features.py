@@ -11,13 +11,11 @@ from samediff.nn.layers.reshaping import Reshaping
 from samediff.nn.settings import nested
 from samediff.ops.nn.named import parse
 from tests.parity.batches import loss_name
-from tests.parity.networks import PARTS
 from tests.parity.layers import LAYERS
+from tests.parity.networks import PARTS
 
 NOT_IN_A_ZIP = ("GRU", "LayerNorm", "LearnedSelfAttention", "AdaBelief", "RampSchedule")
-_PENALTIES = [
-    prefix + name for prefix in ("", "bias_") for name in ("l1", "l2", "weight_decay")
-]
+_PENALTIES = [prefix + name for prefix in ("", "bias_") for name in ("l1", "l2", "weight_decay")]
 _SECTIONS = {
     train.Updater: "Updaters",
     train.Schedule: "Schedules",

@@ -32,12 +32,25 @@ def builder(name, *arguments):
 
 
 _SPELLED = {
-    **{"elu": "ELU", "selu": "SELU", "relu": "ReLU", "relu6": "ReLU6", "rrelu": "RReLU"},
-    **{"leakyrelu": "LReLU", "thresholdedrelu": "ThresholdedReLU", "tanh": "TanH"},
-    **{"hardtanh": "HardTanH", "hardsigmoid": "HardSigmoid", "rationaltanh": "RationalTanh"},
-    **{"rectifiedtanh": "RectifiedTanh", "softplus": "SoftPlus", "softsign": "SoftSign"},
-    **{"mcxent": "MCXENT", "sparse_mcxent": "SparseMCXENT", "xent": "BinaryXENT"},
-    **{"negativeloglikelihood": "NegativeLogLikelihood", "multilabel": "MultiLabel"},
+    "elu": "ELU",
+    "selu": "SELU",
+    "relu": "ReLU",
+    "relu6": "ReLU6",
+    "rrelu": "RReLU",
+    "leakyrelu": "LReLU",
+    "thresholdedrelu": "ThresholdedReLU",
+    "tanh": "TanH",
+    "hardtanh": "HardTanH",
+    "hardsigmoid": "HardSigmoid",
+    "rationaltanh": "RationalTanh",
+    "rectifiedtanh": "RectifiedTanh",
+    "softplus": "SoftPlus",
+    "softsign": "SoftSign",
+    "mcxent": "MCXENT",
+    "sparse_mcxent": "SparseMCXENT",
+    "xent": "BinaryXENT",
+    "negativeloglikelihood": "NegativeLogLikelihood",
+    "multilabel": "MultiLabel",
     **{name: name.upper() for name in ("kld", "mse", "mae", "mape", "msle")},
 }
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from samediff import nn, train
 from samediff.nn.inputs import is_channels_last
 from samediff.nn.labels import labels_type
@@ -142,7 +144,13 @@ def _renormalizes_nothing(p):
 
 
 def _binds_all(p):
-    return any(x.params == "all" for x in p.layer.constraints or p.architecture.defaults.constraints)
+    return any(
+        x.params == "all" for x in p.layer.constraints or p.architecture.defaults.constraints
+    )
+
+
+def _masks_outputs_last(p):
+    return p.is_a(nn.RnnOutput) and p.last and np.ndim(p.labels_mask) == 3
 
 
 def _is_no_swap(p):
@@ -155,7 +163,9 @@ def _decays_both_ways(p):
         (getattr(p.layer, name, None), getattr(p.architecture.defaults, name))
         for name in ("weight_decay", "bias_weight_decay")
     )
-    return any(own and shared.coefficient and own.apply_lr != shared.apply_lr for own, shared in pairs)
+    return any(
+        own and shared.coefficient and own.apply_lr != shared.apply_lr for own, shared in pairs
+    )
 
 
 KNOWN = [
@@ -371,11 +381,11 @@ KNOWN = [
         "not finite",
     ),
     Difference(
-        "A channels-last `CnnLossLayer` whose loss depends on the number of channels",
-        "DL4J's score takes the height for that number, and throws.",
+        "A channels-last `CnnLossLayer` with a labels mask, or a loss that counts the channels",
+        "DL4J takes the height for the channels, and throws.",
         lambda p: p.is_a(nn.CnnLossLayer) and p.last,
         SCORE,
-        "CnnLossLayer.java:computeScore",
+        "CnnLossLayer.java:(computeScore|backpropGradient)",
     ),
     Difference(
         "A features mask in `VariationalAutoencoder`",
@@ -383,6 +393,20 @@ KNOWN = [
         lambda p: p.is_a(nn.VariationalAutoencoder) and p.masked,
         OUTPUTS,
         "VariationalAutoencoder.java:feedForwardMaskArray",
+    ),
+    Difference(
+        "A labels mask of single outputs in a channels-last `RnnOutput`",
+        "DL4J takes the mask for channels-first, and throws.",
+        _masks_outputs_last,
+        SCORE,
+        "applyMask",
+    ),
+    Difference(
+        "A p-norm pool over zeros",
+        "DL4J's gradient is NaN.",
+        lambda p: p.is_a(nn.PNormPool1D, nn.PNormPool2D) or getattr(p.layer, "mode", "") == "pnorm",
+        GRADIENT,
+        "not finite",
     ),
     Difference(
         "`Merge` of volumes",

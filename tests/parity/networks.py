@@ -104,7 +104,9 @@ def _subset(s, x):
 
 
 def _by_mask(cls):
-    return lambda s, x: s.add(cls(), x, s.first_sequence()) if x not in s.inputs else s.add(cls(), x)
+    return lambda s, x: (
+        s.add(cls(), x, s.first_sequence()) if x not in s.inputs else s.add(cls(), x)
+    )
 
 
 def _reverse(s, x):

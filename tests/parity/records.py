@@ -17,7 +17,9 @@ def read(path):
     lines = path.read_text().splitlines() if path.exists() else ()
     records = {record["seed"]: record for record in map(json.loads, lines)}
     for record in records.values():
-        record["mismatches"] = [Mismatch(*[*fields.values()][:4]) for fields in record["mismatches"]]
+        record["mismatches"] = [
+            Mismatch(*[*fields.values()][:4]) for fields in record["mismatches"]
+        ]
     return records
 
 

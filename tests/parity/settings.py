@@ -70,7 +70,9 @@ class Draw(random.Random):
     def normalization(self):
         per, threshold = self.pick("layer", "param"), self.number(0.05, 0.8)
         return self.pick(
-            train.Renormalize(per=per), train.ClipNorm(threshold, per=per), train.ClipValue(threshold)
+            train.Renormalize(per=per),
+            train.ClipNorm(threshold, per=per),
+            train.ClipValue(threshold),
         )
 
     def constraint(self):
@@ -95,7 +97,9 @@ class Draw(random.Random):
 
     def weight_noise(self):
         spread = nn.NormalDistribution(0, 0.1)
-        return self.pick(nn.DropConnect(keep=0.8), nn.WeightNoise(spread, additive=self.chance(0.5)))
+        return self.pick(
+            nn.DropConnect(keep=0.8), nn.WeightNoise(spread, additive=self.chance(0.5))
+        )
 
     def training(self, often):
         """Some settings of training, for a layer or a network. `often` scales their chances."""

@@ -55,7 +55,9 @@ def _table(header, rows):
 def _features(tally):
     sections = defaultdict(list)
     for feature in features.wanted():
-        same = (" / ".join(str(tally.same[c, way][feature]) for way in DIRECTIONS) for c in _COLUMNS)
+        same = (
+            " / ".join(str(tally.same[c, way][feature]) for way in DIRECTIONS) for c in _COLUMNS
+        )
         sections[feature[0]].append([feature[1], tally.having[feature], *same])
     for title, rows in sections.items():
         yield f"### {title}\n\n{_table(['', 'Networks', *_COLUMNS], rows)}"
@@ -69,7 +71,11 @@ def _ops(results):
             notes[result.reason].add(f"`{result.op}`")
     outcomes = ("same", "known difference", "refused", "mismatch")
     rows = [
-        [title, len({x.op for x in results if x.direction == way}), *(counts[way][x] for x in outcomes)]
+        [
+            title,
+            len({x.op for x in results if x.direction == way}),
+            *(counts[way][x] for x in outcomes),
+        ]
         for way, title in (("written", "Written here"), ("read", "Built by DL4J"))
     ]
     yield "Each op runs in one or more cases, which the last four columns count."

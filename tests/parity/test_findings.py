@@ -70,6 +70,30 @@ def test_a_loss_layer_opens_though_no_layer_states_its_size(tmp_path):
     assert net.score(np.array([[-1.0, 1, 2]]), np.zeros((1, 3))) == pytest.approx(5 / 3)
 
 
+def test_a_prelu_tells_how_many_axes_its_input_has(tmp_path):
+    def pool_by_default(config):
+        config["confs"][1]["layer"]["poolingDimensions"] = None
+
+    layers = [nn.PReLU(shared_axes=[1, 2]), nn.GlobalPool(), nn.Output(2)]
+    net = MultiLayerNetwork(nn.ImageInput(4, 6, 3), layers)
+    assert as_from_dl4j(net, tmp_path, pool_by_default).inputs["input"].shape[2] == 6
+
+
+def test_the_one_class_layer_has_no_biases():
+    plain, other = (
+        MultiLayerNetwork(nn.VectorInput(3), [nn.OCNNOutput(2)], seed=0, **settings)
+        for settings in ({}, {"bias_l2": 1.0, "bias_updater": train.Sgd()})
+    )
+    assert len(other.updater_state()) == len(plain.updater_state()) > 0
+    assert other.score(DataSet(np.ones((2, 3)))) == plain.score(DataSet(np.ones((2, 3))))
+
+
+def test_a_zip_cannot_hold_a_frozen_autoencoder(tmp_path):
+    net = MultiLayerNetwork(nn.VectorInput(3), [nn.AutoEncoder(2, frozen=True), nn.Output(2)])
+    with pytest.raises(UnsupportedError, match="frozen AutoEncoder"):
+        net.save(tmp_path / "model.zip")
+
+
 def test_a_chain_that_sums_its_losses_cannot_reshape_steps_in_a_zip(tmp_path):
     net = MultiLayerNetwork(nn.SequenceInput(3), [nn.Dense(2), nn.RnnOutput(2)], reduction="sum")
     with pytest.raises(UnsupportedError, match=r"'0'.*takes the batch for one example"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from samediff import train
+from samediff import nn, train
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j.settings import NN, Json, class_of
 from samediff.formats.dl4j.updaters import write_updater
@@ -47,6 +47,11 @@ def freeze(
                 ends |= before
     for name, vertex in vertices.items():
         conf = vertex.get("layerConf")
+        if name in nodes and nodes[name].frozen and isinstance(nodes[name].layer, nn.AutoEncoder):
+            raise UnsupportedError(
+                f"A DL4J zip cannot hold {nodes[name].title}: DL4J miscounts the parameters of a "
+                "frozen AutoEncoder. Give it updater=train.Sgd(0), or save it as a .samediff file."
+            )
         if name in ends and conf:
             conf["layer"] = _wrapped("FrozenLayer", "layer", conf["layer"])
         elif name in ends:

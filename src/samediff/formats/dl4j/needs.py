@@ -109,7 +109,10 @@ def _layer_need(vertex: Vertex, later: _Need) -> _Need:
     passed = later.form is not None and ranks.get(rank := rank_of(later.form)) == rank
     if passed and [*ranks.values()].count(rank) > 1:  # Other inputs would give that output too.
         later = later._replace(certainty=min(later.certainty, _Certainty.GUESS))
-    return _surest([later if passed else _Need(), _own_need(layer, java, [*ranks])])
+    own = _own_need(layer, java, [*ranks])
+    if passed and isinstance(unwrapped(layer), nn.PReLU) and later.certainty == _Certainty.GUESS:
+        passed = len(innermost(java)["inputShape"]) == rank
+    return _surest([later if passed else _Need(), own])
 
 
 def _own_need(layer: nn.Layer, java: Json, ranks: list[int]) -> _Need:

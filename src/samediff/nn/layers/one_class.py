@@ -1,7 +1,7 @@
 """The one-class neural network, which learns what is normal from examples without labels."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,13 @@ from samediff.ops.table import Tensor
 from samediff.train.regularization import NO_DECAY
 
 _NO_EPOCH = -1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Unpenalized(Param):
+    """It takes no penalties, and yet none of the settings for biases."""
+
+    _may_be_bias: ClassVar[bool] = False
 
 
 @layer("ocnn_output")
@@ -63,9 +70,9 @@ class OCNNOutput(Head, Weighted):
 
     def param_specs(self, x: InputType) -> dict[str, Param]:
         return {
-            "w": Param((1, self.hidden_size), regularize=False),
-            "v": Param((known_channels(x), self.hidden_size), regularize=False, order="F"),
-            "r": Param((1,), self.initial_r, regularize=False),
+            "w": _Unpenalized((1, self.hidden_size), regularize=False),
+            "v": _Unpenalized((known_channels(x), self.hidden_size), regularize=False, order="F"),
+            "r": _Unpenalized((1,), self.initial_r, regularize=False),
             "window": WorkingState((self.window_size,), 0),
             # Where the next outputs go, the last step's epoch, and whether that was the first.
             "progress": WorkingState((3,), (0, _NO_EPOCH, 1)),
