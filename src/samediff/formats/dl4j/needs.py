@@ -53,7 +53,7 @@ class Needs:
         for name, vertex in reversed([*vertices.items()]):
             need = _layer_need(vertex, _surest(self._of_output[name]))
             beside = [_Need(given[x], _Certainty.RANK) for x in vertex.sources if x in given]
-            steps = [_surest([need, *beside]) if len(vertex.sources) > 1 else need]
+            steps = [_surest([*beside, need]) if len(vertex.sources) > 1 else need]
             for java in reversed(vertex.preprocessors):
                 steps.insert(0, _preprocessor_need(java, steps[0]))
             self._of_steps[name] = steps[1:]
@@ -107,7 +107,12 @@ def _layer_need(vertex: Vertex, later: _Need) -> _Need:
         return _Need()
     ranks = _output_ranks(layer, len(vertex.sources))
     passed = later.form is not None and ranks.get(rank := rank_of(later.form)) == rank
-    return _surest([later if passed else _Need(), _own_need(layer, java, [*ranks])])
+    if passed and [*ranks.values()].count(rank) > 1:  # Other inputs would give that output too.
+        later = later._replace(certainty=min(later.certainty, _Certainty.GUESS))
+    own = _own_need(layer, java, [*ranks])
+    if passed and isinstance(unwrapped(layer), nn.PReLU) and later.certainty == _Certainty.GUESS:
+        passed = len(innermost(java)["inputShape"]) == rank
+    return _surest([later if passed else _Need(), own])
 
 
 def _own_need(layer: nn.Layer, java: Json, ranks: list[int]) -> _Need:

@@ -10,6 +10,7 @@ from samediff.formats.dl4j.preprocessors import CONVERTED_SUFFIX, as_vertex, com
 from samediff.formats.dl4j.settings import NN, Json
 from samediff.formats.dl4j.translate import write_layer
 from samediff.formats.dl4j.write_preprocessors import (
+    check_batch_known,
     converters,
     from_flat_images,
     preprocessors_for,
@@ -88,8 +89,8 @@ class _Graph:
         else:
             places = range(1 if lent else len(node.sources))
             sources = [self._converted(*self._reach(node, place, form)) for place in places]
-            if in_place.slices_a_view(self.architecture, node):
-                sources = [self._between(sources[0], in_place.COPY_SUFFIX, in_place.COPY)]
+            if copy := in_place.copy_for_vertex(self.architecture, node):
+                sources = [self._between(x, in_place.COPY_SUFFIX, copy) for x in sources]
             self.vertices[node.name], self.sources[node.name] = java, sources
 
     def _reach(self, node: Node, place: int, form: Form) -> tuple[str, list[Json]]:
@@ -115,6 +116,7 @@ class _Graph:
     ) -> None:
         if self.architecture.chain:
             in_place.check_chain(self.architecture, node, preprocessor)
+            check_batch_known(self.architecture, preprocessor)
             if source != node.sources[0] and (before := self.architecture.layers.get(source)):
                 forms.check_neighbours(before, self.forms[source], node.layer, form)
         if preprocessor is None and source in self.architecture.inputs:
