@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 # Else each test worker and subprocess would compile the package's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-thorough test-exhaustive setup lint benchmark
+.PHONY: demo test test-thorough test-exhaustive parity setup lint benchmark
 
 demo: .venv/package .venv/group-demo
 	$(BIN)/python examples/lenet_mnist.py
@@ -19,6 +19,9 @@ test-thorough: .venv/package .venv/group-test
 
 test-exhaustive: setup
 	$(PYTEST) -m exhaustive
+
+parity: .venv/package .venv/group-test
+	$(BIN)/python -m tests.parity
 
 setup: .venv/package .venv/group-test .venv/group-peers .venv/group-lint
 

@@ -81,7 +81,7 @@ def test_a_whole_run(fixtures, case, atol):
     ("case", "steps", "same"), [("RnnCharacterTestCase", 4, 2), ("CNN1dCharacterTestCase", 1, 1)]
 )
 def test_the_first_scores_on_characters(fixtures, case, steps, same):
-    """From the second piece of a sequence on, DL4J's gradient forgets the state that it starts in."""
+    """After the first piece of a sequence, DL4J's gradient forgets the state it starts in."""
     replay = Replay(fixtures / "replay" / case)
     replay.check_predictions()
     scores = replay.net.fit(replay.batch("train_0")).scores
