@@ -1,97 +1,152 @@
 """The networks that are timed. The peers build theirs from these descriptions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from samediff import ComputationGraph, nn, train
+from samediff import ComputationGraph, DataSet, nn, train
+from samediff.nn.layers.multi_head import MultiHeadAttention
 
 LEARNING_RATE = 1e-3
 
 
-@dataclass(frozen=True)
-class Workload:
-    input: nn.InputType
-    layers: dict[str, tuple]
+class Layers(dict[str, tuple]):
     """As `ComputationGraph` takes them, from the input "x" to the output."""
-    batch: int
-    steps: int
-    """The steps in one timed round."""
 
     @property
-    def output(self) -> str:
-        return [*self.layers][-1]
+    def last(self) -> str:
+        return next(reversed(self), "x")
+
+    def add(self, layer: nn.Layer, *sources: str) -> str:
+        """Append a layer, which by default reads the last one, and return its name."""
+        self[f"l{len(self)}"] = (layer, *(sources or [self.last]))
+        return self.last
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    input: nn.InputType
+    layers: Layers
+    batch: int
+    masked: bool = False
+    """Whether sequences end early: each has from half of the steps to all of them."""
 
     def network(self) -> ComputationGraph:
         updater = train.Adam(LEARNING_RATE)
         return ComputationGraph(
-            {"x": self.input}, self.layers, [self.output], updater=updater, seed=0
+            {"x": self.input}, self.layers, [self.layers.last], updater=updater, seed=0
         )
 
-    def data(self, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    def data(self, steps: int) -> DataSet:
         """Random features and class indices for `steps` batches."""
         rng, examples = np.random.default_rng(0), steps * self.batch
-        head = self.layers[self.output][0]
+        (first, *_), *_, (head, *_) = self.layers.values()
+        shape = (examples, *self.input.shape)
+        if isinstance(first, nn.EmbeddingSequence):
+            features = rng.integers(first.n_in, size=shape).astype(np.float32)
+        else:
+            features = rng.standard_normal(shape, np.float32)
         per_example = (self.input.steps,) if isinstance(head, nn.RnnOutput) else ()
-        features = rng.standard_normal((examples, *self.input.shape), np.float32)
-        return features, rng.integers(head.n_out, size=(examples, *per_example))
+        labels, mask = rng.integers(head.n_out, size=(examples, *per_example)), None
+        if self.masked:
+            lengths = rng.integers(self.input.steps // 2, self.input.steps + 1, (examples, 1))
+            mask = (np.arange(self.input.steps) < lengths).astype(np.float32)
+        return DataSet(features, labels, features_mask=mask, labels_mask=mask)
 
 
-def params_of(net: ComputationGraph, layer: str) -> dict[str, np.ndarray]:
-    table, prefix = net.param_table, f"{layer}_"
-    return {key.removeprefix(prefix): table[key] for key in table if key.startswith(prefix)}
-
-
-def gates_reordered(array: np.ndarray) -> np.ndarray:
-    """From DL4J's LSTM blocks to the input, forget, candidate and output of PyTorch and Keras."""
-    candidate, forget, output, update = np.split(array, 4, axis=-1)
-    return np.concatenate([update, forget, candidate, output], axis=-1)
-
-
-def _chain(*layers: nn.Layer) -> dict[str, tuple]:
-    return {f"l{i}": (layer, f"l{i - 1}" if i else "x") for i, layer in enumerate(layers)}
-
-
-def _mlp(width: int, classes: int) -> dict[str, tuple]:
-    hidden = nn.Dense(width, activation="relu")
-    return _chain(hidden, hidden, nn.Output(classes))
-
-
-def _resnet() -> dict[str, tuple]:
-    layers = {}
-
-    def add(layer: nn.Layer, *sources: str) -> str:
-        layers[name := f"l{len(layers)}"] = (layer, *sources)
-        return name
-
-    def conv(x: str, channels: int, kernel: int, stride: int) -> str:
-        layer = nn.Conv2D(channels, kernel, stride=stride, padding=kernel // 2, bias=False)
-        return add(nn.BatchNorm(), add(layer, x))
-
-    relu = nn.Activation("relu")
-    x = add(relu, conv("x", 32, 3, 1))
-    for channels, stride in [(32, 1), (64, 2), (128, 2)]:
-        branch = conv(add(relu, conv(x, channels, 3, stride)), channels, 3, 1)
-        shortcut = x if stride == 1 else conv(x, channels, 1, stride)
-        x = add(relu, add(nn.ElementWise("add"), branch, shortcut))
-    add(nn.Output(10), add(nn.GlobalPool("avg"), x))
+def _chain(*chained: nn.Layer) -> Layers:
+    layers = Layers()
+    for layer in chained:
+        layers.add(layer)
     return layers
 
 
-_LENET = _chain(
-    nn.Conv2D(20, 5, activation="relu"),
-    nn.MaxPool2D(2),
-    nn.Conv2D(50, 5, activation="relu"),
-    nn.MaxPool2D(2),
-    nn.Dense(500, activation="relu"),
-    nn.Output(10),
-)
-_LSTM = _chain(nn.LSTM(200), nn.LSTM(200), nn.RnnOutput(77))
+def mlp(inputs=784, width=1000, classes=10, *, depth=2, batch=128) -> Workload:
+    layers = _chain(*[nn.Dense(width, activation="relu")] * depth, nn.Output(classes))
+    return Workload("MLP", nn.VectorInput(inputs), layers, batch)
+
+
+def lenet() -> Workload:
+    layers = _chain(
+        nn.Conv2D(20, 5, activation="relu"),
+        nn.MaxPool2D(2),
+        nn.Conv2D(50, 5, activation="relu"),
+        nn.MaxPool2D(2),
+        nn.Dense(500, activation="relu"),
+        nn.Output(10),
+    )
+    return Workload("LeNet", nn.ImageInput(28, 28, 1), layers, batch=64)
+
+
+def resnet() -> Workload:
+    layers, relu = Layers(), nn.Activation("relu")
+
+    def conv(x: str, channels: int, kernel: int, stride: int) -> str:
+        layers.add(nn.Conv2D(channels, kernel, stride=stride, padding=kernel // 2, bias=False), x)
+        return layers.add(nn.BatchNorm())
+
+    x = layers.add(relu, conv("x", 32, 3, 1))
+    for channels, stride in [(32, 1), (64, 2), (128, 2)]:
+        branch = conv(layers.add(relu, conv(x, channels, 3, stride)), channels, 3, 1)
+        shortcut = x if stride == 1 else conv(x, channels, 1, stride)
+        x = layers.add(relu, layers.add(nn.ElementWise("add"), branch, shortcut))
+    layers.add(nn.GlobalPool("avg"))
+    layers.add(nn.Output(10))
+    return Workload("ResNet", nn.ImageInput(32, 32, 3), layers, batch=64)
+
+
+def separable() -> Workload:
+    """The start of MobileNet: pairs of a depthwise and a pointwise convolution."""
+    convolutions = [nn.Conv2D(32, 3, padding=1, bias=False)]
+    for channels, stride in [(64, 1), (128, 2), (128, 1), (256, 2), (256, 1)]:
+        convolutions.append(nn.DepthwiseConv2D(3, stride=stride, padding=1, bias=False))
+        convolutions.append(nn.Conv2D(channels, 1, bias=False))
+    body = [x for conv in convolutions for x in (conv, nn.BatchNorm(), nn.Activation("relu"))]
+    layers = _chain(*body, nn.GlobalPool("avg"), nn.Output(10))
+    return Workload("Separable CNN", nn.ImageInput(32, 32, 3), layers, batch=32)
+
+
+def lstm(*, depth=2, length=50) -> Workload:
+    layers = _chain(*[nn.LSTM(200)] * depth, nn.RnnOutput(77))
+    return Workload("LSTM", nn.SequenceInput(77, length), layers, batch=32)
+
+
+def transformer(*, depth=2, length=128) -> Workload:
+    """An encoder with layer norm after each residual sum, and a class for each step."""
+    layers = Layers()
+
+    def add_and_norm(x: str, branch: str) -> str:
+        layers.add(nn.ElementWise("add"), x, branch)
+        return layers.add(nn.LayerNorm())
+
+    x = "x"
+    for _ in range(depth):
+        x = add_and_norm(x, layers.add(MultiHeadAttention(4, 64), x, x, x))
+        layers.add(nn.Dense(1024, activation="relu"))
+        x = add_and_norm(x, layers.add(nn.Dense(256)))
+    layers.add(nn.RnnOutput(77))
+    return Workload("Transformer", nn.SequenceInput(256, length), layers, batch=16)
+
+
+def embedding(*, length=20) -> Workload:
+    layers = _chain(
+        nn.EmbeddingSequence(100_000, 64),
+        nn.GlobalPool("avg"),
+        nn.Dense(128, activation="relu"),
+        nn.Output(10),
+    )
+    return Workload("Embedding", nn.SequenceInput(1, length), layers, batch=256)
+
 
 WORKLOADS = {
-    "tiny_mlp": Workload(nn.VectorInput(20), _mlp(64, 3), batch=32, steps=1024),
-    "mlp": Workload(nn.VectorInput(784), _mlp(1000, 10), batch=128, steps=32),
-    "lenet": Workload(nn.ImageInput(28, 28, 1), _LENET, batch=64, steps=32),
-    "resnet": Workload(nn.ImageInput(32, 32, 3), _resnet(), batch=64, steps=4),
-    "lstm": Workload(nn.SequenceInput(77, 50), _LSTM, batch=32, steps=8),
+    "tiny_mlp": replace(mlp(20, 64, 3, batch=32), title="Tiny MLP"),
+    "mlp": mlp(),
+    "lenet": lenet(),
+    "resnet": resnet(),
+    "lstm": lstm(),
+    "masked_lstm": replace(lstm(), title="Masked LSTM", masked=True),
+    "transformer": transformer(),
+    "separable": separable(),
+    "embedding": embedding(),
 }
