@@ -1,1 +1,1 @@
-"""Times a training step beside PyTorch and Keras: `python -m benchmarks`."""
+"""Times training and prediction beside PyTorch, Keras, DL4J and ONNX Runtime."""

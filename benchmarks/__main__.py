@@ -1,93 +1,77 @@
-"""Check that all contenders compute the same loss, then time them in interleaved rounds."""
+"""Time samediff beside its peers, and write the results, their tables and a chart."""
 
 import argparse
+import json
 import os
+import tempfile
 import time
-from importlib import import_module, metadata
+from pathlib import Path
 
-import numpy as np
-
-from benchmarks import ours
+from benchmarks import machine, report, results
+from benchmarks.contenders import CONTENDERS, ROOT
+from benchmarks.measure import PARTS, Plan
 from benchmarks.workloads import WORKLOADS
-from samediff import kernels
-
-CHECKED_STEPS = 3
-LOSS_TOLERANCE = 2e-3
-PAUSE = 0.1
-"""Seconds for one contender's idle threads to stop spinning before the next is timed."""
 
 
-def all_contenders():
-    found = dict(ours.CONTENDERS)
-    for module in ("with_torch", "with_keras"):
-        try:
-            found |= import_module(f"benchmarks.{module}").CONTENDERS
-        except ModuleNotFoundError as error:
-            print(f"Leaving out {error.name}, which is not installed. `make setup` installs it.")
-    return found
-
-
-def prepared(contenders, workload, steps):
-    """By name, a function that trains from the same weights through `steps` batches."""
-    data = workload.data(steps)
-    epochs = {name: contender(workload, *data) for name, contender in contenders.items()}
-    return {name: epoch for name, epoch in epochs.items() if epoch}
-
-
-def checked_losses(contenders, workload):
-    """The mean loss of the first steps, which agrees only if gradients and updates do too."""
-    epochs = prepared(contenders, workload, CHECKED_STEPS)
-    losses = {name: float(np.mean(epoch())) for name, epoch in epochs.items()}
-    if not np.allclose([*losses.values()], losses["samediff"], rtol=LOSS_TOLERANCE):
-        raise SystemExit(f"The contenders do not compute the same loss: {losses}")
-    return losses
-
-
-def milliseconds(contenders, workload, rounds):
-    """The time of a step in each round. An untimed round comes first, to compile."""
-    epochs = prepared(contenders, workload, workload.steps)
-    times = {name: [] for name in epochs}
-    for _ in range(rounds + 1):
-        for name, epoch in epochs.items():
-            time.sleep(PAUSE)
-            start = time.perf_counter()
-            epoch()
-            times[name].append((time.perf_counter() - start) * 1000 / workload.steps)
-    return {name: np.array(values[1:]) for name, values in times.items()}
-
-
-def report(name, losses, times):
-    print(f"\n{name}, batch {WORKLOADS[name].batch}\n")
-    print("| Contender | Loss | ms a step | samediff's share of that time |\n|-|-:|-:|-:|")
-    ratios = {who: np.median(times["samediff"] / ms) for who, ms in times.items()}
-    for who, ms in times.items():
-        print(f"| {who} | {losses[who]:.4f} | {np.median(ms):.3f} | {ratios[who]:.2f} |")
-    if torch := [ratio for who, ratio in ratios.items() if who.startswith("PyTorch")]:
-        print(f"\nsamediff takes {max(torch):.2f} of the time of PyTorch's best setting.")
-
-
-def main():
+def _options(arguments):
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    lists = {"workloads": WORKLOADS, "parts": PARTS, "contenders": CONTENDERS}
+    for name, known in lists.items():
+        parser.add_argument(
+            name if name == "workloads" else f"--{name}",
+            nargs="*",
+            default=[*known],
+            help=f"any of {', '.join(known)} (default: all)",
+        )
+    parser.add_argument("--rounds", type=int, default=5, help="timed rounds (default: 5)")
     parser.add_argument(
-        "workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)"
+        "--seconds", type=float, default=0.2, help="the length of a turn in a round (default: 0.2)"
     )
-    parser.add_argument("--rounds", type=int, default=9, help="timed rounds (default: 9)")
-    parser.add_argument("--no-peers", action="store_true", help="time samediff alone")
-    options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
-        parser.error(f"there is no workload {', '.join(unknown)}; choose from {[*WORKLOADS]}")
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    parser.add_argument(
+        "--out", type=Path, default=ROOT / "docs", help="the folder to write to (default: docs)"
+    )
+    options = parser.parse_args(arguments)
+    for name, known in lists.items():
+        if unknown := [x for x in getattr(options, name) if x not in known]:
+            parser.error(f"unknown {name}: {', '.join(unknown)}; choose from {', '.join(known)}")
+    if options.rounds < 1 or not options.seconds > 0:
+        parser.error("--rounds must be at least 1, and --seconds more than 0")
+    return options
 
-    kernels.start()  # Its allocator setting is process-wide, so the peers gain from it too.
-    contenders = ours.CONTENDERS if options.no_peers else all_contenders()
-    wanted = ("jax", "torch", "keras")
-    versions = sorted(f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted)
-    engine = kernels.status().instruction_set or "none"
-    print(f"{os.cpu_count()} cores; kernels: {engine}; {', '.join(versions)}")
-    for name in options.workloads or WORKLOADS:
-        losses = checked_losses(contenders, WORKLOADS[name])
-        report(name, losses, milliseconds(contenders, WORKLOADS[name], options.rounds))
+
+def _installed(names):
+    for name in dict.fromkeys(["samediff", *names]):
+        if missing := CONTENDERS[name].missing():
+            print(f"Leaving out {name}: install {' and '.join(missing)} to time it.")
+        else:
+            yield name
+
+
+def main(arguments=None):
+    options = _options(arguments)
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The processes share a GPU.
+    options.out.mkdir(parents=True, exist_ok=True)
+    file, page = options.out / "benchmarks.json", options.out / "benchmarks.md"
+    found, contenders = results.load(file, machine.describe()), [*_installed(options.contenders)]
+    if "training" in options.parts:
+        found["peak_gflops"] = max(machine.peak_gflops(), found.get("peak_gflops", 0))
+
+    for part in options.parts:
+        for name in options.workloads:
+            start = time.time()
+            with tempfile.TemporaryDirectory() as folder:
+                plan = Plan(contenders, options.rounds, options.seconds, Path(folder))
+                rows = PARTS[part](name, plan)
+            results.merge(found, part, rows, run=start)
+            results.write(file, json.dumps(found) + "\n")  # An interrupted run keeps what it has.
+            for key, row in rows.items():
+                times = ", ".join(f"{who} {results.ms(entry):.4g}" for who, entry in row.items())
+                print(f"{part}, {key}: {times} ms ({time.time() - start:.0f} s)", flush=True)
+
+    results.write(page, report.page(page.read_text() if page.exists() else "", found))
+    if "training" in found:
+        results.write(options.out / report.CHART, report.chart(found))
+    print(report.page("", found))
 
 
 if __name__ == "__main__":

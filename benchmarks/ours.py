@@ -1,29 +1,39 @@
-"""samediff as a contender. Like every contender, each function returns one that trains an epoch."""
+"""samediff as a contender, through its public API, on NumPy arrays in DL4J's layout."""
 
 import numpy as np
 
 from samediff import DataSet
 
 
-def fit_arrays(workload, x, y):
-    net = workload.network()
-    return lambda: net.fit(x, y, batch_size=workload.batch, shuffle=False, progress=False).scores
+def _rows(arrays, start, stop):
+    x, y, mask = (None if array is None else array[start:stop] for array in arrays)
+    return DataSet(x, y, features_mask=mask, labels_mask=mask)
 
 
-def fit_each_batch(workload, x, y):
-    net, size = workload.network(), workload.batch
-    batches = [DataSet(x[i : i + size], y[i : i + size]) for i in range(0, len(x), size)]
-    return lambda: [net.fit(batch, progress=False).scores[0] for batch in batches]
+def trainer(case, *, as_graph=False):
+    model, (x, y, mask) = case.workload().network(), case.data()
+    if as_graph:
+        model, y = model.to_samediff(), case.one_hot(y)
+
+    def train(steps):
+        data = _rows((x, y, mask), 0, steps * case.batch)
+        return np.mean(model.fit(data, batch_size=case.batch, shuffle=False, progress=False).scores)
+
+    return train
 
 
-def fit_graph(workload, x, y):
-    sd, classes = workload.network().to_samediff(), workload.layers[workload.output][0].n_out
-    data = DataSet(x, np.moveaxis(np.eye(classes, dtype=x.dtype)[y], -1, 1).copy())
-    return lambda: sd.fit(data, batch_size=workload.batch, shuffle=False, progress=False).scores
+def trainer_by_batch(case):
+    net, arrays, size = case.workload().network(), case.data(), case.batch
+    batches = [_rows(arrays, step * size, (step + 1) * size) for step in range(case.steps)]
+    return lambda steps: np.mean([net.fit(b, progress=False).scores[0] for b in batches[:steps]])
 
 
-CONTENDERS = {
-    "samediff": fit_arrays,
-    "samediff, as a graph": fit_graph,
-    "samediff, a `fit` call for each batch": fit_each_batch,
-}
+def predictor(case):
+    net, arrays = case.workload().network(), case.data()
+
+    def for_batch(size):
+        data = _rows(arrays, 0, size)
+        x, mask = data.features, data.features_mask
+        return lambda: net.output(x, masks=mask)
+
+    return for_batch

@@ -1,74 +1,87 @@
 """Keras 3 on JAX, compiled, with channels-last data and, where it helps, many steps at a time."""
 
-import os
-
-os.environ["KERAS_BACKEND"] = "jax"
-
 import keras
 import numpy as np
 
-from benchmarks.workloads import LEARNING_RATE, gates_reordered, params_of
-from samediff import nn
+from benchmarks.case import LEARNING_RATE, gates_reordered
+
+
+def _convolution(layer, w, x, activation):
+    x = keras.layers.ZeroPadding2D(layer.padding)(x) if any(layer.padding) else x
+    settings = {"strides": layer.stride, "activation": activation, "use_bias": layer.bias}
+    if layer.kind == "DepthwiseConv2D":
+        return keras.layers.DepthwiseConv2D(layer.kernel, **settings), w, x
+    return keras.layers.Conv2D(layer.n_out, layer.kernel, **settings), w.transpose(2, 3, 1, 0), x
 
 
 def _apply(layer, params, x, *others):
     activation = "relu" if getattr(layer, "activation", None) == "relu" else None
     weights = []
-    match layer:
-        case nn.Dense() | nn.Output() | nn.RnnOutput():
+    match layer.kind:
+        case "Dense" | "Output" | "RnnOutput":
             built, w = keras.layers.Dense(layer.n_out, activation), params["W"]
             if x.ndim == 4:  # Keras flattens with the channels last.
                 _, height, width, channels = x.shape
                 w = w.reshape(channels, height * width, -1).swapaxes(0, 1).reshape(w.shape)
                 x = keras.layers.Flatten()(x)
             weights = [w, params["b"]]
-        case nn.Conv2D():
-            x = keras.layers.ZeroPadding2D(layer.padding)(x) if any(layer.padding) else x
-            built = keras.layers.Conv2D(
-                layer.n_out, layer.kernel, layer.stride, activation=activation, use_bias=layer.bias
-            )
-            weights = [params["W"].transpose(2, 3, 1, 0), *([params["b"]] if layer.bias else [])]
-        case nn.LSTM():
+        case "Conv2D" | "DepthwiseConv2D":
+            built, w, x = _convolution(layer, params["W"], x, activation)
+            weights = [w, params["b"]] if layer.bias else [w]
+        case "LSTM":
             built = keras.layers.LSTM(layer.n_out, return_sequences=True)
             weights = [gates_reordered(params[name]) for name in ("W", "RW", "b")]
-        case nn.MaxPool2D():
+        case "MultiHeadAttention":
+            built = keras.layers.MultiHeadAttention(layer.heads, layer.key_size)
+            weights = [params[kind + part] for part in "qkvo" for kind in "Wb"]
+        case "EmbeddingSequence":
+            built, weights = keras.layers.Embedding(layer.n_in, layer.n_out), [params["W"]]
+        case "MaxPool2D":
             built = keras.layers.MaxPooling2D(layer.kernel)
-        case nn.BatchNorm():
+        case "BatchNorm":
             built = keras.layers.BatchNormalization(momentum=layer.decay, epsilon=layer.eps)
-        case nn.GlobalPool(mode="avg"):
-            built = keras.layers.GlobalAveragePooling2D()
-        case nn.ElementWise(mode="add"):
-            built, x = keras.layers.Add(), [x, *others]
-        case nn.Activation():
+        case "LayerNorm":
+            built = keras.layers.LayerNormalization(epsilon=layer.eps)
+        case "GlobalPool":
+            built = getattr(keras.layers, f"GlobalAveragePooling{x.ndim - 2}D")()
+        case "ElementWise":
+            built, x, others = keras.layers.Add(), [x, *others], ()
+        case "Activation":
             built = keras.layers.Activation(activation)
         case _:
-            raise NotImplementedError(layer)
-    y = built(x)
+            raise NotImplementedError(layer.kind)
+    y = built(x, *others)
     if weights:
-        built.set_weights(weights)
+        pairs = zip(weights, built.weights, strict=True)
+        built.set_weights([array.reshape(variable.shape) for array, variable in pairs])
     return y
 
 
-def contender(workload, x, y):
-    x, net = np.ascontiguousarray(np.moveaxis(x, 1, -1)), workload.network()
-    values = {"x": keras.Input(x.shape[1:])}
-    for name, (layer, *sources) in workload.layers.items():
-        values[name] = _apply(layer, params_of(net, name), *(values[s] for s in sources))
-    model = keras.Model(values["x"], values[workload.output])
-    # XLA's convolution is far slower inside the loop that runs several steps.
-    together = 1 if x.ndim == 4 else min(32, len(x) // workload.batch)
+def trainer(case):
+    x, y, mask = case.data()
+    if case.layers[0].kind == "EmbeddingSequence":
+        x = x[:, 0].astype(np.int32)
+    x = np.ascontiguousarray(np.moveaxis(x, 1, -1))
+    values = {"x": keras.Input(x.shape[1:], dtype=x.dtype.name)}
+    for layer in case.layers:
+        values[layer.name] = _apply(layer, case.params(layer), *map(values.get, layer.sources))
+    model = keras.Model(values["x"], values[case.layers[-1].name])
+    # Keras averages over time steps, where DL4J sums.
     model.compile(
         keras.optimizers.Adam(LEARNING_RATE, epsilon=1e-8),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
-        steps_per_execution=together,
+        loss_weights=float(y[0].size),
+        steps_per_execution=1 if x.ndim == 4 else 32,  # XLA's convolution is slow in a loop.
         jit_compile=True,
     )
 
-    def epoch():
-        history = model.fit(x, y, workload.batch, shuffle=False, verbose=0)
-        return np.array(history.history["loss"]) * y[0].size
+    def train(steps):
+        rows = slice(steps * case.batch)
+        # Padding comes last, so it is enough to leave it out of the loss.
+        weights = None if mask is None else mask[rows]
+        fitted = model.fit(
+            x[rows], y[rows], case.batch, sample_weight=weights, shuffle=False, verbose=0
+        )
+        return fitted.history["loss"][0]
 
-    return epoch
-
-
-CONTENDERS = {"Keras on JAX": contender}
+    return train

@@ -1,13 +1,14 @@
 """The networks that are timed. The peers build theirs from these descriptions."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchmarks.case import LEARNING_RATE
 from samediff import ComputationGraph, DataSet, nn, train
+from samediff.nn.inputs import extents
 from samediff.nn.layers.multi_head import MultiHeadAttention
-
-LEARNING_RATE = 1e-3
 
 
 class Layers(dict[str, tuple]):
@@ -53,6 +54,22 @@ class Workload:
             lengths = rng.integers(self.input.steps // 2, self.input.steps + 1, (examples, 1))
             mask = (np.arange(self.input.steps) < lengths).astype(np.float32)
         return DataSet(features, labels, features_mask=mask, labels_mask=mask)
+
+    def flops(self) -> int:
+        """The arithmetic in the matrix products and direct convolutions of a training step."""
+        types, multiply_adds = {"x": self.input}, 0
+        for name, (layer, *sources) in self.layers.items():
+            inputs = [layer.accept(types[source]) for source in sources]
+            types[name] = layer.output_type(*inputs)
+            positions = math.prod(extents(types[name]))
+            for key, param in layer.param_specs(*inputs).items():
+                if "W" in key and not isinstance(layer, nn.EmbeddingSequence):
+                    # Forward and two gradients, of which the data needs none.
+                    passes = 2 if "x" in sources and key not in ("RW", "Wo") else 3
+                    multiply_adds += passes * positions * math.prod(param.shape)
+            if isinstance(layer, MultiHeadAttention):
+                multiply_adds += 3 * 2 * positions**2 * layer.heads * layer.key_size
+        return 2 * self.batch * multiply_adds
 
 
 def _chain(*chained: nn.Layer) -> Layers:
@@ -150,3 +167,19 @@ WORKLOADS = {
     "separable": separable(),
     "embedding": embedding(),
 }
+
+
+def _larger(name: str, **others: Workload) -> dict[str, Workload]:
+    return {"batch": replace(WORKLOADS[name], batch=10 * WORKLOADS[name].batch), **others}
+
+
+TEN_TIMES = {
+    "mlp": _larger("mlp", depth=mlp(depth=20)),
+    "lenet": _larger("lenet"),
+    "resnet": _larger("resnet"),
+    "lstm": _larger("lstm", length=lstm(length=500), depth=lstm(depth=20)),
+    "transformer": _larger(
+        "transformer", length=transformer(length=1280), depth=transformer(depth=20)
+    ),
+}
+"""Workloads with ten times one of their sizes."""
