@@ -33,7 +33,11 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/*.cc")
+# As one translation unit, XLA's headers are parsed once. So each kernel has its own namespace.
+file(GLOB parts CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/*.cc")
+list(TRANSFORM parts REPLACE ".+" "#include \"\\0\"\n")
+set(sources "${PROJECT_BINARY_DIR}/kernels.cc")
+file(WRITE "${sources}" ${parts})
 find_package(Threads)
 
 # Only our own code shows whether a compiler can build our own code.

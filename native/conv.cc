@@ -2,13 +2,11 @@
 // pixels. How the work is cut depends on shapes alone, so any number of threads gives the same
 // bits.
 
-#include <memory>
-
-#include "handler.h"
+#include "finish.h"
 #include "multiply.h"
-#include "simd.h"
+#include "partials.h"
 
-namespace samediff {
+namespace samediff::conv {
 namespace {
 
 constexpr Index kTasks = 16;       // Cut a convolution at least this often, if it is large enough.
@@ -96,10 +94,6 @@ struct Patch {
         size(block.images.size() * image) {}
 };
 
-std::unique_ptr<float[]> Uninitialized(Index size) {
-  return std::unique_ptr<float[]>(new float[size]);
-}
-
 // Cuts the pixels into blocks, as large as the caches like and the scratch limit allows.
 template <typename PatchOf>
 Blocks CutIntoBlocks(const Tensor& images, Index pixels, PatchOf patch_of) {
@@ -186,22 +180,23 @@ bool FillIfEmpty(const Tensor& a, const Tensor& b, const Tensor& result) {
 }
 
 // y = windows(x) w
-void Forward(ffi::ThreadPool pool, Tensor x, Tensor w, ffi::Result<Tensor> y, Sizes window) {
-  if (FillIfEmpty(x, w, *y)) return;
-  const Conv conv(x, *y, window);
-  const Windows windows(conv, x, *y);
+void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
+  if (FillIfEmpty(x, w, y)) return;
+  const Conv conv(x, y, window);
+  const Windows windows(conv, x, y);
   const ChannelGroups groups(conv.out_channels, windows.blocks.count());
   const Offsets y_rows = Strided(windows.blocks.largest().pixels(), conv.out_channels);
 
   ParallelFor(pool, windows.blocks.count() * groups.count(), conv.work(), [&](Index task) {
     const Block block = windows.blocks[task / groups.count()];
     const Range channels = groups[task % groups.count()];
-    const auto scratch = Uninitialized(windows.patch.size);
+    const Scratch scratch(windows.patch.size);
     const Offsets starts = windows.Read(block, scratch.get());
-    float* target = y->typed_data() + windows.blocks.FirstPixel(block) * conv.out_channels;
+    const Index offset = windows.blocks.FirstPixel(block) * conv.out_channels;
     Multiply({scratch.get(), starts, windows.taps},
-             {w.typed_data() + channels.begin, conv.out_channels, channels.size()},
-             {target + channels.begin, y_rows}, Mode::kOverwrite);
+             Dense{w.typed_data() + channels.begin, conv.out_channels, channels.size()},
+             {y.typed_data() + offset + channels.begin, y_rows}, Mode::kOverwrite);
+    finish.InPlace(y.typed_data(), offset, block.pixels(), conv.out_channels, channels);
   });
 }
 
@@ -217,35 +212,23 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
   const Split runs{windows.blocks.count(), std::min({kTasks, windows.blocks.count(), affordable})};
   const ChannelGroups groups(conv.out_channels, runs.parts);
   const Offsets dw_rows = Strided(conv.depth(), conv.out_channels);
-  const auto partials = Uninitialized((runs.parts - 1) * size);
-  const auto partial = [&](Index run) {
-    return run == 0 ? dw->typed_data() : partials.get() + (run - 1) * size;
-  };
+  const Partials partials(dw->typed_data(), size, runs.parts);
 
   ParallelFor(pool, runs.parts * groups.count(), conv.work(), [&](Index task) {
     const Index run = task % runs.parts;
     const Range channels = groups[task / runs.parts];
-    const auto scratch = Uninitialized(windows.patch.size);
+    const Scratch scratch(windows.patch.size);
     for (Index i = runs[run].begin; i < runs[run].end; ++i) {
       const Block block = windows.blocks[i];
       const Offsets starts = windows.Read(block, scratch.get());
       const float* source = dy.typed_data() + windows.blocks.FirstPixel(block) * conv.out_channels;
       Multiply({scratch.get(), windows.taps, starts},
-               {source + channels.begin, conv.out_channels, channels.size()},
-               {partial(run) + channels.begin, dw_rows},
+               Dense{source + channels.begin, conv.out_channels, channels.size()},
+               {partials[run] + channels.begin, dw_rows},
                i == runs[run].begin ? Mode::kOverwrite : Mode::kAdd);
     }
   });
-
-  const Split pieces = Split::AtMost(4096, size);
-  ParallelFor(pool, pieces.parts, double(size) * (runs.parts - 1) / 2, [&](Index task) {
-    const Range piece = pieces[task];
-    float* total = partial(0);
-    for (Index run = 1; run < runs.parts; ++run) {
-      const float* part = partial(run);
-      for (Index i = piece.begin; i < piece.end; ++i) total[i] += part[i];
-    }
-  });
+  partials.Add(pool);
 }
 
 // Adds to `scratch` what filter row `tap` sends to some channels of a block of input pixels.
@@ -279,7 +262,7 @@ void AddFilterRow(const Conv& conv, const float* dy, const float* w, Index tap, 
   const Offsets depth = Strided(conv.out_channels, 1);
   for (Index j = 0; j < width.taps; j += run) {
     const float* weights = w + (tap * width.taps + j) * conv.in_channels + channels.begin;
-    Multiply({dy, sources, depth}, {weights, conv.depth(), run * channels.size()},
+    Multiply({dy, sources, depth}, Dense{weights, conv.depth(), run * channels.size()},
              {scratch + j * width.dilation * patch.pixel, targets}, Mode::kAdd);
   }
 }
@@ -321,14 +304,10 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
   });
 }
 
-auto BindConv() {
-  return BindPool().Arg<Tensor>().Arg<Tensor>().Ret<Tensor>().Attr<Sizes>("window");
-}
-
 }  // namespace
 
-SAMEDIFF_HANDLER(conv, Forward, BindConv())
-SAMEDIFF_HANDLER(conv_dx, InputGradient, BindConv())
-SAMEDIFF_HANDLER(conv_dw, FilterGradient, BindConv())
+SAMEDIFF_FINISHING_HANDLER(conv, Forward, Tensor)
+SAMEDIFF_HANDLER(conv_dx, InputGradient, BindGradient())
+SAMEDIFF_HANDLER(conv_dw, FilterGradient, BindGradient())
 
-}  // namespace samediff
+}  // namespace samediff::conv

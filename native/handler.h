@@ -11,8 +11,12 @@ namespace samediff {
 
 namespace ffi = xla::ffi;
 
+using Array = ffi::Buffer<ffi::F32>;
 using Tensor = ffi::BufferR4<ffi::F32>;
 using Sizes = ffi::Span<const Index>;
+
+// An array that is left out comes as an empty one.
+inline const float* OrNull(const Array& x) { return x.element_count() ? x.typed_data() : nullptr; }
 
 // Reads axis 1 (height) or 2 (width) of a window that turns NHWC images `x` into `y`. `window`
 // holds taps, stride, leading padding and dilation: for the height, then for the width.
@@ -43,6 +47,23 @@ auto Guarded(void (*kernel)(Arguments...)) {
 }
 
 inline auto BindPool() { return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>(); }
+
+// For a kernel of nothing but arrays.
+template <int Operands, int Results>
+auto BindArrays() {
+  if constexpr (Results > 0) {
+    return BindArrays<Operands, Results - 1>().template Ret<Array>();
+  } else if constexpr (Operands > 0) {
+    return BindArrays<Operands - 1, 0>().template Arg<Array>();
+  } else {
+    return BindPool();
+  }
+}
+
+// For the gradients of a convolution.
+inline auto BindGradient() {
+  return BindPool().Arg<Tensor>().Arg<Tensor>().Ret<Tensor>().Attr<Sizes>("layout");
+}
 
 }  // namespace samediff
 

@@ -1,99 +1,100 @@
 #include "multiply.h"
 
-#include "simd.h"
-
-#define UNROLLED _Pragma("GCC unroll 16")
+#include "scratch.h"
 
 namespace samediff {
 namespace {
 
-// A tile of sums stays in registers, beside one row of b and one element of a. SSE has no fused
-// multiply-add and needs another for the product.
-constexpr int kMaxVectors = kRegisters == 32 ? 4 : kLanes == 8 ? 3 : 2;
 constexpr int TileRows(int vectors) { return std::min(kRegisters * 3 / 4 / vectors, 8); }
-
-constexpr int kLineFloats = 16;
 
 // A panel of b stays in the first-level cache while all rows of a pass over it.
 constexpr Index kPanelFloats = 5 * 1024;
-constexpr Index kMaxDepth = std::max<Index>(kPanelFloats / (kMaxVectors * kLanes), 128);
+constexpr Index kMaxDepth = std::max<Index>(kPanelFloats / kPanelWidth, 128);
 
-// A copy of a few columns of b, `Vectors` vectors wide.
-template <int Lanes, int Vectors>
-class Panel {
- public:
-  Panel(const Dense& b, Range depth, Range columns) : depth_(depth), columns_(columns) {
-    const float* row = b.data + depth.begin * b.pitch + columns.begin;
-    for (Index k = 0; k < depth.size(); ++k) {
-      UNROLLED for (int v = 0; v < Vectors; ++v) {
-        packed_[k][v] = Load<Lanes>(row + k * b.pitch + Column(v, columns.size()));
+// Copies `depth` rows of b to `target`. The last vector of a row may overlap the one before it.
+void Copy(const Dense& b, Index depth, float* target, Index pitch) {
+  WithLanes(b.step == 1 ? b.columns : std::min(b.columns, depth), [=](auto lanes) {
+    constexpr int Lanes = decltype(lanes)::value;
+    if (b.step == 1) {
+      for (Index k = 0; k < depth; ++k) {
+        ForEachVector(lanes, b.columns, [&](Index j) {
+          Store(target + k * pitch + j, Load<Lanes>(b.data + k * b.pitch + j));
+        });
       }
+      return;
     }
-  }
-
-  // Kept out of line, so that the inner loop has the registers to itself.
-  __attribute__((noinline)) void Multiply(const Gathered& a, const Scattered& c, Mode mode) const {
-    // Locals, since the compiler must assume that a store to c changes any member.
-    const Index count = a.rows.size(), depth = depth_.size(), width = columns_.size();
-    const Index *a_rows = a.rows.data(), *c_rows = c.rows.data();
-    const Index* offsets = a.columns.data() + depth_.begin;
-    const float* source = a.data;
-    float* target = c.data + columns_.begin;
-
-    for (Index first = 0; first < count; first += kRows) {
-      // A ragged tile repeats its last row and stores it once.
-      const float* rows[kRows];
-      UNROLLED for (int r = 0; r < kRows; ++r) {
-        const Index row = std::min(first + r, count - 1);
-        rows[r] = source + a_rows[row];
-        // By the time the sums are done, their place in c is in the cache.
-        for (int j = 0; j < Vectors * Lanes; j += kLineFloats)
-          __builtin_prefetch(target + c_rows[row] + j);
-        __builtin_prefetch(target + c_rows[row] + width - 1);
-      }
-
-      Floats<Lanes> sums[kRows][Vectors] = {};
-      _Pragma("GCC unroll 2") for (Index k = 0; k < depth; ++k) {
-        UNROLLED for (int r = 0; r < kRows; ++r) {
-          const float element = rows[r][offsets[k]];
-          UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += element * packed_[k][v];
+    ForEachVector(lanes, b.columns, [&](Index j) {
+      ForEachVector(lanes, depth, [&](Index k) {
+        Floats<Lanes> square[Lanes];
+        UNROLLED for (int i = 0; i < Lanes; ++i) {
+          square[i] = Load<Lanes>(b.data + (j + i) * b.step + k);
         }
-      }
+        Transpose<Lanes>(square);
+        UNROLLED for (int i = 0; i < Lanes; ++i) Store(target + (k + i) * pitch + j, square[i]);
+      });
+    });
+  });
+}
 
-      UNROLLED for (int r = 0; r < kRows; ++r) {
-        if (first + r < count) Write(sums[r], target + c_rows[first + r], width, mode);
-      }
-    }
-  }
-
- private:
-  static constexpr int kRows = TileRows(Vectors);
-
-  // The last vector ends where the panel ends, so it may repeat columns of the one before.
-  static Index Column(int v, Index width) { return v < Vectors - 1 ? v * Lanes : width - Lanes; }
-
-  // Loads come before stores, so that a repeated column is added to once.
-  __attribute__((always_inline)) static void Write(Floats<Lanes>* sums, float* row, Index width,
-                                                   Mode mode) {
-    if (mode == Mode::kAdd) {
-      UNROLLED for (int v = 0; v < Vectors; ++v) sums[v] += Load<Lanes>(row + Column(v, width));
-    }
-    UNROLLED for (int v = 0; v < Vectors; ++v) Store(row + Column(v, width), sums[v]);
-  }
-
-  const Range depth_, columns_;
-  Floats<Lanes> packed_[kMaxDepth][Vectors];
+// The product of some columns of a and one panel of b. Passed by value, since the compiler must
+// assume that a store to c changes whatever lies behind a reference.
+struct Strip {
+  const float* a;
+  const Index *a_rows, *a_columns;
+  const float* b;
+  Index depth, pitch, width;
+  float* c;
+  const Index* c_rows;
+  Mode mode;
 };
 
-template <int Lanes, int Vectors = kMaxVectors>
-void MultiplyPanel(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, Range depth,
-                   Range columns) {
-  if constexpr (Vectors > 1) {
-    if (columns.size() <= (Vectors - 1) * Lanes) {
-      return MultiplyPanel<Lanes, Vectors - 1>(a, b, c, mode, depth, columns);
+// Kept out of line, so that the inner loop has the registers to itself.
+template <int Lanes, int Vectors, int Rows = TileRows(Vectors)>
+__attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index end) {
+  // The last vector ends where the panel ends, so it may repeat columns of the one before.
+  const auto column = [&](int v) { return v < Vectors - 1 ? v * Lanes : s.width - Lanes; };
+
+  for (; first + Rows <= end; first += Rows) {
+    const float* rows[Rows];
+    UNROLLED for (int r = 0; r < Rows; ++r) {
+      rows[r] = s.a + s.a_rows[first + r];
+      // By the time the sums are done, their place in c is in the cache.
+      const float* target = s.c + s.c_rows[first + r];
+      UNROLLED for (int j = 0; j < Vectors * Lanes; j += kLineFloats) __builtin_prefetch(target + j);
+      __builtin_prefetch(target + s.width - 1);
+    }
+
+    Floats<Lanes> sums[Rows][Vectors] = {};
+    const float* b = s.b;
+    _Pragma("GCC unroll 2") for (Index k = 0; k < s.depth; ++k, b += s.pitch) {
+      Floats<Lanes> factors[Vectors];
+      UNROLLED for (int v = 0; v < Vectors; ++v) factors[v] = Load<Lanes>(b + column(v));
+      UNROLLED for (int r = 0; r < Rows; ++r) {
+        const float element = rows[r][s.a_columns[k]];
+        UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += element * factors[v];
+      }
+    }
+
+    UNROLLED for (int r = 0; r < Rows; ++r) {
+      float* target = s.c + s.c_rows[first + r];
+      if (s.mode == Mode::kAdd) {  // All loads come first, so a repeated column is added to once.
+        UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += Load<Lanes>(target + column(v));
+      }
+      UNROLLED for (int v = 0; v < Vectors; ++v) Store(target + column(v), sums[r][v]);
     }
   }
-  Panel<Lanes, Vectors>(b, depth, columns).Multiply(a, c, mode);
+  if constexpr (Rows > 1) {
+    if (first < end) MultiplyTiles<Lanes, Vectors, (Rows > 4 ? 4 : Rows / 2)>(s, first, end);
+  }
+}
+
+// Narrower vectors serve only where one of the next size is too wide.
+template <int Lanes, int Vectors = Lanes == kLanes ? kPanelVectors : Lanes == 1 ? 3 : 2>
+void MultiplyStrip(const Strip& strip, Index rows) {
+  if constexpr (Vectors > 1) {
+    if (strip.width <= (Vectors - 1) * Lanes) return MultiplyStrip<Lanes, Vectors - 1>(strip, rows);
+  }
+  MultiplyTiles<Lanes, Vectors>(strip, 0, rows);
 }
 
 }  // namespace
@@ -104,20 +105,45 @@ Offsets Strided(Index count, Index step) {
   return offsets;
 }
 
+void Panels::Fill(const Dense& b) const {
+  for (Index j = 0; j < columns; j += kPanelWidth) {
+    const Index width = std::min(kPanelWidth, columns - j);
+    Copy({b.data + j * b.step, b.pitch, width, b.step}, depth, At(0, j), pitch());
+  }
+}
+
 void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode) {
-  WithLanes(b.columns, [&](auto lanes) {
-    constexpr int Lanes = decltype(lanes)::value;
-    const Split depths = Split::AtMost(kMaxDepth, a.columns.size());
-    // The last panel is the widest, so a ragged last vector has one before it to step back over.
-    const Split panels = Split::AtMost(kMaxVectors, CeilDiv(b.columns, Lanes));
-    for (Index d = 0; d < depths.parts; ++d) {
-      for (Index p = 0; p < panels.parts; ++p) {
-        const Range columns = Range{panels[p].begin * Lanes, panels[p].end * Lanes};
-        MultiplyPanel<Lanes>(a, b, c, d == 0 ? mode : Mode::kAdd, depths[d],
-                             columns.Within(b.columns));
+  const Index rows = a.rows.size();
+  const bool is_panel = b.pitch <= kPanelWidth && b.pitch % kLanes == 0;
+  const bool in_place = b.step == 1 && (is_panel || rows <= TileRows(kPanelVectors));
+  const Split depths = Split::AtMost(kMaxDepth, a.columns.size());
+  // The last panel is the widest, so a ragged last vector has one before it to step back over.
+  const Split panels = Split::AtMost(kPanelVectors, CeilDiv(b.columns, kLanes));
+  alignas(64) float copy[kMaxDepth * kPanelWidth];
+
+  for (Index d = 0; d < depths.parts; ++d) {
+    const Range depth = depths[d];
+    for (Index p = 0; p < panels.parts; ++p) {
+      const Range columns = Range{panels[p].begin * kLanes, panels[p].end * kLanes}.Within(b.columns);
+      Dense panel{b.data + depth.begin * b.pitch + columns.begin * b.step, b.pitch, columns.size(), b.step};
+      if (!in_place) {
+        const Index pitch = RoundUp(panel.columns, kLanes);
+        Copy(panel, depth.size(), copy, pitch);
+        panel = {copy, pitch, panel.columns};
       }
+      const Strip strip{a.data, a.rows.data(), a.columns.data() + depth.begin,
+                        panel.data, depth.size(), panel.pitch, panel.columns,
+                        c.data + columns.begin, c.rows.data(), d == 0 ? mode : Mode::kAdd};
+      WithLanes(strip.width, [&](auto lanes) { MultiplyStrip<decltype(lanes)::value>(strip, rows); });
     }
-  });
+  }
+}
+
+void Multiply(const Gathered& a, const Panels& b, const Scattered& c, Mode mode) {
+  for (Index j = 0; j < b.columns; j += kPanelWidth) {
+    const Dense panel{b.At(0, j), b.pitch(), std::min(kPanelWidth, b.columns - j)};
+    Multiply(a, panel, {c.data + j, c.rows}, mode);
+  }
 }
 
 }  // namespace samediff

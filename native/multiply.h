@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "range.h"
+#include "simd.h"
 
 namespace samediff {
 
@@ -20,10 +21,30 @@ struct Gathered {
   const Offsets& columns;
 };
 
-// Element (k, j) is data[k * pitch + j].
+// Element (k, j) is data[k * pitch + j * step]. Either `step` or `pitch` is 1.
 struct Dense {
   const float* data;
-  Index pitch, columns;
+  Index pitch, columns, step = 1;
+};
+
+// A tile of sums stays in registers, beside one row of b and one element of a. SSE has no fused
+// multiply-add and needs another for the product.
+constexpr int kPanelVectors = kRegisters == 32 ? 4 : kLanes == 8 ? 3 : 2;
+constexpr Index kPanelWidth = kPanelVectors * kLanes;
+
+// A matrix as narrow panels, which `Multiply` reads in place. It copies any other b into that form.
+struct Panels {
+  float* data;
+  Index depth, columns;
+
+  Index pitch() const { return std::min(kPanelWidth, RoundUp(columns, kLanes)); }
+  Index size() const { return CeilDiv(columns, kPanelWidth) * depth * pitch(); }
+
+  float* At(Index k, Index j) const {
+    return data + (j / kPanelWidth * depth + k) * pitch() + j % kPanelWidth;
+  }
+
+  void Fill(const Dense& b) const;
 };
 
 // Element (i, j) is data[rows[i] + j]. Rows that are added to may overlap.
@@ -36,5 +57,6 @@ enum class Mode { kOverwrite, kAdd };
 
 // Computes c = a b, or c += a b, on this thread. `a` needs at least one column.
 void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode);
+void Multiply(const Gathered& a, const Panels& b, const Scattered& c, Mode mode);
 
 }  // namespace samediff

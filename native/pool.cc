@@ -5,7 +5,7 @@
 #include "handler.h"
 #include "simd.h"
 
-namespace samediff {
+namespace samediff::pool {
 namespace {
 
 // Where in its image each maximum lies: row * width + column.
@@ -83,7 +83,7 @@ void MaxPool(ffi::ThreadPool pool, Tensor x, ffi::Result<Tensor> y, ffi::Result<
     constexpr int Lanes = decltype(lanes)::value;
     const bool empty = window.rows.size() == 0 || window.columns.size() == 0;
     const Index first = empty ? kNowhere : window.rows.begin * window.width + window.columns.begin;
-    Floats<Lanes> best = Floats<Lanes>{} - std::numeric_limits<float>::infinity();
+    Floats<Lanes> best = Floats<Lanes>{} - kInfinity;
     Ints<Lanes> position = Ints<Lanes>{} + std::int32_t(first);
     window.ForEach<Lanes>([&](Floats<Lanes> value, Index pixel) {
       // An equal value does not win, a NaN does, and nothing wins against a NaN.
@@ -150,4 +150,4 @@ SAMEDIFF_HANDLER(unpool, Unpool, BindPool().Arg<Tensor>().Arg<Positions>().Ret<T
 SAMEDIFF_HANDLER(sum_pool, SumPool, BindSum())
 SAMEDIFF_HANDLER(spread, Spread, BindSum())
 
-}  // namespace samediff
+}  // namespace samediff::pool

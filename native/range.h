@@ -11,6 +11,8 @@ using Index = std::int64_t;
 // Rounds a / b up, for a positive b.
 constexpr Index CeilDiv(Index a, Index b) { return a / b + (a % b > 0); }
 
+constexpr Index RoundUp(Index a, Index b) { return CeilDiv(a, b) * b; }
+
 // The indices from `begin` up to, but without, `end`.
 struct Range {
   Index begin, end;

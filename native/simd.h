@@ -1,9 +1,15 @@
 // Vectors of the width that this library is compiled for, in GCC's and Clang's vector extensions.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
+#include <utility>
+
+#define UNROLLED _Pragma("GCC unroll 16")
+#define INLINED __attribute__((always_inline)) inline
 
 namespace samediff {
 
@@ -46,6 +52,36 @@ void Store(T* target, Vector vector) {
   std::memcpy(target, &vector, sizeof vector);
 }
 
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// A NaN stays one.
+template <typename Vector>
+INLINED Vector Clamp(Vector x, float low, float high) {
+  x = x < low ? low - Vector{} : x;
+  return x > high ? high - Vector{} : x;
+}
+
+// Lanes `First` and up of two vectors, in turns.
+template <int First, typename Vector, int... Lane>
+INLINED Vector Interleave(Vector a, Vector b, std::integer_sequence<int, Lane...>) {
+  return Vector{(Lane % 2 ? b : a)[First + Lane / 2]...};
+}
+
+template <int Lanes>
+INLINED void Transpose(Floats<Lanes> (&rows)[Lanes]) {
+  if constexpr (Lanes > 1) {
+    constexpr auto lanes = std::make_integer_sequence<int, Lanes>{};
+    UNROLLED for (int round = 1; round < Lanes; round *= 2) {
+      Floats<Lanes> next[Lanes];
+      UNROLLED for (int i = 0; i < Lanes / 2; ++i) {
+        next[2 * i] = Interleave<0>(rows[i], rows[i + Lanes / 2], lanes);
+        next[2 * i + 1] = Interleave<Lanes / 2>(rows[i], rows[i + Lanes / 2], lanes);
+      }
+      UNROLLED for (int i = 0; i < Lanes; ++i) rows[i] = next[i];
+    }
+  }
+}
+
 // Calls `body` with the widest number of lanes, as a constant, that fits in a run of `size` floats.
 // The run's last vector can then step back over the one before it, so no kernel needs masks.
 template <int Lanes = kLanes, typename Body>
@@ -54,6 +90,30 @@ void WithLanes(std::int64_t size, Body body) {
     if (size < Lanes) return WithLanes<(Lanes > 4 ? Lanes / 2 : 1)>(size, body);
   }
   body(std::integral_constant<int, Lanes>{});
+}
+
+// Calls `body` with the start of each vector of such a run.
+template <typename Body>
+INLINED void ForEachVector(std::int64_t lanes, std::int64_t size, Body body) {
+  for (std::int64_t next = 0; next < size; next += lanes) body(std::min(next, size - lanes));
+}
+
+template <int Value>
+using Constant = std::integral_constant<int, Value>;
+
+// Covers a run with no overlap, as sums need: calls body(lanes, vectors, start), the first two as
+// constants, for groups of vectors and then for ever smaller pieces.
+template <int Lanes = kLanes, int Vectors = 4, typename Body>
+INLINED void ForEachGroup(std::int64_t size, Body body, std::int64_t start = 0) {
+  for (; start + Lanes * Vectors <= size; start += Lanes * Vectors) {
+    body(Constant<Lanes>{}, Constant<Vectors>{}, start);
+  }
+  if (start == size) return;
+  if constexpr (Vectors > 1) {
+    ForEachGroup<Lanes, Vectors / 2>(size, body, start);
+  } else if constexpr (Lanes > 1) {
+    ForEachGroup<(Lanes > 4 ? 4 : 1), 1>(size, body, start);
+  }
 }
 
 }  // namespace samediff

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 from samediff import kernels
 from samediff.errors import UnsupportedError
+from samediff.kernels import runtime
 from samediff.kernels.library import Library, runnable
 
 NATIVE = Path(__file__).parents[2] / "native"
@@ -37,7 +39,7 @@ def installed():
 def libraries(installed, tmp_path_factory):
     """The kernels for every instruction set that this processor runs, and AVX-512's tiles."""
     paths = dict(installed)
-    if "avx512" not in paths and shutil.which("c++"):
+    if "avx512" not in paths and not __import__("os").environ.get("QUICK") and shutil.which("c++"):
         paths["emulated_avx512"] = _build_emulated_avx512(tmp_path_factory.mktemp("native"))
     return [Library(name, path) for name, path in paths.items()]
 
@@ -47,3 +49,18 @@ def instruction_set():
     """The name of the kernels in use."""
     status = kernels.status()
     return status.instruction_set or pytest.skip(status.reason)
+
+
+@pytest.fixture
+def on_each_library(libraries, monkeypatch):
+    """Compile a function, as a model's step is, for each library. It must call `handlers`."""
+
+    def run(function, *arguments, handlers):
+        for library in libraries:
+            monkeypatch.setattr(runtime, "active_library", lambda library=library: library)
+            lowered = kernels.jit(lambda *given: function(*given)).lower(*arguments)
+            prefix = f"@samediff_{library.instruction_set}_"
+            assert {*re.findall(rf"{prefix}(\w+)", lowered.as_text())} == {*handlers}
+            yield lowered.compile()(*arguments)
+
+    return run

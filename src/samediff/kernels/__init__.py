@@ -1,9 +1,11 @@
 """The fastest lowering of each heavy op for its device and dtype. `status` says what is in use."""
 
 from samediff.kernels.conv import conv2d as conv2d
+from samediff.kernels.depthwise import depthwise_conv2d as depthwise_conv2d
 from samediff.kernels.pool import avg_pool2d as avg_pool2d
 from samediff.kernels.pool import max_pool2d as max_pool2d
 from samediff.kernels.runtime import Status, status
 from samediff.kernels.runtime import start as start
+from samediff.kernels.tuning import jit as jit
 
 __all__ = ["Status", "status"]

@@ -1,8 +1,5 @@
 """Two-dimensional convolution: three bilinear kernels that are each other's transposes."""
 
-# Parts of JAX that this file needs have no annotations.
-# mypy: allow-untyped-calls
-
 import math
 from dataclasses import replace
 from typing import Any
@@ -10,14 +7,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.interpreters import ad
 
 from samediff.errors import ShapeError
+from samediff.kernels.finish import AS_IT_IS, Finish
 from samediff.kernels.library import Library, floats
-from samediff.kernels.primitive import Kernel
+from samediff.kernels.primitive import Kernel, are_bilinear
 from samediff.kernels.window import Padding, Pair, Window
 
 _MAX_WINDOW_FLOATS = 2**18
+_WINOGRAD_CHANNELS = range(16, 513)
+_WINOGRAD_TILES = 24  # Fewer do not repay transforming the filter.
 
 
 def conv2d(
@@ -41,7 +40,8 @@ def conv2d(
     return y if b is None else y + lax.expand_dims(b, range(4 - b.ndim))
 
 
-def _forward_twin(x: Array, w: Array, *, window: Window) -> Array:
+def correlate(x: Array, w: Array, *, window: Window, groups: int = 1) -> Array:
+    """XLA's convolution."""
     return lax.conv_general_dilated(
         x,
         w,
@@ -49,38 +49,61 @@ def _forward_twin(x: Array, w: Array, *, window: Window) -> Array:
         window.padding,
         rhs_dilation=window.dilation,
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        feature_group_count=groups,
     )
 
 
 def _input_gradient_twin(dy: Array, w: Array, *, window: Window) -> Any:
     x = lax.full_like(dy, 0, shape=(dy.shape[0], *window.size, w.shape[2]))
-    return jax.linear_transpose(lambda x: _forward_twin(x, w, window=window), x)(dy)[0]
+    return jax.linear_transpose(lambda x: correlate(x, w, window=window), x)(dy)[0]
 
 
 def _filter_gradient_twin(x: Array, dy: Array, *, window: Window) -> Any:
     w = lax.full_like(dy, 0, shape=(*window.kernel, x.shape[3], dy.shape[3]))
-    return jax.linear_transpose(lambda w: _forward_twin(x, w, window=window), w)(dy)[0]
+    return jax.linear_transpose(lambda w: correlate(x, w, window=window), w)(dy)[0]
 
 
-def _forward_native(library: Library, x: Array, w: Array, *, window: Window) -> Any:
+def _forward_native(
+    library: Library, x: Array, w: Array, *, window: Window, finish: Finish = AS_IT_IS
+) -> Any:
     y = floats(x.shape[0], *window.output_size, w.shape[3])
-    return library.call("conv", y, x, w, window=window.attribute())
+    name = "winograd" if suits_winograd(x.shape[0], w.shape[2:], window) else "conv"
+    return finish.call(library, name, y, x, w, window.attribute())
 
 
 def _input_gradient_native(library: Library, dy: Array, w: Array, *, window: Window) -> Any:
-    dx = floats(dy.shape[0], *window.size, w.shape[2])
     keeps_size = window.stride == (1, 1) and window.output_size == window.size
-    if keeps_size and w.shape[3] < 128 and (w.shape[2] % 16 == 0 or w.shape[3] < 8):
-        # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
-        mirror = replace(window, padding=(window.padding[0][::-1], window.padding[1][::-1]))
+    # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
+    short = keeps_size and w.shape[3] < 128 and (w.shape[2] % 16 == 0 or w.shape[3] < 8)
+    if short or suits_winograd(dy.shape[0], w.shape[2:], window):
         mirrored = w[::-1, ::-1].transpose(0, 1, 3, 2)
-        return library.call("conv", dx, dy, mirrored, window=mirror.attribute())
-    return library.call("conv_dx", dx, dy, w.transpose(3, 0, 1, 2), window=window.attribute())
+        return _forward_native(library, dy, mirrored, window=_mirror(window))
+    dx = floats(dy.shape[0], *window.size, w.shape[2])
+    return library.call("conv_dx", dx, dy, w.transpose(3, 0, 1, 2), layout=window.attribute())
+
+
+def _mirror(window: Window) -> Window:
+    """At stride 1, the window that goes from the outputs back to the inputs."""
+    (top, bottom), (left, right) = window.padding
+    down, across = (span - 1 for span in window.span)
+    padding = (down - top, down - bottom), (across - left, across - right)
+    return replace(window, size=window.output_size, padding=padding)
 
 
 def _filter_gradient_native(library: Library, x: Array, dy: Array, *, window: Window) -> Any:
     dw = floats(*window.kernel, x.shape[3], dy.shape[3])
-    return library.call("conv_dw", dw, x, dy, window=window.attribute())
+    name = "winograd_dw" if suits_winograd(x.shape[0], dw.shape[2:], window) else "conv_dw"
+    return library.call(name, dw, x, dy, layout=window.attribute())
+
+
+def suits_winograd(batch: int, channels: tuple[int, ...], window: Window) -> bool:
+    """Whether Winograd's algorithm, which computes tiles of 4 by 4 outputs, is the faster one."""
+    if (window.kernel, window.stride, window.dilation) != ((3, 3), (1, 1), (1, 1)):
+        return False
+    tiles = math.prod(-(-size // 4) for size in window.output_size)
+    fills_tiles = math.prod(window.output_size) >= 8 * tiles and 0 not in window.size
+    wide = all(count in _WINOGRAD_CHANNELS for count in channels)
+    return wide and fills_tiles and batch * tiles >= _WINOGRAD_TILES
 
 
 def _window_fits(window: Window, channels: int) -> bool:
@@ -92,7 +115,7 @@ def _forward_suits(x: Array, w: Array, *, window: Window) -> bool:
     # The C++ has vectors along the outputs, and packs the filter, which a few pixels do not repay.
     fills_vectors = w.shape[3] >= 4 or w.shape[2] < 16
     pixels = x.shape[0] * math.prod(window.output_size)
-    return fills_vectors and pixels >= 4 and _window_fits(window, w.shape[2])
+    return fills_vectors and pixels >= 4 and 0 not in (*x.shape, *w.shape) and _window_fits(window, w.shape[2])
 
 
 def _input_gradient_suits(dy: Array, w: Array, *, window: Window) -> bool:
@@ -104,7 +127,7 @@ def _filter_gradient_suits(x: Array, dy: Array, *, window: Window) -> bool:
 
 
 forward = Kernel(
-    "conv", twin=_forward_twin, native=_forward_native, suits=_forward_suits, per_example=1
+    "conv", twin=correlate, native=_forward_native, suits=_forward_suits, per_example=1, finishes=True
 )
 input_gradient = Kernel(
     "conv_dx",
@@ -120,18 +143,4 @@ filter_gradient = Kernel(
     suits=_filter_gradient_suits,
 )
 
-ad.defbilinear(
-    forward.primitive,
-    lambda dy, _, w, window: input_gradient(dy, w, window=window),
-    lambda dy, x, _, window: filter_gradient(x, dy, window=window),
-)
-ad.defbilinear(
-    input_gradient.primitive,
-    lambda x, _, w, window: forward(x, w, window=window),
-    lambda x, dy, _, window: filter_gradient(x, dy, window=window),
-)
-ad.defbilinear(
-    filter_gradient.primitive,
-    lambda w, _, dy, window: input_gradient(dy, w, window=window),
-    lambda w, x, _, window: forward(x, w, window=window),
-)
+are_bilinear(forward, input_gradient, filter_gradient)

@@ -19,7 +19,13 @@ from samediff.errors import UnsupportedError
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
 """From the slowest to the fastest."""
 
-HANDLERS = ("conv", "conv_dx", "conv_dw", "max_pool", "unpool", "sum_pool", "spread")
+HANDLERS = (
+    *("conv", "conv_dx", "conv_dw", "winograd", "winograd_dw"),
+    *("depthwise", "depthwise_dx", "depthwise_dw"),
+    *("max_pool", "unpool", "sum_pool", "spread"),
+    *("moments", "scale", "batch_norm_backward"),
+    *("product", "column_sums", "lstm", "lstm_backward"),
+)
 """The names given to SAMEDIFF_HANDLER in native/."""
 
 _REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir"
@@ -58,6 +64,11 @@ class Library:
 def floats(*shape: int) -> jax.ShapeDtypeStruct:
     """Describe a float32 result for `Library.call`."""
     return jax.ShapeDtypeStruct(shape, np.float32)
+
+
+def absent() -> Array:
+    """What a handler takes for an array that is left out."""
+    return np.zeros(0, np.float32)  # type: ignore[return-value]
 
 
 def runnable() -> dict[str, Path]:

@@ -15,6 +15,9 @@ from jax.interpreters import ad, batching, mlir
 
 from samediff.kernels import runtime
 
+KERNELS: dict[str, "Kernel"] = {}
+"""By the name of the primitive."""
+
 
 class Kernel:
     """One function, written twice. The owner adds its derivative rules to `primitive`.
@@ -22,6 +25,8 @@ class Kernel:
     `twin(*operands, **settings)` is plain JAX. It defines the result, and serves other devices and
     dtypes. `native(library, *operands, **settings)` calls our C++, for float32 on the CPU, wherever
     `suits(*operands, **settings)` holds for their shapes. Settings must be hashable.
+
+    A kernel that `finishes` takes a `Finish` as the setting `finish` of `native`.
 
     The first `per_example` operands share their first axis, the batch, with the results. `vmap`
     over only these makes a larger batch; any other `vmap` runs the twin.
@@ -36,12 +41,14 @@ class Kernel:
         suits: Callable[..., bool] = lambda *operands, **settings: True,
         per_example: int = 0,
         multiple_results: bool = False,
+        finishes: bool = False,
     ) -> None:
         self.twin, self.native, self.suits = twin, native, suits
-        self._per_example = per_example
+        self._per_example, self.finishes = per_example, finishes
         self._compiled = jax.jit(self._bind, static_argnums=0)
 
         self.primitive = Primitive(f"samediff_{name}")
+        KERNELS[self.primitive.name] = self
         self.primitive.multiple_results = multiple_results
         self.primitive.def_impl(self._run)
         self.primitive.def_abstract_eval(self._result_types)
@@ -53,6 +60,24 @@ class Kernel:
 
     def __call__(self, *operands: Array, **settings: Any) -> Any:
         return self.primitive.bind(*_vary_alike(operands), **settings)
+
+    def runs_natively(self, *operands: Any, **settings: Any) -> bool:
+        """Whether the C++ takes arrays of these shapes and types."""
+        is_float32 = operands[0].dtype == np.float32
+        return self.native is not None and is_float32 and self.suits(*operands, **settings)
+
+    def differentiate_twin(self) -> None:
+        """Give the kernel the derivatives of its twin."""
+
+        def jvp(primals: Sequence[Array], tangents: Sequence[Any], **settings: Any) -> Any:
+            moving = {n: x for n, x in enumerate(tangents) if type(x) is not ad.Zero}
+
+            def twin(moved: dict[int, Array]) -> Any:
+                return self.twin(*(dict(enumerate(primals)) | moved).values(), **settings)
+
+            return jax.jvp(twin, ({n: primals[n] for n in moving},), (moving,))
+
+        ad.primitive_jvps[self.primitive] = jvp
 
     def _bind(self, settings: tuple[tuple[str, Any], ...], *operands: Array) -> Any:
         return self.primitive.bind(*operands, **dict(settings))
@@ -79,7 +104,7 @@ class Kernel:
         return result, [0] * len(result) if self.primitive.multiple_results else 0
 
     def _on_cpu(self, *operands: Array, **settings: Any) -> Any:
-        if self.native and operands[0].dtype == np.float32 and self.suits(*operands, **settings):
+        if self.native and self.runs_natively(*operands, **settings):
             library = runtime.active_library()
             if library is not None:
                 return self.native(library, *operands, **settings)
@@ -102,6 +127,25 @@ def transpose_into_each_other(first: Kernel, second: Kernel) -> None:
 
     define(first, second)
     define(second, first)
+
+
+def are_bilinear(forward: Kernel, input_gradient: Kernel, filter_gradient: Kernel) -> None:
+    """Differentiate `y(x, w)`, `dx(dy, w)` and `dw(x, dy)`, which are each other's transposes."""
+    ad.defbilinear(
+        forward.primitive,
+        lambda dy, _, w, **settings: input_gradient(dy, w, **settings),
+        lambda dy, x, _, **settings: filter_gradient(x, dy, **settings),
+    )
+    ad.defbilinear(
+        input_gradient.primitive,
+        lambda x, _, w, **settings: forward(x, w, **settings),
+        lambda x, dy, _, **settings: filter_gradient(x, dy, **settings),
+    )
+    ad.defbilinear(
+        filter_gradient.primitive,
+        lambda w, _, dy, **settings: input_gradient(dy, w, **settings),
+        lambda w, x, _, **settings: forward(x, w, **settings),
+    )
 
 
 def _vary_alike(operands: Sequence[Array]) -> list[Array]:

@@ -67,23 +67,23 @@ class Trainer:
     def _compile(self, objective: Objective) -> None:
         self.objective = objective
         vars(self).pop("_step", None)
-        self._score = self.compile(objective.score, static_argnums=3)
-        self._gradient = self.compile(jax.grad(objective.score), static_argnums=3)
+        self._score = self.compile(objective.score, static_argnums=(3,))
+        self._gradient = self.compile(jax.grad(objective.score), static_argnums=(3,))
         self._follow = jax.jit(objective.follow, donate_argnums=0)
 
     def compile(self, function: Callable[..., _T], **options: Any) -> Callable[..., _T]:
         """Prepare `function(values, *args)` for `call`."""
         widened = self.objective.widened
-        return jax.jit(lambda values, *args: function(widened(values), *args), **options)
+        return kernels.jit(lambda values, *args: function(widened(values), *args), **options)
 
     @cached_property
     def _step(self) -> Callable[..., State]:
         if not self._compiled:
             return jax.disable_jit()(self.objective.step)
         if not self._bundles:
-            return jax.jit(self.objective.step, donate_argnums=0, compiler_options=self._options)
+            return kernels.jit(self.objective.step, donate_argnums=0, compiler_options=self._options)
         options = compiler_options() | self._options
-        return jax.jit(self.objective.steps, donate_argnums=0, compiler_options=options)
+        return kernels.jit(self.objective.steps, donate_argnums=0, compiler_options=options)
 
     @contextmanager
     def fitting(self) -> Iterator[None]:

@@ -231,7 +231,8 @@ def _correlate(x: Array, w: Array, window: Window, groups: int) -> Array:
     dtype = jnp.result_type(x, w)
     x, w = x.astype(dtype), w.astype(dtype)
     margins: Any = window.margins(*x.shape[1:-1])
-    if groups > 1 or window.axes == 3:
+    depthwise = groups > 1 and w.shape[-2] == 1
+    if (groups > 1 and not depthwise) or window.axes == 3:
         space = "DHW"[-window.axes :]
         return lax.conv_general_dilated(
             x,
@@ -242,15 +243,16 @@ def _correlate(x: Array, w: Array, window: Window, groups: int) -> Array:
             dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
             feature_group_count=groups,
         )
+    conv: Any = kernels.conv2d
+    if depthwise:
+        conv, w = kernels.depthwise_conv2d, w.reshape(*w.shape[:-2], groups, -1)
     if window.axes == 1:
         stride, dilation = (1, window.stride[0]), (1, window.dilation[0])
-        y = kernels.conv2d(
+        y = conv(
             x[:, None], w[None], stride=stride, padding=((0, 0), margins[0]), dilation=dilation
         )
         return y[:, 0]
-    return kernels.conv2d(
-        x, w, stride=pair(window.stride), padding=margins, dilation=pair(window.dilation)
-    )
+    return conv(x, w, stride=pair(window.stride), padding=margins, dilation=pair(window.dilation))
 
 
 def _finish(y: Array, b: Array | None, channels_last: bool) -> Array:

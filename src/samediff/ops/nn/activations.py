@@ -17,7 +17,19 @@ from samediff.ops.table import Tensor, op
 @op("nn.relu")
 def relu(x: Array, *, cutoff: float = 0.0) -> Array:
     """`max(x, cutoff)`. Its slope at the cutoff is 0."""
-    return jnp.where(x <= cutoff, cutoff, x) if cutoff else jax.nn.relu(x)
+    return jnp.where(x <= cutoff, cutoff, x) if cutoff else _relu(x)
+
+
+@jax.custom_jvp
+def _relu(x: Array) -> Array:
+    return jnp.maximum(x, 0)
+
+
+@_relu.defjvp
+def _relu_slope(point: tuple[Array], way: tuple[Array]) -> tuple[Array, Array]:
+    """From the result alone, so that nothing keeps the input and a kernel can rectify in place."""
+    y = _relu(point[0])
+    return y, jax.lax.select(y > 0, way[0], jax.lax.full_like(way[0], 0))
 
 
 @op("nn.relu6")

@@ -42,7 +42,11 @@ def batch_norm_training(
 ) -> tuple[Array, Array, Array]:
     """`batch_norm` by the statistics of `x`: return the result, its mean and biased variance."""
     eps = _EPS.check(eps, "`eps` of nn.batch_norm_training")
-    y, mean, variance = batch_norm_kernel(jnp.moveaxis(x, axis, -1), gamma, beta, eps)
+    x = jnp.moveaxis(x, axis, -1).astype(jnp.result_type(x, gamma, beta, float))
+    for name, part in {"gamma": gamma, "beta": beta}.items():
+        check_broadcasts(name, part, (*[1] * (x.ndim - 1), x.shape[-1]))
+    gamma, beta = (jnp.broadcast_to(a.ravel(), x.shape[-1:]).astype(x.dtype) for a in (gamma, beta))
+    y, mean, variance = batch_norm_kernel(x, gamma, beta, eps)
     return jnp.moveaxis(y, -1, axis), mean, variance
 
 

@@ -79,7 +79,8 @@ def _as_dl4j(
     given = [part for part in (h, c, peepholes) if part is not None]
     zeros = jnp.zeros(shape, jnp.result_type(x, w, rw, b, *given, float))
     h, c = (zeros if part is None else part.astype(zeros.dtype) for part in (h, c))
-    y, state = lstm_kernel(x, w, rw, b, mask, (h, c), peepholes, act, gate)
+    unusual = None if activations == ("tanh", "sigmoid") else (act, gate)
+    y, state = lstm_kernel(x, w, rw, b, mask, (h, c), peepholes, unusual)
     return from_last(y, channels_last), *state
 
 

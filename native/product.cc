@@ -1,0 +1,97 @@
+// Matrix products of arrays in any order of axes, so that no transpose needs to be made.
+
+#include "finish.h"
+#include "multiply.h"
+#include "scratch.h"
+
+namespace samediff::product {
+namespace {
+
+// A task's block of the result stays in the second-level cache.
+constexpr Index kMaxRows = 384, kMaxColumns = 256;
+constexpr Index kMinRows = 48;
+constexpr Index kCopiedDepth = 128;
+
+// An axis of the product, with its stride in each array, or 0 in an array that lacks it.
+struct Extent {
+  Index size, a, b, c;
+};
+
+struct Layout {
+  Extent rows, columns, depth;
+  std::vector<Extent> batch;
+
+  explicit Layout(Sizes numbers) {
+    const auto at = [&](Index i) { return Extent{numbers[i], numbers[i + 1], numbers[i + 2], numbers[i + 3]}; };
+    rows = at(0), columns = at(4), depth = at(8);
+    for (Index i = 12; i < Index(numbers.size()); i += 4) batch.push_back(at(i));
+  }
+
+  Index matrices() const {
+    Index count = 1;
+    for (const Extent& axis : batch) count *= axis.size;
+    return count;
+  }
+
+  // Where the matrices of this number start.
+  Extent Start(Index matrix) const {
+    Extent start{};
+    for (const Extent& axis : batch) {
+      const Index i = matrix % axis.size;
+      start = {0, start.a + i * axis.a, start.b + i * axis.b, start.c + i * axis.c};
+      matrix /= axis.size;
+    }
+    return start;
+  }
+};
+
+// Where a's rows lie side by side, each step of a sum reads another cache line. A compact copy
+// keeps those lines from evicting each other.
+void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const Scattered& c) {
+  const Index pitch = OddLines(rows);
+  const Scratch copy(kCopiedDepth * pitch);
+  const Offsets starts = Strided(rows, 1);
+  const Split parts = Split::AtMost(kCopiedDepth, depth.size);
+  for (Index part = 0; part < parts.parts; ++part) {
+    const Index count = parts[part].size();
+    for (Index k = 0; k < count; ++k, a += depth.a) std::copy_n(a, rows, copy.get() + k * pitch);
+    Multiply({copy.get(), starts, Strided(count, pitch)}, b, c, part ? Mode::kAdd : Mode::kOverwrite);
+    b.data += count * b.pitch;
+  }
+}
+
+// Each sum is one task's, so the cut may go by the threads without changing a bit.
+void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Finish finish) {
+  const Layout layout(numbers);
+  const Extent &rows = layout.rows, &columns = layout.columns, &depth = layout.depth;
+  const Index wanted = CeilDiv(4 * std::max<Index>(pool.num_threads(), 1), layout.matrices());
+  const Index panels = CeilDiv(columns.size, kPanelWidth);
+  Split down = Split::AtMost(kMaxRows, rows.size);
+  const Split across{panels, std::clamp(CeilDiv(wanted, down.parts), CeilDiv(panels, kMaxColumns / kPanelWidth), panels)};
+  down.parts = std::max(down.parts, std::min(CeilDiv(wanted, across.parts), rows.size / kMinRows));
+
+  const Offsets a_columns = Strided(depth.size, depth.a), c_rows = Strided(down.largest(), rows.c);
+  const Index blocks = down.parts * across.parts;
+  const double work = double(c.element_count()) * depth.size / kLanes + b.element_count() / 4;
+  ParallelFor(pool, layout.matrices() * blocks, work, [&](Index task) {
+    const Extent start = layout.Start(task / blocks);
+    const Range i = down[task % blocks / across.parts], mine = across[task % across.parts];
+    const Range j = Range{mine.begin * kPanelWidth, mine.end * kPanelWidth}.Within(columns.size);
+    const float* left = a.typed_data() + start.a + i.begin * rows.a;
+    const Dense right{b.typed_data() + start.b + j.begin * columns.b, depth.b, j.size(), columns.b};
+    const Index offset = start.c + i.begin * rows.c;
+    const Scattered target{c.typed_data() + offset + j.begin, c_rows};
+    if (rows.a == 1 && depth.a > kPanelWidth) {
+      MultiplyTransposed(left, i.size(), depth, right, target);
+    } else {
+      Multiply({left, Strided(i.size(), rows.a), a_columns}, right, target, Mode::kOverwrite);
+    }
+    finish.InPlace(c.typed_data(), offset, i.size(), rows.c, j);
+  });
+}
+
+}  // namespace
+
+SAMEDIFF_FINISHING_HANDLER(product, Product, Array)
+
+}  // namespace samediff::product

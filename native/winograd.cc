@@ -1,0 +1,243 @@
+// Convolution by 3x3 filters at stride 1 through Winograd's F(4x4, 3x3), which needs a quarter of
+// the multiplications. A tile of 6x6 inputs becomes 36 planes, each plane is a matrix product over
+// the channels, and the 36 products become 4x4 outputs.
+
+#include "finish.h"
+#include "multiply.h"
+#include "partials.h"
+
+namespace samediff::winograd {
+namespace {
+
+constexpr Index kPlanes = 36;
+constexpr Index kBlockFloats = 1 << 17;  // The planes of a block stay in the second-level cache.
+constexpr Index kRuns = 8;
+
+template <int R, int C>
+struct Matrix {
+  static constexpr int kRows = R, kColumns = C;
+  float at[R][C];
+
+  constexpr Matrix<C, R> Transposed() const {
+    Matrix<C, R> result{};
+    for (int i = 0; i < R * C; ++i) result.at[i % C][i / C] = at[i / C][i % C];
+    return result;
+  }
+};
+
+// The polynomials are evaluated at 0, ±a, ±b and infinity. These points lose a third as many
+// digits as the usual 1 and 2.
+constexpr float a = 0.70710678f, b = 1.41421356f;
+constexpr Matrix<6, 6> kFromInputs{{{1, 0, -2.5, 0, 1, 0},
+                                    {0, -b, -2, a, 1, 0},
+                                    {0, b, -2, -a, 1, 0},
+                                    {0, -a, -0.5, b, 1, 0},
+                                    {0, a, -0.5, -b, 1, 0},
+                                    {0, 1, 0, -2.5, 0, 1}}};
+constexpr Matrix<6, 3> kFromFilter{{{1, 0, 0},
+                                    {-2 / 3.f, -b / 3, -1 / 3.f},
+                                    {-2 / 3.f, b / 3, -1 / 3.f},
+                                    {1 / 6.f, b / 6, 1 / 3.f},
+                                    {1 / 6.f, -b / 6, 1 / 3.f},
+                                    {0, 0, 1}}};
+constexpr Matrix<4, 6> kToOutputs{{{1, 1, 1, 1, 1, 0},
+                                   {0, a, -a, b, -b, 0},
+                                   {0, 0.5, 0.5, 2, 2, 0},
+                                   {0, a / 2, -a / 2, 2 * b, -2 * b, 1}}};
+constexpr auto kFromOutputs = kToOutputs.Transposed();
+constexpr auto kToFilter = kFromFilter.Transposed();
+
+using Vector = Floats<kLanes>;
+
+template <const auto& M>
+INLINED Vector RowTimes(int row, const Vector* x) {
+  Vector sum = -Vector{};  // Adding to -0 changes nothing, so the compiler drops it.
+  UNROLLED for (int k = 0; k < M.kColumns; ++k) {
+    if (M.at[row][k] != 0) sum += M.at[row][k] * x[k];
+  }
+  return sum;
+}
+
+// Calls write(i, j, value) for each element of M X transpose(M), where X is read(i, j).
+template <const auto& M, typename Read, typename Write>
+INLINED void Transform(Read read, Write write) {
+  Vector half[M.kRows][M.kColumns];
+  UNROLLED for (int j = 0; j < M.kColumns; ++j) {
+    Vector column[M.kColumns];
+    UNROLLED for (int k = 0; k < M.kColumns; ++k) column[k] = read(k, j);
+    UNROLLED for (int i = 0; i < M.kRows; ++i) half[i][j] = RowTimes<M>(i, column);
+  }
+  UNROLLED for (int i = 0; i < M.kRows; ++i) {
+    UNROLLED for (int j = 0; j < M.kRows; ++j) write(i, j, RowTimes<M>(j, half[i]));
+  }
+}
+
+// 36 matrices of one size.
+class Planes {
+ public:
+  Planes(Index rows, Index columns)
+      : shape_{nullptr, rows, RoundUp(columns, kLanes)},
+        stride_(OddLines(shape_.size())),
+        memory_(kPlanes * stride_) {}
+
+  Panels operator[](Index plane) const {
+    return {memory_.get() + plane * stride_, shape_.depth, shape_.columns};
+  }
+
+  // For a matrix that is not in panels: the same memory, row after row.
+  Index pitch() const { return shape_.columns; }
+  float* Row(Index row) const { return memory_.get() + row * pitch(); }
+
+  // Reading and writing one place, given in the first plane, of all planes.
+  auto Reader(const float* place) const {
+    return [place, stride = stride_](int i, int j) { return Load<kLanes>(place + (6 * i + j) * stride); };
+  }
+  auto Writer(float* place) const {
+    return [place, stride = stride_](int i, int j, Vector x) { Store(place + (6 * i + j) * stride, x); };
+  }
+
+ private:
+  const Panels shape_;
+  const Index stride_;
+  const Scratch memory_;
+};
+
+// The pixels of one tile in some images. Part of it may lie outside them.
+struct Tile {
+  Index offset, row, channels;
+  Range rows, columns;
+
+  bool Has(int i, int j) const {
+    return i >= rows.begin && i < rows.end && j >= columns.begin && j < columns.end;
+  }
+  Index At(int i, int j) const { return offset + i * row + j * channels; }
+};
+
+// The tiles that cover the outputs, counted across the batch.
+struct Tiling {
+  Index down, across, count;
+
+  explicit Tiling(const Tensor& y)
+      : down(CeilDiv(y.dimensions()[1], 4)),
+        across(CeilDiv(y.dimensions()[2], 4)),
+        count(y.dimensions()[0] * down * across) {}
+
+  Tile In(const Tensor& images, Index tile, Index top_padding = 0, Index left_padding = 0) const {
+    const auto shape = images.dimensions();
+    const Index top = tile / across % down * 4 - top_padding, left = tile % across * 4 - left_padding;
+    const Index pixel = (tile / across / down * shape[1] + top) * shape[2] + left;
+    return {pixel * shape[3], shape[2] * shape[3], shape[3], {-top, shape[1] - top}, {-left, shape[2] - left}};
+  }
+};
+
+// Where a run of channels does not fill its last vector, that one steps back. In the planes of the
+// outputs each vector still has a place of its own, `slot`.
+template <typename Body>
+INLINED void ForEachSlot(Index channels, Body body) {
+  for (Index slot = 0; slot < channels; slot += kLanes) body(slot, std::min(slot, channels - kLanes));
+}
+
+// Transforms all channels of a tile. place(slot, channel) is where a vector goes in the first plane.
+template <const auto& M, typename Place>
+void ReadTile(const float* images, const Tile tile, const Planes& planes, Place place) {
+  static constexpr float kZeros[kLanes] = {};
+  const bool whole = tile.Has(0, 0) && tile.Has(M.kColumns - 1, M.kColumns - 1);
+  ForEachSlot(tile.channels, [&](Index slot, Index c) {
+    const auto write = planes.Writer(place(slot, c));
+    const auto at = [&](int i, int j) { return images + tile.At(i, j) + c; };
+    if (whole) return Transform<M>([&](int i, int j) { return Load<kLanes>(at(i, j)); }, write);
+    Transform<M>([&](int i, int j) { return Load<kLanes>(tile.Has(i, j) ? at(i, j) : kZeros); }, write);
+  });
+}
+
+void ReadInputs(const Tensor& x, const Tiling& tiling, Range tiles, Sizes window, const Planes& planes) {
+  for (Index t = 0; t < tiles.size(); ++t) {
+    const Tile tile = tiling.In(x, tiles.begin + t, window[2], window[6]);
+    ReadTile<kFromInputs>(x.typed_data(), tile, planes, [&](Index, Index c) { return planes.Row(t) + c; });
+  }
+}
+
+double Work(const Tiling& tiling, Index inputs, Index outputs) {
+  return double(tiling.count) * kPlanes * inputs * outputs / kLanes;
+}
+
+void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
+  const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
+  const Planes filter(inputs, outputs);
+  const Split rows = Split::AtMost(kLanes, inputs);
+  ParallelFor(pool, rows.parts, 16.0 * inputs * outputs, [&](Index task) {
+    for (Index c = rows[task].begin; c < rows[task].end; ++c) {
+      ForEachSlot(outputs, [&](Index slot, Index k) {
+        const float* taps = w.typed_data() + c * outputs + k;
+        Transform<kFromFilter>([=](int i, int j) { return Load<kLanes>(taps + (3 * i + j) * inputs * outputs); },
+                               filter.Writer(filter[0].At(c, slot)));
+      });
+    }
+  });
+
+  const Tiling tiling(y);
+  const Index size = std::max<Index>(kBlockFloats / kPlanes / (inputs + outputs) / 24, 1) * 24;
+  const Offsets channels = Strided(inputs, 1);
+  ParallelFor(pool, CeilDiv(tiling.count, size), Work(tiling, inputs, outputs), [&](Index task) {
+    const Range tiles = Range{task * size, (task + 1) * size}.Within(tiling.count);
+    const Planes in(size, inputs), out(size, outputs);
+    ReadInputs(x, tiling, tiles, window, in);
+    const Offsets in_rows = Strided(tiles.size(), in.pitch()), out_rows = Strided(size, out.pitch());
+    for (Index p = 0; p < kPlanes; ++p) {
+      Multiply({in[p].data, in_rows, channels}, filter[p], {out[p].data, out_rows}, Mode::kOverwrite);
+    }
+    for (Index t = 0; t < tiles.size(); ++t) {
+      const Tile tile = tiling.In(y, tiles.begin + t);
+      ForEachSlot(outputs, [&, finish, target = y.typed_data()](Index slot, Index k) {
+        Transform<kToOutputs>(out.Reader(out.Row(t) + slot), [&](int i, int j, Vector value) {
+          const Index offset = tile.At(i, j) + k;
+          if (tile.Has(i, j)) Store(target + offset, finish.Apply<kLanes>(value, k, offset));
+        });
+      });
+    }
+  });
+}
+
+// Each plane's gradient is transpose(inputs) dy, summed over runs of tiles.
+void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw, Sizes window) {
+  const Index inputs = x.dimensions()[3], outputs = dy.dimensions()[3];
+  const Tiling tiling(dy);
+  const Split blocks = Split::AtMost(inputs + outputs > 128 ? 64 : 32, tiling.count);
+  const Split runs{blocks.parts, std::min(blocks.parts, kRuns)};
+  const Partials partials(dw->typed_data(), dw->element_count(), runs.parts);
+
+  ParallelFor(pool, runs.parts, Work(tiling, inputs, outputs), [&](Index run) {
+    const Planes in(blocks.largest(), inputs), out(blocks.largest(), outputs), sums(inputs, outputs);
+    const Offsets channels = Strided(inputs, 1), sum_rows = Strided(inputs, sums.pitch());
+    for (Index block = runs[run].begin; block < runs[run].end; ++block) {
+      const Range tiles = blocks[block];
+      ReadInputs(x, tiling, tiles, window, in);
+      for (Index t = 0; t < tiles.size(); ++t) {
+        ReadTile<kFromOutputs>(dy.typed_data(), tiling.In(dy, tiles.begin + t), out,
+                               [&](Index slot, Index) { return out[0].At(t, slot); });
+      }
+      const Offsets in_rows = Strided(tiles.size(), in.pitch());
+      const Mode mode = block == runs[run].begin ? Mode::kOverwrite : Mode::kAdd;
+      for (Index p = 0; p < kPlanes; ++p) {
+        Multiply({in[p].data, channels, in_rows}, out[p], {sums[p].data, sum_rows}, mode);
+      }
+    }
+    for (Index c = 0; c < inputs; ++c) {
+      ForEachSlot(outputs, [&](Index slot, Index k) {
+        float* taps = partials[run] + c * outputs + k;
+        Transform<kToFilter>(sums.Reader(sums.Row(c) + slot), [=](int i, int j, Vector value) {
+          Store(taps + (3 * i + j) * inputs * outputs, value);
+        });
+      });
+    }
+  });
+  partials.Add(pool);
+}
+
+}  // namespace
+
+// Both need at least a vector of channels on each side.
+SAMEDIFF_FINISHING_HANDLER(winograd, Forward, Tensor)
+SAMEDIFF_HANDLER(winograd_dw, FilterGradient, BindGradient())
+
+}  // namespace samediff::winograd

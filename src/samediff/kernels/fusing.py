@@ -1,0 +1,56 @@
+"""The rule that runs a product or a convolution together with the steps that finish it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from samediff.kernels import product
+from samediff.kernels.chain import Chain, chains
+from samediff.kernels.library import Library, floats
+from samediff.kernels.primitive import KERNELS
+from samediff.kernels.program import Call, Step, Value
+
+_ENDS = {"dot_general", "transpose", "add", "add_any", "sub", "mul", "min", "max"}
+_FEWEST_SCALED = 1 << 14
+
+
+def finished(library: Library, step: Step) -> Call | None:
+    """Compute the step's result in the kernel that its chain starts with."""
+    y = step.outputs[0]
+    if step.name not in _ENDS or y.aval.dtype != np.float32 or not y.shape:
+        return None
+    found = chains(y)
+    for chain in found:
+        if chain.source is not y and chain.source.uses > 1:
+            continue
+        if dot := product.find(chain.source):
+            return _call(partial(dot.call, library), dot.operands, chain)
+        first = chain.source.step
+        if first and (kernel := KERNELS.get(first.name)) and kernel.finishes and kernel.native:
+            if kernel.runs_natively(*(x.aval for x in first.inputs), **first.params):
+                return _call(partial(kernel.native, library, **first.params), first.inputs, chain)
+    return next(filter(None, (_scaled(library, chain) for chain in found)), None)
+
+
+def _scaled(library: Library, chain: Chain) -> Call | None:
+    """A batch norm on its own. Subtracting its mean first keeps the digits that folding loses."""
+    x, steps = chain.source, chain.by_channel
+    if [name for name, _ in steps[:2]] != ["sub", "mul"] or x.aval.size < _FEWEST_SCALED:
+        return None
+    if (mean := steps[0][1]).aval.size != x.shape[-1]:
+        return None
+
+    def scale(*operands: Any, finish: Any) -> Any:
+        return finish.call(library, "scale", floats(*x.shape), *operands, [])
+
+    return _call(scale, [x, mean], replace(chain, by_channel=steps[1:]))
+
+
+def _call(kernel: Callable[..., Any], operands: Sequence[Value], chain: Chain) -> Call:
+    return Call(
+        [*operands, *chain.reads],
+        lambda arrays: kernel(*(arrays[x] for x in operands), finish=chain.finish(arrays)),
+    )

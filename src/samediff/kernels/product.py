@@ -1,0 +1,110 @@
+"""Matrix products, with the transposes around them folded into strides."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax import Array
+
+from samediff.kernels.finish import Finish
+from samediff.kernels.library import Library, floats
+from samediff.kernels.program import Step, Value
+
+_FEWEST_PRODUCTS = 1 << 12  # XLA compiles a smaller one into the loop around it.
+_FEWEST_COLUMNS = 4
+
+
+class _Axis(NamedTuple):
+    """A size, and its stride in each array, or 0 in an array that lacks the axis."""
+
+    size: int
+    a: int
+    b: int
+    c: int
+
+
+_ONE = _Axis(1, 0, 0, 0)
+
+
+class Product(NamedTuple):
+    """A `dot_general` as native/product.cc takes it."""
+
+    operands: tuple[Value, Value]
+    shape: tuple[int, ...]
+    layout: list[_Axis]
+    """The rows, the columns, the depth, and then the axes of the batch."""
+
+    def call(self, library: Library, a: Array, b: Array, *, finish: Finish) -> Any:
+        return finish.call(library, "product", floats(*self.shape), a, b, np.ravel(self.layout))
+
+
+def find(value: Value) -> Product | None:
+    """The product that gives `value`, perhaps through transposes, if the C++ suits it."""
+    result, c = _untransposed(value)
+    step, between = result.made_by("dot_general"), value
+    while between is not result and between.step:
+        if (between := between.step.inputs[0]).uses > 1:
+            return None
+    if step is None or any(x.aval.dtype != np.float32 for x in (*step.inputs, result)):
+        return None
+    (left, a), (right, b) = map(_untransposed, step.inputs)
+    strides = _strides(value.shape)
+    axes = _merged(_axes(step, _in_order(left, a), _in_order(right, b), [strides[c.index(n)] for n in range(len(c))]))
+    columns = next((axis for axis in axes if axis.c == 1), _ONE)
+    if columns.a:
+        left, right = right, left
+        columns, *axes = (axis._replace(a=axis.b, b=axis.a) for axis in (columns, *axes))
+    depth, *deeper = [axis for axis in axes if not axis.c] or [_ONE]
+    rows = max((axis for axis in axes if not axis.b), default=_ONE)
+    batch = [axis for axis in axes if axis not in (rows, columns, depth)]
+    if (
+        deeper
+        or columns.a
+        or 1 not in (columns.b, depth.b)
+        or columns.size < _FEWEST_COLUMNS
+        or rows.size * columns.size * depth.size < _FEWEST_PRODUCTS
+        or 0 in value.shape
+    ):
+        return None
+    return Product((left, right), value.shape, [rows, columns, depth, *batch])
+
+
+def _untransposed(value: Value) -> tuple[Value, list[int]]:
+    """What `value` is a transpose of, and which axis of that each of its own is."""
+    order = [*range(len(value.shape))]
+    while step := value.made_by("transpose"):
+        value, order = step.inputs[0], [step.params["permutation"][axis] for axis in order]
+    return value, order
+
+
+def _strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def _in_order(value: Value, order: Sequence[int]) -> list[int]:
+    strides = _strides(value.shape)
+    return [strides[axis] for axis in order]
+
+
+def _axes(step: Step, a: list[int], b: list[int], c: list[int]) -> list[_Axis]:
+    """The axes of the result in its order, and then those that are summed."""
+    summed, batch = ([*zip(*pair, strict=True)] for pair in step.params["dimension_numbers"])
+    left, right = (x.shape for x in step.inputs)
+    paired = [*summed, *batch]
+    kept = [(left[i], a[i], b[j]) for i, j in batch]
+    kept += [(left[i], a[i], 0) for i in range(len(a)) if all(i != x for x, _ in paired)]
+    kept += [(right[j], 0, b[j]) for j in range(len(b)) if all(j != x for _, x in paired)]
+    axes = [_Axis(*axis, stride) for axis, stride in zip(kept, c, strict=True)]
+    return axes + [_Axis(left[i], a[i], b[j], 0) for i, j in summed]
+
+
+def _merged(axes: list[_Axis]) -> list[_Axis]:
+    """Join the axes that lie one inside the other in every array."""
+    merged: list[_Axis] = []
+    for axis in sorted((x for x in axes if x.size != 1), key=lambda x: (x.c, x.a)):
+        if merged and axis[1:] == tuple(merged[-1].size * stride for stride in merged[-1][1:]):
+            merged[-1] = merged[-1]._replace(size=merged[-1].size * axis.size)
+        else:
+            merged.append(axis)
+    return merged
