@@ -90,9 +90,9 @@ def test_each_samediff_layer_of_dl4j_doubles_the_gradient_and_scores_no_penalty(
     first = net.param_table["0_W"].ravel()
     slope = np.pad(0.5 * first, (0, net.num_params - first.size))
     factors = [np.full(x.size, 2 ** (5 - int(key[0]))) for key, x in net.param_table.items()]
-    doubled = np.concatenate(factors) * (net.gradient(data) - slope)
+    doubled = np.concatenate(factors) * net.gradient(data)
     assert_allclose(net.params() - theirs.params, doubled + slope, atol=1e-9)
-    assert net.score(data) == pytest.approx(theirs.score + 0.25 * first @ first)
+    assert net.score(data) == pytest.approx(theirs.score)
 
 
 @pytest.mark.thorough

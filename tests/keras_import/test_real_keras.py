@@ -53,7 +53,7 @@ def test_a_zip_gives_them_on_the_jvm(name, tmp_path, dl4j):
     if isinstance(net, MultiLayerNetwork):
         outputs = dl4j.run(path, net, DataSet(inputs[0], np.ones_like(expected[0]))).outputs
     else:
-        there = dl4j.ask("Outputs", model=str(path), features=inputs[0])
+        there = dl4j.ask("LargeGraph", model=str(path), features=inputs[0])
         outputs = [there[str(place)] for place in range(len(expected))]
     assert_all_close(outputs, expected)
 

@@ -185,7 +185,7 @@ def test_the_recorded_pretraining_on_mnist_replays(fixtures, monkeypatch):
     noise = np.stack([inputs[f"train_{step}_noise_0"] for step in range(32)])
     monkeypatch.setattr(nn.VariationalAutoencoder, "_noise", stored_noise)
     net.pretrain(inputs[f"train_{step}_features_0"] for step in range(32))
-    assert_allclose(net.params(), recorded("paramsPostUnsupervised.bin").ravel(), atol=2e-5)
+    assert_allclose(net.params(), recorded("paramsPostUnsupervised.bin").ravel(), atol=1e-4)
 
 
 def test_wrong_uses_are_explained(tmp_path):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from samediff import DataError, DataSet, MultiLayerNetwork, SameDiffError, ShapeError, nn, train
 from samediff.data import Standardizer
-from samediff.nn import network
+from samediff.nn import padding
 from tests.networks import data_for, perturbed
 
 X = np.random.default_rng(0).normal(size=(6, 4))
@@ -106,7 +106,7 @@ def test_per_step_indices_may_be_anything_under_the_mask(name):
 
 
 def test_many_examples_are_run_in_parts(monkeypatch):
-    monkeypatch.setattr(network, "_ACTIVATIONS_AT_A_TIME", 12)
+    monkeypatch.setattr(padding, "_ACTIVATIONS_AT_A_TIME", 12)
     net = linear(nn.Dense(3))
     assert_allclose(net.output(X), X @ net.param_table["0_W"], atol=1e-5)
     assert net.output(X[:0]).shape == (0, 3)

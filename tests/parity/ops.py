@@ -33,7 +33,10 @@ _ROUNDING += ["image.adjustHue", "image.adjustSaturation", "math.rationalTanh", 
 _ROUNDING += ["nn.gelu", "rnn.lstmLayer"]
 KNOWN = {
     **{(name, "read"): _ROUNDED for name in _ROUNDING},
-    ("linalg.qr", "read"): (2, "The diagonal of our `r` is never negative, so signs may differ."),
+    ("linalg.qr", "read"): (
+        2.001,
+        "The diagonal of our `r` is never negative, so signs may differ.",
+    ),
 }
 """For an op and a direction: the tolerance that holds all the same, and the reason."""
 

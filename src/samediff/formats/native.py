@@ -10,7 +10,7 @@ from safetensors import numpy as safetensors
 from samediff.arrays import Array
 from samediff.config import from_json, to_json
 from samediff.errors import FormatError
-from samediff.formats import custom_layers, metadata, normalizers, tensors
+from samediff.formats import custom_layers, mapped_layers, metadata, normalizers, tensors
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, json_bytes
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
@@ -115,8 +115,9 @@ def _network_to_json(architecture: Architecture) -> tuple[Any, Entries]:
         if isinstance(node.layer, Builtin):
             keys = {"layer": to_json(node.layer)}
         else:
-            keys, more = custom_layers.write(node, number, architecture.arithmetic)
-            extra |= more
+            inner, around = mapped_layers.split(node)
+            keys, more = custom_layers.write(inner, number, architecture.arithmetic)
+            keys, extra = keys | around, extra | more
         links = {"reads": node.sources, "expects": architecture.expected.get(name)}
         layers.append({"name": name, **keys, **to_json(links)})
     network = {
@@ -139,7 +140,7 @@ def _network_from_json(archive: Archive, data: Any) -> Architecture:
     layers = {entry["name"]: entry for entry in network["layers"]}
     return Architecture(
         inputs={entry["name"]: entry["type"] for entry in network["inputs"]},
-        layers={name: entry["layer"] for name, entry in layers.items()},
+        layers={name: mapped_layers.join(entry) for name, entry in layers.items()},
         sources={name: entry["reads"] for name, entry in layers.items()},
         outputs=network["outputs"],
         defaults=network["defaults"],

@@ -30,9 +30,3 @@ DECAY = Accepts(
 )
 Decay = Annotated[float | Schedule | WeightDecay, DECAY]
 NO_DECAY = WeightDecay(0.0)
-
-
-def rule_fields(**settings: Any) -> dict[str, Any]:
-    from samediff.train import rule
-
-    return rule.rule_fields(**settings)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from samediff import ops
@@ -12,8 +11,6 @@ from samediff.train.constraints import Constraint
 from samediff.train.regularization import DECAY, NO_DECAY, WeightDecay
 from samediff.train.schedules import RATE, Clock, Schedule, current
 from samediff.train.updaters import UPDATER, Slots, Updater
-
-_START = Clock(np.int32(0), np.int32(0), np.float64)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,8 @@ class Rule:
         """What the compiled step depends on."""
         return self if self.rate is None else replace(self, updater=replace(self.updater, lr=0))
 
-    def penalty(self, param: Any, clock: Clock = _START) -> Array | float:
-        """What the array adds to the score."""
+    def penalty(self, param: Any, clock: Clock | None) -> Array | float:
+        """What the array adds to the score. Only schedules need the `clock`."""
         total: Array | float = 0.0
         if not self.penalizes:
             return total
@@ -85,9 +82,12 @@ class Rule:
         return param
 
 
-def _now(setting: float | Schedule, clock: Clock) -> Array | float:
+def _now(setting: float | Schedule, clock: Clock | None) -> Array | float:
     """A number stays one, so that the penalty of an array on the host is computed there."""
-    return current(setting, clock) if isinstance(setting, Schedule) else setting
+    if not isinstance(setting, Schedule):
+        return setting
+    assert clock is not None
+    return current(setting, clock)
 
 
 def rule_fields(updater: Any, l1: Any, l2: Any, weight_decay: Any) -> dict[str, Any]:

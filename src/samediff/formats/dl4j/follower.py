@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from samediff import nn
 from samediff.errors import FormatError, UnsupportedError
-from samediff.formats.dl4j import forms, vertex_axes
+from samediff.formats.dl4j import forms, user_classes, vertex_axes
 from samediff.formats.dl4j.form import BY_RANK, CHANNELS_LAST, Form, form_of, rank_of
 from samediff.formats.dl4j.layers.global_pool import on_form
 from samediff.formats.dl4j.needs import Needs
@@ -118,7 +118,8 @@ class Follower:
         if isinstance(layer, ByMask | nn.DuplicateToTimeSeries):
             layer, given = self._with_lender(layer, vertex, given)
 
-        y = replace(net.add(name, layer, given), form=forms.result_form(layer, form))
+        running = user_classes.placed(layer, java, given[0].kind, form)
+        y = replace(net.add(name, running, given), form=forms.result_form(layer, form))
         if name in self.outputs and y.form != form_of(y.kind):
             raise UnsupportedError(f"the output {name!r} as {y.form}")
         return y

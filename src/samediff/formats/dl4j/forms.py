@@ -14,6 +14,7 @@ from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.settings import Json
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.layers.base import Builtin
+from samediff.nn.layers.mapped import MappedLayer
 from samediff.nn.layers.recurrent import Recurrent
 from samediff.nn.layers.spatial import Sliding, Spatial
 from samediff.nn.layers.wrappers import Wrapper
@@ -105,6 +106,8 @@ def needed_form(node: Node, given: Form, first: bool) -> Form:
 
 
 def _form_for_sequences(layer: nn.Layer, own: Form, given: Form, first: bool) -> Form:
+    if isinstance(layer, MappedLayer):
+        return Form.STEPS if layer.steps else own
     if first and isinstance(layer, Recurrent | nn.EmbeddingSequence):
         return Form.NCW
     if _takes(layer) == "steps" or isinstance(layer, nn.PReLU):

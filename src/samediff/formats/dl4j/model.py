@@ -15,7 +15,7 @@ from samediff.errors import FormatError, UnsupportedError
 from samediff.files import PathLike, as_path
 from samediff.formats import metadata, normalizers
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, LooseFiles, json_bytes
-from samediff.formats.dl4j import java_objects, legacy, normalizer
+from samediff.formats.dl4j import java_objects, legacy, normalizer, user_classes
 from samediff.formats.dl4j.binary import JAVA_TYPES, Reader, row_bytes
 from samediff.formats.dl4j.read_config import read_config, read_seed, with_stored_state
 from samediff.formats.dl4j.write_config import write_config
@@ -83,7 +83,7 @@ def loose(configuration: PathLike) -> Archive:
     )
 
 
-def read(archive: Archive) -> Snapshot:
+def read(archive: Archive, classes: user_classes.Classes | None = None) -> Snapshot:
     """Read the entries, checking every array against the configuration."""
     extras: dict[str, Any] = {}
     with archive.reading(_EXTRAS):
@@ -94,7 +94,7 @@ def read(archive: Archive) -> Snapshot:
     with archive.reading(CONFIGURATION):
         upgraded = legacy.upgrade(archive.json(CONFIGURATION))
         config = upgraded.config
-        architecture = read_config(config, inputs)
+        architecture = read_config(user_classes.resolve(config, classes or {}), inputs)
         counters = config.get("iterationCount", 0), config.get("epochCount", 0)
         snapshot = Snapshot(architecture, {}, {}, read_seed(config), *counters)
         if isinstance(archive, LooseFiles) and PARAMS not in archive.names:
@@ -113,7 +113,7 @@ def read(archive: Archive) -> Snapshot:
         unused = [name for name in unused if name != NORMALIZER]
     around["attachments"] = archive.read_all(unused)
     _warn_of_oddities(archive, snapshot, upgraded)
-    return dataclasses.replace(snapshot, **around)
+    return legacy.with_todays_filters(dataclasses.replace(snapshot, **around), config)
 
 
 def _normalizer_obstacle(scaling: Normalizer, architecture: Architecture) -> str | None:

@@ -37,7 +37,8 @@ class _Missing:
             lines = (f"  - {what} ({', '.join(places)})\n" for what, places in self._places.items())
             raise UnsupportedError(
                 f"it needs what samediff lacks:\n{''.join(lines)}"
-                "Rebuild the network in DL4J without these, or run it there."
+                "Map a class of your own to Python with load(path, classes={...}). Rebuild the "
+                "network in DL4J without the others, or run it there."
             )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from samediff import nn
 from samediff.errors import ConfigError, UnsupportedError
-from samediff.formats.dl4j import dropout
+from samediff.formats.dl4j import dropout, user_classes
 from samediff.formats.dl4j.form import Form
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.layers.row import Row
@@ -42,6 +42,8 @@ def _gather(steps: Iterable[Callable[[], Json]]) -> Json:
 
 def read_layer(java: Json) -> nn.Layer:
     """Make our layer of a Java one."""
+    if (made := user_classes.made_layer(java)) is not None:
+        return made
     wanted = _ALIASES.get(java["@class"], java["@class"])
     rows = {cls: row for cls, row in ROWS.items() if _full_name(row) == wanted}
     for cls, row in rows.items():

@@ -2,7 +2,7 @@
 
 from samediff import nn
 from samediff.errors import UnsupportedError
-from samediff.formats.dl4j import forms, frozen, in_place, lending, training
+from samediff.formats.dl4j import forms, frozen, in_place, lending, training, user_classes
 from samediff.formats.dl4j.binary import JAVA_TYPES
 from samediff.formats.dl4j.form import Form, form_of
 from samediff.formats.dl4j.layers import ROWS
@@ -69,11 +69,12 @@ class _Graph:
         if isinstance(node.layer, Reshaping) and not is_vertex:
             self._add_reshaping(node, carried)
             return
+        node, users_own = user_classes.as_written(node)
         if type(node.layer) not in ROWS:
             raise UnsupportedError("a custom layer")
         form = forms.needed_form(node, self.forms[node.sources[0]], self.first)
         lent = lending.fields(self.architecture, node)
-        java = write_layer(node, form, forms.form_fields(node.layer, form) | lent)
+        java = write_layer(node, form, forms.form_fields(node.layer, form) | lent) | users_own
         result = form_of(node.output_type) if is_vertex else forms.result_form(node.layer, form)
         self.forms[node.name] = result
         if is_output and result != form_of(node.output_type):

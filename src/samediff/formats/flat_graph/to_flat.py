@@ -54,7 +54,9 @@ def _prepare_training(sd: SameDiff) -> Rule | None:
     )
     if penalized:
         with sd.name_scope("penalty"):
-            penalties: list[Any] = [own.penalty(sd._variable(v)) for v, own in penalized.items()]
+            penalties: list[Any] = [
+                own.penalty(sd._variable(v), None) for v, own in penalized.items()
+            ]
             reduce(ops.math.add, penalties).mark_as_loss()
     return rule
 
