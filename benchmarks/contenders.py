@@ -84,7 +84,7 @@ CONTENDERS = {
         "DL4J",
         "with_dl4j",
         ("java", "mvn"),
-        environment=_KEEP_MEMORY,
+        environment=_KEEP_MEMORY | with_dl4j.environment(),
         # No layer of DL4J's normalizes a residual sum, and its attention has no biases.
         workloads=tuple(name for name in WORKLOADS if name != "transformer"),
     ),
@@ -102,7 +102,11 @@ class Process:
 
     def __init__(self, contender, case, task, cache=None):
         self.title, self.case = contender.title, case
-        own = {"OMP_NUM_THREADS": CORES, "SAMEDIFF_CACHE": cache or case.folder / "cache"}
+        own = {
+            "OMP_NUM_THREADS": CORES,
+            "SAMEDIFF_CACHE": cache or case.folder / "cache",
+            "PYTHONDONTWRITEBYTECODE": "",  # An installed package has its bytecode.
+        }
         self._child = subprocess.Popen(
             contender.command(case, task),
             stdin=subprocess.PIPE,

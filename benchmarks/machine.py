@@ -21,6 +21,8 @@ def describe():
     instruction_set, device = kernels.status().instruction_set, jax.devices()[0]
     name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     versions = {d.name: d.version for d in metadata.distributions() if d.name in _PACKAGES}
+    if "torch" in versions and any(x.startswith("nvidia") for x in metadata.requires("torch")):
+        versions["torch"] += " (built for CUDA)"  # That build starts later and takes more memory.
     return {
         "cpu": name[1] if name else platform.machine(),
         "cores": CORES,

@@ -21,6 +21,11 @@ def backend():
     return f"linux-x86_64-onednn{vectors}"
 
 
+def environment():
+    """DL4J's OpenBLAS predates AMD's AVX-512, and by itself would use half the vector width."""
+    return {"OPENBLAS_CORETYPE": "SkylakeX"} if backend().endswith("avx512") else {}
+
+
 @functools.cache
 def _classpath():
     listing = _PROJECT / "target" / "classpath.txt"
