@@ -135,7 +135,8 @@ class Process:
                 self._child.send_signal(signal.SIGSTOP)
                 return json.loads(answer) | {"faults": self._faults() - before}
             log.append(line)
-        raise SystemExit(f"{self.title} ended at {request!r}:\n{''.join(log[-40:])}")
+        status, tail = self._child.wait(), "".join(log[-40:])
+        raise SystemExit(f"{self.title} ended with status {status} at {request!r}:\n{tail}")
 
     def peak_megabytes(self):
         return int(self._status("status").partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

@@ -15,6 +15,8 @@ from benchmarks.workloads import TEN_TIMES, WORKLOADS
 
 LOSS_TOLERANCE = 2e-3
 PROBABILITY_TOLERANCE = 1e-4
+_MOST_SECONDS = 1
+"""A contender whose turns take longer sits out the last rounds."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,8 @@ def _race(processes, request, rounds, seconds):
     answers = {who: [] for who in processes}
     for _ in range(rounds):
         for who, process in processes.items():
-            answers[who].append(process.ask(f"{request} {counts[who]}"))
+            if sum(answer["seconds"] for answer in answers[who]) < rounds * _MOST_SECONDS:
+                answers[who].append(process.ask(f"{request} {counts[who]}"))
     return {
         who: {
             "ms": [round(1000 * answer["seconds"] / counts[who], 5) for answer in answers[who]],

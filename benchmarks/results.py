@@ -52,7 +52,8 @@ def ratio(above, below):
     """The median of the ratios within each round, or across runs the ratio of the medians."""
     if above["run"] != below["run"]:
         return Ratio(ms(above) / ms(below), paired=False)
-    return Ratio(statistics.median(a / b for a, b in zip(above["ms"], below["ms"], strict=True)))
+    rounds = zip(above["ms"], below["ms"], strict=False)  # A slow contender has fewer.
+    return Ratio(statistics.median(a / b for a, b in rounds))
 
 
 def share(row, peers, ours="samediff"):
