@@ -114,6 +114,9 @@ class Process:
             stderr=subprocess.STDOUT,
             text=True,
             cwd=ROOT,
+            # The system hangs up on an orphaned group with a suspended member. In a group of its
+            # own, that happens if the benchmark is killed, but not if it runs in the background.
+            process_group=0,
             env=os.environ | {k: str(v) for k, v in (own | contender.environment).items()},
         )
 
