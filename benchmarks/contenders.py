@@ -84,7 +84,7 @@ CONTENDERS = {
         "DL4J",
         "with_dl4j",
         ("java", "mvn"),
-        environment=_KEEP_MEMORY,
+        environment=_KEEP_MEMORY | with_dl4j.environment(),
         # No layer of DL4J's normalizes a residual sum, and its attention has no biases.
         workloads=tuple(name for name in WORKLOADS if name != "transformer"),
     ),
@@ -102,7 +102,11 @@ class Process:
 
     def __init__(self, contender, case, task, cache=None):
         self.title, self.case = contender.title, case
-        own = {"OMP_NUM_THREADS": CORES, "SAMEDIFF_CACHE": cache or case.folder / "cache"}
+        own = {
+            "OMP_NUM_THREADS": CORES,
+            "SAMEDIFF_CACHE": cache or case.folder / "cache",
+            "PYTHONDONTWRITEBYTECODE": "",  # An installed package has its bytecode.
+        }
         self._child = subprocess.Popen(
             contender.command(case, task),
             stdin=subprocess.PIPE,
@@ -110,6 +114,9 @@ class Process:
             stderr=subprocess.STDOUT,
             text=True,
             cwd=ROOT,
+            # The system hangs up on an orphaned group with a suspended member. In a group of its
+            # own, that happens if the benchmark is killed, but not if it runs in the background.
+            process_group=0,
             env=os.environ | {k: str(v) for k, v in (own | contender.environment).items()},
         )
 
@@ -131,7 +138,8 @@ class Process:
                 self._child.send_signal(signal.SIGSTOP)
                 return json.loads(answer) | {"faults": self._faults() - before}
             log.append(line)
-        raise SystemExit(f"{self.title} ended at {request!r}:\n{''.join(log[-40:])}")
+        status, tail = self._child.wait(), "".join(log[-40:])
+        raise SystemExit(f"{self.title} ended with status {status} at {request!r}:\n{tail}")
 
     def peak_megabytes(self):
         return int(self._status("status").partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
