@@ -25,6 +25,7 @@ HANDLERS = (
     *("max_pool", "unpool", "sum_pool", "spread"),
     *("moments", "scale", "batch_norm_backward"),
     *("product", "column_sums", "lstm", "lstm_backward"),
+    *("adam", "gather_rows", "sum_of_squares"),
 )
 """The names given to SAMEDIFF_HANDLER in native/."""
 
@@ -53,9 +54,14 @@ class Library:
                 f"the CPU, then reinstall samediff with `{_REINSTALL}`."
             ) from error
 
-    def call(self, name: str, result: Any, *operands: Array, **attributes: Any) -> Any:
-        """Call a handler. `result` describes its array, or a tuple of them."""
-        return jax.ffi.ffi_call(self._target(name), result)(*operands, **attributes)
+    def call(self, name: str, result: Any, *operands: Array, in_place: int = 0, **attributes: Any) -> Any:
+        """Call a handler. `result` describes its array, or a tuple of them.
+
+        The first `in_place` results start as the first operands.
+        """
+        aliases = {place: place for place in range(in_place)}
+        call = jax.ffi.ffi_call(self._target(name), result, input_output_aliases=aliases)
+        return call(*operands, **attributes)
 
     def _target(self, name: str) -> str:
         return f"samediff_{self.instruction_set}_{name}"

@@ -53,8 +53,7 @@ def _has_kernel(projected: Array) -> bool:
     sizes = projected.shape
     if projected.dtype != np.float32 or any(map(jax.export.is_symbolic_dim, sizes)) or 0 in sizes:
         return False
-    on_cpu = jax.default_backend() == "cpu" and runtime.active_library() is not None
-    return on_cpu and sizes[2] >= 4 * _FEWEST_UNITS
+    return runtime.library_in_use() is not None and sizes[2] >= 4 * _FEWEST_UNITS
 
 
 def _scan(

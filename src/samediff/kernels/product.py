@@ -1,5 +1,6 @@
 """Matrix products, with the transposes around them folded into strides."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -41,16 +42,25 @@ class Product(NamedTuple):
 
 def find(value: Value) -> Product | None:
     """The product that gives `value`, perhaps through transposes, if the C++ suits it."""
-    result, c = _untransposed(value)
+    result, order = _untransposed(value)
     step, between = result.made_by("dot_general"), value
     while between is not result and between.step:
         if (between := between.step.inputs[0]).uses > 1:
             return None
     if step is None or any(x.aval.dtype != np.float32 for x in (*step.inputs, result)):
         return None
-    (left, a), (right, b) = map(_untransposed, step.inputs)
-    strides = _strides(value.shape)
-    axes = _merged(_axes(step, _in_order(left, a), _in_order(right, b), [strides[c.index(n)] for n in range(len(c))]))
+    strides = [_strides(value.shape)[order.index(axis)] for axis in range(len(order))]
+    # An operand that the C++ cannot read in its first order is transposed after all.
+    choices = ([_untransposed(x), (x, [*range(len(x.shape))])] for x in step.inputs)
+    for (left, a), (right, b) in itertools.product(*choices):
+        axes = _merged(_axes(step, _in_order(left, a), _in_order(right, b), strides))
+        if found := _arranged(left, right, value.shape, axes):
+            return found
+    return None
+
+
+def _arranged(left: Value, right: Value, shape: tuple[int, ...], axes: list[_Axis]) -> Product | None:
+    """Give each axis its role. The operand with the result's last axis comes second."""
     columns = next((axis for axis in axes if axis.c == 1), _ONE)
     if columns.a:
         left, right = right, left
@@ -58,16 +68,11 @@ def find(value: Value) -> Product | None:
     depth, *deeper = [axis for axis in axes if not axis.c] or [_ONE]
     rows = max((axis for axis in axes if not axis.b), default=_ONE)
     batch = [axis for axis in axes if axis not in (rows, columns, depth)]
-    if (
-        deeper
-        or columns.a
-        or 1 not in (columns.b, depth.b)
-        or columns.size < _FEWEST_COLUMNS
-        or rows.size * columns.size * depth.size < _FEWEST_PRODUCTS
-        or 0 in value.shape
-    ):
-        return None
-    return Product((left, right), value.shape, [rows, columns, depth, *batch])
+    is_matrix = not deeper and not columns.a and 1 in (columns.b, depth.b) and 0 not in shape
+    products = rows.size * columns.size * depth.size
+    if is_matrix and columns.size >= _FEWEST_COLUMNS and products >= _FEWEST_PRODUCTS:
+        return Product((left, right), shape, [rows, columns, depth, *batch])
+    return None
 
 
 def _untransposed(value: Value) -> tuple[Value, list[int]]:

@@ -43,6 +43,11 @@ def active_library() -> Library | None:
         return _choose()[0]
 
 
+def library_in_use() -> Library | None:
+    """Like `active_library`, but None where computations go to another device than the CPU."""
+    return active_library() if jax.default_backend() == "cpu" else None
+
+
 @functools.cache
 def _start() -> Status:
     _allowed()  # A misspelt setting raises before anything has changed.

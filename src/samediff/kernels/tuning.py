@@ -12,11 +12,11 @@ from typing import Any, TypeVar, cast
 
 import jax
 
-from samediff.kernels import batch_norm, columns, fusing, runtime
+from samediff.kernels import adam, batch_norm, columns, fusing, runtime
 from samediff.kernels.program import OpaqueError, Program
 
 _T = TypeVar("_T")
-_RULES = fusing.finished, batch_norm.through_relu, columns.sums
+_RULES = fusing.finished, batch_norm.through_relu, columns.sums, adam.by_rows
 
 
 def jit(
@@ -25,8 +25,7 @@ def jit(
     """Like `jax.jit`, for a function that is never differentiated or mapped."""
 
     def tuned(*arguments: Any) -> _T:
-        library = runtime.active_library() if jax.default_backend() == "cpu" else None
-        if library is None:
+        if (library := runtime.library_in_use()) is None:
             return function(*arguments)
         plain = jax.jit(partial(function), static_argnums=static_argnums)
         traced = plain.trace(*arguments)

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from samediff import ops
+from samediff.kernels import adam, runtime
 from samediff.train.constraints import Constraint
 from samediff.train.regularization import DECAY, NO_DECAY, WeightDecay
 from samediff.train.schedules import RATE, Clock, Schedule, current
-from samediff.train.updaters import UPDATER, Slots, Updater
+from samediff.train.updaters import UPDATER, Adam, Slots, Updater
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,29 @@ class Rule:
         if self.l2:
             grad += current(self.l2, clock) * param
         change, slots = updater.update(grad, slots, (clock.iteration + 1).astype(clock.dtype))
-        if shrink := self.decay.coefficient:
-            change += current(shrink, clock) * (updater.lr if self.decay.apply_lr else 1) * param
+        if self.decay.coefficient:
+            change += self._shrink(updater, clock) * param
         return self.constrain(param + change if self.ascends else param - change), slots
+
+    def is_fused(self, param: Array) -> bool:
+        """Whether a kernel does all of `apply` to this array, which `apply_if` then calls."""
+        is_plain = type(self.updater) is Adam and not (self.constraints or self.ascends or self.l1)
+        return is_plain and param.dtype == jnp.float32 and runtime.library_in_use() is not None
+
+    def apply_if(
+        self, wanted: Array, updater: Any, param: Array, grad: Array, slots: Slots, clock: Clock
+    ) -> tuple[Array, Slots]:
+        """Like `apply`, but unless it is `wanted` nothing changes."""
+        rate = updater._rate((clock.iteration + 1).astype(clock.dtype))
+        blends = updater.beta1, 1 - updater.beta1, updater.beta2, 1 - updater.beta2
+        penalties = current(self.l2, clock), self._shrink(updater, clock)
+        settings = adam.Settings(rate, *blends, updater.eps, *penalties, wanted)
+        param, m, v = adam.adam(param, slots["m"], slots["v"], grad, settings)
+        return param, {"m": m, "v": v}
+
+    def _shrink(self, updater: Updater, clock: Clock) -> Array | float:
+        """The share of itself that weight decay takes from an array."""
+        return current(self.decay.coefficient, clock) * (updater.lr if self.decay.apply_lr else 1)
 
     def constrain(self, param: Array) -> Array:
         """Apply the constraints."""

@@ -12,6 +12,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from samediff.config import Accepts, is_whole
+from samediff.kernels.adam import sum_of_squares
 from samediff.train import schedules
 from samediff.train.normalization import GradientNormalization
 from samediff.train.rule import Rule
@@ -142,8 +143,12 @@ class Objective:
         new_values, new_slots = dict(changes), {}
         for name, updater in updaters.items():
             param = changes.get(name, values[name])  # The loss may have reset it.
-            new = self.rules[name].apply(updater, param, grads[name], slots[name], clock)
-            new_values[name], new_slots[name] = new
+            rule, lesson = self.rules[name], (updater, param, grads[name], slots[name], clock)
+            if name in changes or not rule.is_fused(state.values[name]):
+                new_values[name], new_slots[name] = rule.apply(*lesson)
+            else:
+                param, own = rule.apply_if(~state.failed & safe, *lesson)
+                state = state._replace(values=state.values | {name: param}, slots=state.slots | {name: own})
         return _next(state, safe, score, new_values, new_slots)
 
     def _normalized(self, values: Values, grads: Values, changes: Values) -> tuple[Values, Values]:
@@ -234,5 +239,5 @@ def _is_safe(
     total = score + sum(change.sum() for change in changes.values())
     for name, updater in updaters.items():
         reach = jnp.maximum(updater.lr, jnp.ones((), score.dtype))
-        total += jnp.vdot(grads[name], grads[name]) * reach * reach
+        total += sum_of_squares(grads[name]) * reach * reach
     return jnp.isfinite(total)

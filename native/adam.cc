@@ -1,0 +1,100 @@
+// Adam's update in one pass and in place, and the squared norm that says whether it is safe.
+// The gradient of an embedding is a few rows of a large table, and is never spread out.
+
+#include <numeric>
+
+#include "handler.h"
+#include "simd.h"
+
+namespace samediff::adam {
+namespace {
+
+using Ids = ffi::Buffer<ffi::S32>;
+
+constexpr Index kTaskFloats = 1 << 14;
+
+struct Update {
+  float rate, beta1, rest1, beta2, rest2, eps, l2, shrink, wanted;
+
+  explicit Update(const Array& settings) { std::memcpy(this, settings.typed_data(), sizeof *this); }
+
+  // Without `grad`, the gradient is 0.
+  void operator()(float* __restrict param, float* __restrict m, float* __restrict v,
+                  const float* __restrict grad, Index size) const {
+    const Update s = *this;
+    for (Index i = 0; i < size; ++i) {
+      const float g = (grad ? grad[i] : 0) + s.l2 * param[i];
+      m[i] = s.beta1 * m[i] + s.rest1 * g;
+      v[i] = s.beta2 * v[i] + s.rest2 * (g * g);
+      param[i] -= s.rate * m[i] / (__builtin_sqrtf(v[i]) + s.eps) + s.shrink * param[i];
+    }
+  }
+};
+
+// The results are the first three operands. With `ids`, as `Gather` gives them, the gradient has
+// a row for each.
+void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings, Ids ids,
+          ffi::Result<Array> param, ffi::Result<Array> m, ffi::Result<Array> v) {
+  const Update update(settings);
+  const Index size = param->element_count(), count = ids.element_count();
+  if (!update.wanted) return;
+  const auto apply = [&](Index begin, Index end, const float* g) {
+    update(param->typed_data() + begin, m->typed_data() + begin, v->typed_data() + begin, g, end - begin);
+  };
+  const Index width = count ? grad.element_count() / count : kLanes;
+  const Index step = RoundUp(kTaskFloats, width);
+  ParallelFor(pool, CeilDiv(size, step), 4.0 * size, [&](Index task) {
+    Index done = task * step;
+    const Index end = std::min(done + step, size);
+    if (!count) return apply(done, end, grad.typed_data() + done);
+    const std::int32_t* first = ids.typed_data();
+    for (auto id = std::lower_bound(first, first + count, done / width); id < first + count && *id * width < end; ++id) {
+      apply(done, *id * width, nullptr);
+      done = (*id + 1) * width;
+      apply(done - width, done, grad.typed_data() + (id - first) * width);
+    }
+    apply(done, end, nullptr);
+  });
+}
+
+// Sums the rows that have the same id, and sorts them by it. The room that is left gets zeros,
+// and an id past any table. Rows with a negative id are left out.
+void Gather(ffi::ThreadPool, Ids ids, Array rows, ffi::Result<Ids> sorted, ffi::Result<Array> sums) {
+  const Index count = ids.element_count(), width = rows.element_count() / count;
+  std::vector<Index> order(count);
+  for (Index i = 0; i < count; ++i) order[i] = ids.typed_data()[i] * (Index(1) << 32) + i;
+  std::sort(order.begin(), order.end());
+  std::int32_t* found = sorted->typed_data();
+  std::fill_n(found, count, std::numeric_limits<std::int32_t>::max());
+  std::fill_n(sums->typed_data(), count * width, 0.0f);
+  Index place = -1;
+  for (const Index key : order) {
+    if (key < 0) continue;
+    if (place < 0 || found[place] != key >> 32) found[++place] = key >> 32;
+    const float* row = rows.typed_data() + std::uint32_t(key) * width;
+    float* sum = sums->typed_data() + place * width;
+    for (Index j = 0; j < width; ++j) sum[j] += row[j];
+  }
+}
+
+void SumOfSquares(ffi::ThreadPool pool, Array x, ffi::Result<Array> total) {
+  const Split pieces = Split::AtMost(kTaskFloats, x.element_count());
+  std::vector<float> sums(pieces.parts);
+  ParallelFor(pool, pieces.parts, x.element_count() / 2, [&](Index task) {
+    const float* data = x.typed_data() + pieces[task].begin;
+    float lanes[4 * kLanes] = {};
+    ForEachGroup(pieces[task].size(), [&](auto width, auto vectors, Index start) {
+      for (int i = 0; i < width * vectors; ++i) lanes[i] += data[start + i] * data[start + i];
+    });
+    sums[task] = std::accumulate(lanes, lanes + 4 * kLanes, 0.0f);
+  });
+  *total->typed_data() = std::accumulate(sums.begin(), sums.end(), 0.0f);
+}
+
+}  // namespace
+
+SAMEDIFF_HANDLER(adam, Adam, (BindArrays<5, 0>().Arg<Ids>().Ret<Array>().Ret<Array>().Ret<Array>()))
+SAMEDIFF_HANDLER(gather_rows, Gather, BindPool().Arg<Ids>().Arg<Array>().Ret<Ids>().Ret<Array>())
+SAMEDIFF_HANDLER(sum_of_squares, SumOfSquares, (BindArrays<1, 1>()))
+
+}  // namespace samediff::adam

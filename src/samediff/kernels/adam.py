@@ -1,0 +1,97 @@
+"""Adam's update in one pass, and the rules that keep an embedding's gradient as its few rows."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from samediff.kernels.chain import number
+from samediff.kernels.library import Library, floats
+from samediff.kernels.primitive import Kernel
+from samediff.kernels.program import Call, Step, Value
+
+_NO_IDS = np.zeros(0, np.int32)
+_LEAST_SPARSITY = 4  # The table's rows, over those of its gradient.
+
+
+class Settings(NamedTuple):
+    """In the order of `Update` in native/adam.cc. A `rest` is 1 less its `beta`."""
+
+    rate: Any
+    beta1: Any
+    rest1: Any
+    beta2: Any
+    rest2: Any
+    eps: Any
+    l2: Any
+    shrink: Any
+    wanted: Any
+    """If false, nothing changes."""
+
+
+def adam(param: Array, m: Array, v: Array, grad: Array, settings: Settings) -> Any:
+    """The next `param`, `m` and `v`."""
+    return update(param, m, v, grad, jnp.stack([jnp.asarray(x, param.dtype) for x in settings]))
+
+
+def _twin(param: Array, m: Array, v: Array, grad: Array, settings: Array) -> list[Array]:
+    s = Settings(*settings)
+    grad += s.l2 * param
+    new_m, new_v = s.beta1 * m + s.rest1 * grad, s.beta2 * v + s.rest2 * grad**2
+    new = param - (s.rate * new_m / (jnp.sqrt(new_v) + s.eps) + s.shrink * param)
+    return [jnp.where(s.wanted, *pair) for pair in ((new, param), (new_m, m), (new_v, v))]
+
+
+def _native(library: Library, *operands: Array, ids: Any = _NO_IDS) -> Any:
+    return library.call("adam", [floats(*operands[0].shape)] * 3, *operands, ids, in_place=3)
+
+
+def _squares_native(library: Library, x: Array) -> Any:
+    return library.call("sum_of_squares", floats(), x)
+
+
+update = Kernel("adam", twin=_twin, native=_native, multiple_results=True)
+sum_of_squares = Kernel("sum_of_squares", twin=lambda x: jnp.vdot(x, x), native=_squares_native)
+
+
+def by_rows(library: Library, step: Step) -> Call | None:
+    """The rule for either kernel on a gradient that adds a few rows to a table of zeros."""
+    place = {update.primitive.name: 3, sum_of_squares.primitive.name: 0}.get(step.name)
+    if place is None or (sparse := _few_rows(step.inputs[place])) is None:
+        return None
+    gathered, others = _gathered(library, *sparse), step.inputs[:place] + step.inputs[place + 1 :]
+
+    def call(arrays: Mapping[Value, Any]) -> Any:
+        ids, rows = gathered(arrays)
+        if not others:
+            return _squares_native(library, rows)
+        *state, settings = (arrays[value] for value in others)
+        return _native(library, *state, rows, settings, ids=ids)
+
+    return Call([*sparse[1:], *others], call)
+
+
+def _few_rows(grad: Value) -> tuple[int, Value, Value] | None:
+    """The size of the table, the ids and their rows."""
+    if not (step := grad.made_by("scatter-add")) or grad.aval.dtype != np.float32:
+        return None
+    (table, ids, rows), axes = step.inputs, step.params["dimension_numbers"]
+    whole_rows = len(table.shape) == 2 and rows.shape == (*ids.shape[:-1], table.shape[1])
+    by_first_axis = tuple(axes) == ((len(rows.shape) - 1,), (0,), (0,), (), ())
+    few = 0 < rows.aval.size * _LEAST_SPARSITY <= table.aval.size and table.shape[0] < 2**31
+    drops = step.params["mode"] != jax.lax.GatherScatterMode.CLIP
+    if whole_rows and by_first_axis and few and drops and number(table, spread=True) == 0:
+        return table.shape[0], ids, rows
+    return None
+
+
+def _gathered(library: Library, size: int, ids: Value, rows: Value) -> Callable[..., Any]:
+    def gather(arrays: Mapping[Value, Any]) -> Any:
+        inside = jnp.where(arrays[ids] < size, jnp.maximum(arrays[ids], -1), -1).astype(np.int32)
+        results = floats(ids.aval.size).update(dtype=np.int32), floats(*rows.shape)
+        return library.call("gather_rows", results, inside, arrays[rows])
+
+    return gather
