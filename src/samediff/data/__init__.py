@@ -1,13 +1,17 @@
 """Data sets, and the preprocessing that a model file holds."""
 
+from samediff.data.batches import Batches
 from samediff.data.dataset import DataSet
+from samediff.data.indexed import DataSetIterator
 from samediff.data.multi import HybridNormalizer, MultiMinMaxScaler, MultiStandardizer
 from samediff.data.normalizer import Normalizer
 from samediff.data.scalers import ImageScaler, MinMaxScaler
 from samediff.data.standardizer import Standardizer
 
 __all__ = [
+    "Batches",
     "DataSet",
+    "DataSetIterator",
     "HybridNormalizer",
     "ImageScaler",
     "MinMaxScaler",
