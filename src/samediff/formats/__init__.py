@@ -11,10 +11,11 @@ import numpy as np
 from samediff.arrays import as_array, is_array
 from samediff.config import one_of
 from samediff.data import DataSet, Normalizer
+from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.errors import ConfigError, UnsupportedError
 from samediff.evaluation._base import BaseEvaluation
 from samediff.files import PathLike, as_path, replacing
-from samediff.formats import content, dl4j, flat_graph, native, onnx_export
+from samediff.formats import content, dl4j, flat_graph, native, onnx_export, preprocessing
 from samediff.formats.archive import write_archive
 from samediff.formats.dl4j import binary, datasets, user_classes
 from samediff.formats.dl4j import normalizer as normalizer_file
@@ -45,7 +46,8 @@ def load(
 
     A model of samediff, DL4J, Keras, ONNX or TensorFlow gives a `MultiLayerNetwork`, a
     `ComputationGraph` or a `SameDiff`. DL4J's other files give an array,
-    a `DataSet`, a normalizer or an evaluation.
+    a `DataSet`, a normalizer or an evaluation. A `.preprocessing.json` gives what
+    `net.preprocessing` takes.
 
     `classes` has a function for each of your own Java classes in a DL4J network. It gets the
     object's JSON, and returns the layer, activation or loss that stands in for it.
@@ -70,8 +72,8 @@ def save(
 ) -> None:
     """Save anything that `load` returns. If that fails, `path` is untouched.
 
-    An array, a `DataSet` or a normalizer goes to a `.bin` in DL4J's format, and an evaluation to a
-    `.json`. A model goes by the suffix, as with its own `save`.
+    An array, a `DataSet` or a normalizer goes to a `.bin` in DL4J's format, and an evaluation or
+    preprocessing to a `.json`. A model goes by the suffix, as with its own `save`.
 
     `dtype` is for a normalizer, which DL4J can revert only on data of the type of its statistics:
     "float32", the default, or "float64".
@@ -112,6 +114,22 @@ def detect(path: PathLike) -> str:
 
 def write(saved: Snapshot | Document, path: PathLike, **options: Any) -> None:
     """Save a model in the format that the suffix of `path` stands for."""
+    write_alone(saved, path, **options)
+    if isinstance(saved, Snapshot) and leaves_preprocessing(saved, path):
+        preprocessing.write_beside(saved, path, normalizes=bool(options.get("normalizer")))
+        warnings.warn(preprocessing.remark(path), stacklevel=3)
+
+
+def leaves_preprocessing(saved: Snapshot, path: PathLike) -> bool:
+    """Whether `write` puts a second file beside `path`."""
+    if (found := saved.preprocessing) is None or (chosen := check_suffix(path)) == content.NATIVE:
+        return False
+    # A zip has a normalizer and names, which is all that a table of plain numbers needs.
+    return not (chosen == content.ZIP and isinstance(found, Encoder) and found._is_plain)
+
+
+def write_alone(saved: Snapshot | Document, path: PathLike, **options: Any) -> None:
+    """Like `write`, but with no file beside it."""
     options = content.options(chosen := check_suffix(path), f"`save` to {path}", **options)
     if chosen == content.NATIVE:
         write_archive(path, native.entries(saved))
@@ -150,7 +168,7 @@ def _as_graph(saved: Snapshot | Document) -> SameDiff:
         warnings.warn(
             f"A .fb file holds only the graph, and not the network's {', '.join(lost)}. "
             "Keep a .samediff file too; for Java, `samediff.save` writes a normalizer alone.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return to_samediff(saved, features_mask=False, labels_mask=False)
 
@@ -162,11 +180,14 @@ def _writer(value: Any, dtype: str | None) -> tuple[str, str, Callable[[Any], by
         return "A normalizer", ".bin", partial(_normalizer_bytes, dtype=dtype or "float32")
     if isinstance(value, BaseEvaluation):
         return "An evaluation", ".json", lambda result: result.to_json().encode()
+    if isinstance(value, Preprocessing):
+        return "Preprocessing", ".json", preprocessing.to_bytes
     if is_array(value):
         return "An array", ".bin", _array_bytes
     raise ConfigError(
-        "`save` takes a model, an array, a DataSet, a normalizer or an evaluation, and then the "
-        f"path, but got a {type(value).__name__} first. For a list of numbers, use np.array."
+        "`save` takes a model, an array, a DataSet, a normalizer, preprocessing or an evaluation, "
+        f"and then the path, but got a {type(value).__name__} first. "
+        "For a list of numbers, use np.array."
     )
 
 

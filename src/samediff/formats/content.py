@@ -11,7 +11,7 @@ from samediff import evaluation
 from samediff.arrays import Array
 from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, open_to_read
-from samediff.formats import dl4j, flat_graph, keras, native, onnx, tensorflow
+from samediff.formats import dl4j, flat_graph, keras, native, onnx, preprocessing, tensorflow
 from samediff.formats.archive import Archive, LooseFiles, blaming, open_archive
 from samediff.formats.dl4j import datasets, evaluations, java_objects, normalizer
 from samediff.formats.dl4j.binary import Reader, starts_array
@@ -21,6 +21,7 @@ FLAT_GRAPH = "SameDiff FlatBuffers"
 ARRAY, NORMALIZER = "ND4J array", "DL4J normalizer"
 DATA_SET, MULTI_DATA_SET = "DL4J DataSet", "DL4J MultiDataSet"
 EVALUATION, DL4J_EVALUATION = "evaluation", "DL4J evaluation"
+PREPROCESSING = "preprocessing"
 KERAS, ONNX, TENSORFLOW = "Keras model", "ONNX model", "TensorFlow graph"
 IMPORTED = (KERAS, ONNX, TENSORFLOW)
 
@@ -117,6 +118,8 @@ def _json_content(path: PathLike) -> Content:
         return Content(KERAS, partial(keras.read, path))
     if "@class" in data:
         return Content(DL4J_EVALUATION, blaming(path, path)(partial(evaluations.read, data)))
+    if data.get("format") == preprocessing.FORMAT:
+        return Content(PREPROCESSING, blaming(path, path)(partial(preprocessing.read, data)))
     if data.get("format") == "samediff.evaluation" and data.get("type") in evaluation.__all__:
         read = partial(getattr(evaluation, data["type"]).from_json, json.dumps(data))
         return Content(EVALUATION, blaming(path, path)(read))

@@ -10,7 +10,7 @@ from safetensors import numpy as safetensors
 from samediff.arrays import Array
 from samediff.config import from_json, to_json
 from samediff.errors import FormatError
-from samediff.formats import custom_layers, metadata, normalizers, tensors
+from samediff.formats import custom_layers, metadata, normalizers, preprocessing, tensors
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, json_bytes
 from samediff.graph import SameDiff
 from samediff.graph.document import Document
@@ -45,6 +45,7 @@ def entries(saved: Snapshot | Document) -> Entries:
         "epoch": saved.epoch,
         "seed": saved.seed,
         "normalizer": normalizers.to_json(saved.normalizer),
+        "preprocessing": preprocessing.to_json(saved.preprocessing),
         **metadata.names_to_json(saved),
     }
     if saved.attachments:  # Their names are users' text, which need not suit a path.
@@ -82,6 +83,7 @@ def read(archive: Archive) -> Snapshot | SameDiff:
             iteration=model["iteration"],
             epoch=model["epoch"],
             normalizer=normalizers.from_json(model["normalizer"]),
+            preprocessing=preprocessing.from_json(model.get("preprocessing"), architecture),
             attachments=dict(zip(names, attached.values(), strict=True)),
             **metadata.names_from_json(model, architecture),
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from samediff.arrays import Array, as_array
 from samediff.data.dataset import DataSet, each
+from samediff.data.preprocessing import preprocessed
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn import forward, padding, pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
@@ -40,11 +41,18 @@ class Predictor(Model):
         return dict(zip(self.layers, map(self._result, results), strict=True))
 
     def predict(self, *features: Any, masks: Any = None) -> Any:
-        """Go from raw values, through `normalizer`, to classes or to values in their own units.
+        """Go from raw values, through `preprocessing` and `normalizer`, to classes or values.
 
         Classes are `class_names` if there are any, and indices if not. Several sigmoid outputs
-        give a 0 or a 1 each.
+        give a 0 or a 1 each. Values are in their own units. A `DataSet` is taken as preprocessed.
         """
+        preprocessing = self.preprocessing
+        if preprocessing is None or len(features) != 1 or isinstance(features[0], DataSet):
+            return self._predict(features, masks)
+        parts = [self._predict((x,), masks) for x in preprocessed(preprocessing, features[0])]
+        return unwrap([*map(np.concatenate, zip(*map(each, parts), strict=True))])
+
+    def _predict(self, features: tuple[Any, ...], masks: Any) -> Any:
         outputs = self._run(self._normalized(self._features(features, masks)))
         nodes = (self._architecture.nodes[name] for name in self.outputs)
         decide = partial(prediction.decide, class_names=self.class_names)

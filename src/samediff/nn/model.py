@@ -12,6 +12,7 @@ import numpy as np
 from samediff.arrays import Array
 from samediff.config import FLAG
 from samediff.data.normalizer import Normalizer
+from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.errors import ConfigError, NumericalError
 from samediff.files import PathLike
 from samediff.graph import SameDiff
@@ -209,6 +210,23 @@ class Model:
         check = partial(raw_data.check_normalizer, self._architecture)
         self._normalizer: Normalizer | None = None if normalizer is None else check(normalizer)
 
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """What turns the raw data of `predict` into features: a `TableEncoder` or `ImageLoader`.
+
+        Assigning an encoder that has a label also sets `label_name` and `class_names`.
+        """
+        return self._preprocessing
+
+    @preprocessing.setter
+    def preprocessing(self, preprocessing: Preprocessing | None) -> None:
+        if preprocessing is not None:
+            raw_data.check_preprocessing(self._architecture, preprocessing)
+        if isinstance(preprocessing, Encoder) and preprocessing.label_name is not None:
+            self.class_names = raw_data.encoded_classes(self._architecture, preprocessing)
+            self.label_name = preprocessing.label_name
+        self._preprocessing: Preprocessing | None = preprocessing
+
     def summary(self) -> str:
         """A table of the layers, with their shapes and parameters."""
         return summary(self._architecture)
@@ -265,6 +283,7 @@ class Model:
                 self.label_name,
                 self._attachments,
                 self._store.underway(),
+                self.preprocessing,
             )
 
     def __setstate__(self, snapshot: Snapshot) -> None:
@@ -273,6 +292,7 @@ class Model:
         self._checker = Checker(snapshot.architecture)
         self._probes = Probes(snapshot.architecture, self._store.trainer)
         self._normalizer = snapshot.normalizer
+        self._preprocessing = snapshot.preprocessing
         self.class_names = snapshot.class_names
         self._feature_names = snapshot.feature_names
         self.label_name = snapshot.label_name

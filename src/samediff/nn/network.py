@@ -39,8 +39,8 @@ class ComputationGraph(Pretrainer):
 
     Attributes:
         settings: Each, but for the initializers. Assigning one gives it to every layer.
-        normalizer, feature_names, label_name: What `predict` and the command need in order to
-            take raw data. Like `class_names`, they are None until set, and are saved.
+        preprocessing, normalizer, feature_names, label_name: What `predict` and the command need
+            in order to take raw data. Like `class_names`, they are None until set, and are saved.
     """
 
     def __init__(

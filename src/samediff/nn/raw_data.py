@@ -1,4 +1,4 @@
-"""What a network knows of raw data: its columns, its normalizer and its classes."""
+"""What a network knows of raw data: its columns, preprocessing, normalizer and its classes."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -6,9 +6,11 @@ from typing import Any
 
 from samediff.arrays import Array
 from samediff.data import DataSet, Normalizer
+from samediff.data.encoding.names import matched
 from samediff.data.multi import PerArray
+from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.data.scalers import Fitted
-from samediff.errors import ConfigError, DataError, ShapeError
+from samediff.errors import ConfigError, ShapeError
 from samediff.nn.architecture import Architecture
 from samediff.nn.inputs import InputType, VectorInput, channels, flat_size, is_channels_last
 from samediff.nn.prediction import classes
@@ -45,6 +47,38 @@ def check_feature_names(architecture: Architecture, names: Any) -> list[str]:
             "Give each column a name of its own, in the order of the input."
         )
     return texts
+
+
+def check_preprocessing(architecture: Architecture, preprocessing: Any) -> Preprocessing:
+    """Return `preprocessing`, if it gives what the network's one input takes."""
+    if not isinstance(preprocessing, Preprocessing):
+        raise ConfigError(
+            "`preprocessing` must be a samediff.data.TableEncoder or an ImageLoader, but got "
+            f"{preprocessing!r}. For a TransformProcess, write TableEncoder.fit(table, process=...)."
+        )
+    kind, shape = _one_input(architecture, "preprocessing"), preprocessing.shape
+    sizes_fit = len(shape) == len(kind.shape) and all(
+        wanted in (None, size) for wanted, size in zip(kind.shape, shape, strict=True)
+    )
+    if not sizes_fit and shape != (flat_size(kind),):
+        raise ConfigError(
+            f"The network takes {kind}, but this {type(preprocessing).__name__} gives examples of "
+            f"shape {shape}. Build the network's input from its `shape`."
+        )
+    return preprocessing
+
+
+def encoded_classes(architecture: Architecture, encoder: Encoder) -> list[Any] | None:
+    """The classes of an encoder that has a label, if the network is for the same task."""
+    node, names = architecture.nodes[architecture.outputs[0]], encoder.class_names
+    if (count := classes(node)) != (None if names is None else len(names)):
+        came = "quantities" if names is None else f"{len(names)} classes"
+        raise ConfigError(
+            f"{node.title} gives {f'{count} classes' if count else 'quantities'}, but the encoder "
+            f"takes {encoder.label_name!r} as {came}. Change the output layer, or fit the encoder "
+            "with another `task`."
+        )
+    return names
 
 
 def check_normalizer(architecture: Architecture, normalizer: Any) -> Normalizer:
@@ -140,12 +174,7 @@ def select_columns(table: Any, names: Sequence[str] | None) -> Any:
     if names is None or not hasattr(table, "columns"):
         return table
     columns = {str(column): column for column in table.columns}
-    if missing := [name for name in names if name not in columns]:
-        raise DataError(
-            f"The model needs the columns {missing}, but the table has {list(columns)}. "
-            "Add or rename them."
-        )
-    return table[[columns[name] for name in names]]
+    return table[[columns[name] for name in matched(names, [*columns], "The table")]]
 
 
 def _one_input(architecture: Architecture, setting: str) -> InputType:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from samediff.data import Normalizer
+from samediff.data.preprocessing import Preprocessing
 from samediff.errors import ConfigError, NumericalError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.flat import Slots, Values
@@ -40,6 +41,7 @@ class Snapshot:
     """Entries of a DL4J zip that are never interpreted, and are saved again."""
     underway: Values = field(default_factory=dict)
     """What a resumed `fit` needs beside the counters; see `Store.underway`."""
+    preprocessing: Preprocessing | None = None
 
     def __post_init__(self) -> None:
         COUNTER.check(self.iteration, "The iteration count")

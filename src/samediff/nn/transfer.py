@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from samediff.config import is_whole
+from samediff.data.preprocessing import Encoder
 from samediff.errors import ConfigError, choices
 from samediff.nn.architecture import Architecture
 from samediff.nn.chain import chained
@@ -71,6 +72,9 @@ def transferred(
     normalizer = old.normalizer
     if not same_inputs or (not same_outputs and normalizer and normalizer._scales_labels):
         normalizer = None
+    preprocessing = old.preprocessing if same_inputs else None
+    if isinstance(preprocessing, Encoder) and not same_outputs:
+        preprocessing = preprocessing._unlabelled()
     return Snapshot(
         new,
         values,
@@ -80,6 +84,7 @@ def transferred(
         class_names=old.class_names if same_outputs else None,
         feature_names=old.feature_names if same_inputs else None,
         label_name=old.label_name if same_outputs else None,
+        preprocessing=preprocessing,
     )
 
 

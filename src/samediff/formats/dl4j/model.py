@@ -13,7 +13,7 @@ from samediff.config import from_json, to_json
 from samediff.data import Normalizer
 from samediff.errors import FormatError, UnsupportedError
 from samediff.files import PathLike, as_path
-from samediff.formats import metadata, normalizers
+from samediff.formats import metadata, normalizers, preprocessing
 from samediff.formats.archive import MAX_TEXT_BYTES, Archive, Entries, LooseFiles, json_bytes
 from samediff.formats.dl4j import java_objects, legacy, normalizer
 from samediff.formats.dl4j.binary import JAVA_TYPES, Reader, row_bytes
@@ -33,7 +33,7 @@ CLASS_NAMES = f"objects/{CLASS_NAMES_KEY}"
 """A copy of the class names, where `ModelSerializer.getObjectFromFile` finds it."""
 _NO_PARAMS = "noParams.marker"
 _EXTRAS = "samediff.json"
-"""What DL4J has no place for: input types and names. DL4J passes over this entry."""
+"""What DL4J has no place for: input types, names and preprocessing. DL4J passes over this entry."""
 _EXTRAS_VERSION = 1
 _OWN = (CONFIGURATION, PARAMS, _NO_PARAMS, UPDATER, _EXTRAS, CLASS_NAMES)
 
@@ -57,6 +57,7 @@ def entries(snapshot: Snapshot) -> Entries:
         "version": _EXTRAS_VERSION,
         "inputs": [{"name": k, "type": to_json(kind)} for k, kind in architecture.inputs.items()],
         "normalizer": None,
+        "preprocessing": preprocessing.to_json(snapshot.preprocessing),
         **metadata.names_to_json(snapshot),
     }
     if snapshot.normalizer is not None:
@@ -66,7 +67,7 @@ def entries(snapshot: Snapshot) -> Entries:
             warnings.warn(
                 f"{obstacle}, so the zip has no {NORMALIZER}. samediff will find the statistics "
                 f"in {_EXTRAS}; in Java, apply them yourself.",
-                stacklevel=4,
+                stacklevel=5,
             )
         else:
             content[NORMALIZER] = normalizer.to_bytes(snapshot.normalizer, architecture.arithmetic)
@@ -107,6 +108,8 @@ def read(archive: Archive) -> Snapshot:
         with archive.reading(_EXTRAS):
             around |= metadata.names_from_json(extras, architecture)
             around["normalizer"] = normalizers.from_json(extras["normalizer"])
+            stored = extras.get("preprocessing")
+            around["preprocessing"] = preprocessing.from_json(stored, architecture)
     unused = [name for name in archive.names if name not in _OWN and not name.endswith("/")]
     if NORMALIZER in unused and (found := _normalizer(archive)) is not None:
         around["normalizer"] = found

@@ -36,7 +36,7 @@ def to_flat(sd: SameDiff) -> FlatGraph:
     if blocked := _without_gradient(flat):
         problems.append(f"DL4J has no sound gradient for {', '.join(blocked)}")
     if problem := "; and ".join(problems):
-        warnings.warn(f"DL4J can run this .fb file but not train it: {problem}.", stacklevel=4)
+        warnings.warn(f"DL4J can run this .fb file but not train it: {problem}.", stacklevel=5)
     return flat
 
 
