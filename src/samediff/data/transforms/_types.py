@@ -1,0 +1,262 @@
+"""Typed values: how each column type is held in Polars, converted, and refused while running."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from samediff.data.transforms.schema import Column
+from samediff.errors import ConfigError, DataError
+
+ROW, SEQUENCE = "\0row", "\0sequence"
+"""Columns that travel with every table: a row's number in the input, and its sequence."""
+
+INT, FLOAT, BOOL, TEXT = map(Column, ("int", "float", "bool", "text"))
+VECTOR = Column("vector")
+NUMBERS, TEXTS = ("int", "float"), ("text", "category")
+
+_DTYPES: dict[str, pl.DataType] = {
+    "int": pl.Int64(),
+    "float": pl.Float64(),
+    "bool": pl.Boolean(),
+    "text": pl.String(),
+    "category": pl.String(),
+    "vector": pl.List(pl.Float64),
+    "bytes": pl.Binary(),
+}
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M", " %H:%M")
+ISO_FORMATS = (
+    "%Y-%m-%d",
+    *(f"%Y-%m-%d{clock}" for clock in _CLOCKS),
+    *(f"%Y-%m-%d{clock}%#z" for clock in _CLOCKS[:2]),
+)
+
+
+class CellError(DataError):
+    """A value that a step cannot use. `row` counts the input's rows from 0."""
+
+    def __init__(self, row: int | None, problem: str) -> None:
+        super().__init__(row, problem)
+        self.row, self.problem = row, problem
+
+    def __str__(self) -> str:
+        place = "A row" if self.row is None else f"Row {self.row + 1}"
+        return f"{place} of the table: {self.problem}"
+
+
+@dataclass(frozen=True)
+class Value:
+    """A formula as Polars runs it. `label` names it in messages."""
+
+    expr: pl.Expr
+    column: Column
+    label: str = "a value"
+    constant: bool = False
+    reduced: bool = False
+    untyped: bool = False  # The constant None, which takes the type of its neighbours.
+
+    @property
+    def type(self) -> str:
+        return self.column.type
+
+    def of(self, *types: str) -> pl.Expr:
+        """The expression, if it has one of these types."""
+        if self.type not in types:
+            raise ConfigError(
+                f"Expected {' or '.join(types)}, but {self.label} is {self.type}. "
+                "Convert it with `cast`."
+            )
+        return self.expr
+
+    @property
+    def present(self) -> pl.Expr:
+        """With NaN as missing: Polars would rank it above all numbers."""
+        return self.expr.fill_nan(None) if self.type == "float" else self.expr
+
+
+def named(name: str) -> pl.Expr:
+    """`pl.col`, for which "*" and "^...$" are patterns."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)
+
+
+def dtype_of(column: Column) -> pl.DataType:
+    if column.type != "time":
+        return _DTYPES[column.type]
+    tried(pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone(column.zone), "time zone", column.zone)
+    return pl.Datetime("us", column.zone)
+
+
+def column_of(name: str, dtype: pl.DataType) -> Column:
+    if isinstance(dtype, pl.Enum):
+        return Column("category", categories=dtype.categories.to_list())
+    if dtype.is_numeric():
+        return INT if dtype.is_integer() else FLOAT
+    if dtype in (pl.Date, pl.Datetime):
+        return Column("time", zone=getattr(dtype, "time_zone", None) or "UTC")
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+        return VECTOR
+    if dtype in (pl.String, pl.Categorical, pl.Null, pl.Time):
+        return TEXT
+    if dtype in (pl.Boolean, pl.Binary):
+        return BOOL if dtype == pl.Boolean else Column("bytes")
+    raise DataError(f"Column {name!r} is {dtype}, for which a Schema has no type. Convert it.")
+
+
+def as_lazy(table: Any) -> pl.LazyFrame:
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.lazy()
+    raise DataError(f"Expected a Polars frame, but got a {type(table).__name__}.")
+
+
+def tried(expr: pl.Expr, what: str, given: str) -> None:
+    """Run `expr` on constants, so that a bad setting is refused before any data comes."""
+    try:
+        pl.select(expr)
+    except pl.exceptions.PolarsError as error:
+        reason = " ".join(str(error).split("\n\n")[0].split())
+        raise ConfigError(f"{given!r} is not a {what} that Polars reads ({reason}).") from None
+
+
+def regex(pattern: str) -> str:
+    if not isinstance(pattern, str):
+        raise ConfigError(f"Expected a regular expression as text, but got {pattern!r}.")
+    tried(pl.lit("").str.contains(pattern), "regular expression", pattern)
+    return pattern
+
+
+def guarded(result: Value, bad: pl.Expr, given: Value, expected: str) -> Value:
+    """`result`, which raises when it runs if `bad` holds for a row. Polars has no assertion."""
+
+    def check(parts: Any) -> Any:
+        values, wrong, cells, rows = parts
+        if wrong.any():
+            at = wrong.arg_true()[0]
+            cell = cells[min(at, len(cells) - 1)]
+            raise CellError(rows[at], f"{given.label} is {cell!r:.100}, but must be {expected}.")
+        return values
+
+    parts = [result.expr, bad, given.expr, pl.col(ROW).first() if given.reduced else pl.col(ROW)]
+    if given.constant:
+        if pl.select(bad).item():
+            raise ConfigError(f"Expected {expected}, but got {given.label}.")
+        return result
+    expr = pl.map_batches(parts, check, dtype_of(result.column), is_elementwise=True)
+    return replace(result, expr=expr)
+
+
+def constant(value: Any) -> Value:
+    if value is None:
+        return Value(pl.lit(None, pl.String), TEXT, "None", constant=True, untyped=True)
+    if isinstance(value, datetime):
+        time = pl.lit(value.replace(tzinfo=UTC), pl.Datetime("us", "UTC"))
+        time = time if value.tzinfo else time.dt.replace_time_zone(None)
+        return Value(time, Column("time"), str(value), constant=True)
+    column = {bool: BOOL, int: INT, float: FLOAT, str: TEXT}.get(type(value))
+    if column is None or (column is INT and not -(2**63) <= value < 2**63):
+        raise ConfigError(
+            f"Expected a formula, text, a 64-bit number, a truth value or a time, but got "
+            f"{value!r:.100}. Build formulas from `samediff.data.col`."
+        )
+    return Value(pl.lit(value, dtype_of(column)), column, repr(value), constant=True)
+
+
+def in_zone(value: Value, zone: str) -> pl.Expr:
+    """A time in `zone`. A constant with no zone of its own is read on that zone's clock."""
+    if value.constant and pl.select(value.expr).dtypes[0] == pl.Datetime("us"):
+        return localized(value.expr, zone)
+    return value.expr.dt.convert_time_zone(zone)
+
+
+def localized(clock: pl.Expr, zone: str) -> pl.Expr:
+    return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+
+def from_milliseconds(count: pl.Expr, zone: str) -> pl.Expr:
+    return (count * 1000).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+
+
+def parsed_time(text: pl.Expr, formats: tuple[str, ...], zone: str) -> pl.Expr:
+    def attempt(format: str) -> pl.Expr:
+        def parse(text: pl.Expr) -> pl.Expr:
+            return text.str.to_datetime(format, time_unit="us", strict=False)
+
+        tried(parse(pl.lit("")), "time format", format)
+        has_zone = pl.select(parse(pl.lit(""))).dtypes[0] != pl.Datetime("us")
+        return parse(text).dt.convert_time_zone(zone) if has_zone else localized(parse(text), zone)
+
+    return pl.coalesce(map(attempt, formats))
+
+
+def cast(value: Value, *, to: Column, strict: bool = True) -> Value:
+    dtype = dtype_of(to)
+    if value.untyped:
+        return Value(pl.lit(None, dtype), to, value.label, constant=True)
+    result = replace(value, expr=_converted(value, to).cast(dtype), column=to)
+    may_fail = (value.type in TEXTS and to.type not in TEXTS) or (
+        value.type in NUMBERS and value.type != to.type and to.type in ("int", "bool", "time")
+    )
+    if not (strict and may_fail):
+        return result
+    held = (
+        value.expr.str.strip_chars() != "" if value.type in TEXTS else value.present.is_not_null()
+    )
+    expected = f"readable as {to.type}. Correct it, or have a step test it with `is_valid`"
+    return guarded(result, held & result.expr.is_null(), value, expected)
+
+
+def _converted(value: Value, to: Column) -> pl.Expr:
+    x, source = value.expr, "text" if value.type in TEXTS else value.type
+    match source, "text" if to.type in TEXTS else to.type:
+        case "time", "time":
+            return in_zone(value, to.zone)
+        case same, other if same == other:
+            return x
+        case "time", "int" | "float":
+            return x.dt.epoch("ms")
+        case "time", "text":
+            return x.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
+        case "int" | "float", "time":
+            return from_milliseconds(_whole(x), to.zone)
+        case "int" | "float", "bool":
+            return pl.when((x == 0) | (x == 1)).then(x == 1)
+        case "float", "int":
+            return _whole(x)
+        case "int" | "float" | "bool", "int" | "float" | "text":
+            return x
+        case "text", "int":
+            return x.str.strip_chars().str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
+        case "text", "float":
+            return x.str.strip_chars().cast(pl.Float64, strict=False)
+        case "text", "bool":
+            return x.str.strip_chars().str.to_lowercase().replace_strict(_TRUTHS, default=None)
+        case "text", "time":
+            count = from_milliseconds(x.cast(pl.Int64, strict=False), to.zone)
+            return pl.coalesce(parsed_time(x.str.strip_chars(), ISO_FORMATS, to.zone), count)
+    raise ConfigError(f"There is no conversion of {value.label} from {value.type} to {to.type}.")
+
+
+def _whole(x: pl.Expr) -> pl.Expr:
+    return pl.when(x == x.floor()).then(x.cast(pl.Int64, strict=False))
+
+
+def unified(*values: Value) -> tuple[list[Value], Column]:
+    """The values in one type, and that type: the first column's, with its limits, if it fits."""
+    typed = sorted((v for v in values if not v.untyped), key=lambda v: v.constant) or values
+    column, types = typed[0].column, {value.type for value in typed}
+    if types == {*NUMBERS}:
+        column = column if column.type == "float" else FLOAT
+    elif types <= {*TEXTS} and column.type == "category":
+        known = [_categories(value) for value in typed]
+        names = [*dict.fromkeys(name for names in known for name in names)]
+        column = Column("category", categories=names) if all(known) else TEXT
+    elif len(types) > 1 and types != {*TEXTS}:
+        found = " and ".join(f"{value.label} is {value.type}" for value in typed)
+        raise ConfigError(f"Expected one type, but {found}. Convert one with `cast`.")
+    return [cast(value, to=column) for value in values], column
+
+
+def _categories(value: Value) -> tuple[str, ...]:
+    return (pl.select(value.expr).item(),) if value.constant else tuple(value.column.categories)
