@@ -11,11 +11,14 @@ from samediff.data.multi import HybridNormalizer, MultiMinMaxScaler, MultiStanda
 from samediff.data.normalizer import Normalizer
 from samediff.data.scalers import ImageScaler, MinMaxScaler
 from samediff.data.standardizer import Standardizer
+from samediff.data.transforms import Column, Expression, Schema, TransformProcess, col
 
 __all__ = [
     "Batches",
+    "Column",
     "DataSet",
     "DataSetIterator",
+    "Expression",
     "HybridNormalizer",
     "ImageFolder",
     "ImageLoader",
@@ -24,7 +27,10 @@ __all__ = [
     "MultiMinMaxScaler",
     "MultiStandardizer",
     "Normalizer",
+    "Schema",
     "Standardizer",
+    "TransformProcess",
+    "col",
     "images",
     "load_cifar10",
     "load_iris",
