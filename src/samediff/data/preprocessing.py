@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -58,6 +58,16 @@ def preprocessed(preprocessing: Preprocessing, raw: Any) -> Iterator[Array]:
     is_one = isinstance(raw, str | bytes | os.PathLike) or not isinstance(raw, Iterable)
     is_one = is_one or getattr(raw, "ndim", None) == 3
     return _loaded(preprocessing, iter([raw] if is_one else raw))
+
+
+def for_named_numbers(names: Sequence[str], raw: Any) -> Encoder | None:
+    """What finds the features `names` in `raw`, if that is the path of a table, or records."""
+    first = raw[0] if isinstance(raw, list | tuple) and raw else raw
+    if not isinstance(first, str | os.PathLike | Mapping):
+        return None
+    from samediff.data.encoding.encoder import TableEncoder
+
+    return TableEncoder._plain(names)
 
 
 def images_at_a_time(loader: ImageLoader) -> int:

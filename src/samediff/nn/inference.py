@@ -10,7 +10,7 @@ import numpy as np
 
 from samediff.arrays import Array, as_array
 from samediff.data.dataset import DataSet, each
-from samediff.data.preprocessing import preprocessed
+from samediff.data.preprocessing import for_named_numbers, preprocessed
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn import forward, padding, pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
@@ -47,6 +47,8 @@ class Predictor(Model):
         give a 0 or a 1 each. Values are in their own units. A `DataSet` is taken as preprocessed.
         """
         preprocessing = self.preprocessing
+        if preprocessing is None and self._feature_names and features:
+            preprocessing = for_named_numbers(self._feature_names, features[0])
         if preprocessing is None or len(features) != 1 or isinstance(features[0], DataSet):
             return self._predict(features, masks)
         parts = [self._predict((x,), masks) for x in preprocessed(preprocessing, features[0])]

@@ -12,7 +12,7 @@ from samediff.config import Accepts, Config, Finite, Positive, registry
 
 column = registry("column")
 
-_Distinct = Annotated[
+Distinct = Annotated[
     tuple[str, ...],
     Accepts(
         "a list of different texts",
@@ -69,6 +69,24 @@ class Ignored(Column):
 
     def encode(self, cells: pl.Series, out: Array) -> None:
         """There is nothing to fill."""
+
+
+@dataclass(frozen=True)
+class Plain(Column):
+    """A number about which nothing was learned, so it may not be missing."""
+
+    kind = "number"
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name]
+
+    @property
+    def description(self) -> str:
+        return "a number"
+
+    def encode(self, cells: pl.Series, out: Array) -> None:
+        out[:, 0] = cells.to_numpy()
 
 
 @column("number")
@@ -130,12 +148,28 @@ class Date(Number):
             out[:, 2 + 2 * index] = known * np.cos(angle)
 
 
+@column("time")
+@dataclass(frozen=True)
+class Time(Date):
+    """A time of day with no date: the share of the day that has passed, also on a circle."""
+
+    kind = "time"
+
+    @property
+    def _periods(self) -> dict[str, float]:
+        return {"day": 1.0}
+
+    @property
+    def description(self) -> str:
+        return "a time of day" + "; a mark where it is missing" * self.gaps
+
+
 @column("category")
 @dataclass(frozen=True)
 class Category(Column):
     """A 1 for the value. With `others` a feature stands for all else, with `gaps` for no value."""
 
-    values: _Distinct
+    values: Distinct
     others: bool
     gaps: bool
     kind = "category"
@@ -167,8 +201,11 @@ class Category(Column):
         places = _positions(cells, self.values)
         if places.null_count() == cells.null_count():
             return places
-        loose = _loose(pl.Series(self.values, dtype=pl.String))
-        return places.zip_with(places.is_not_null(), _positions(_loose(cells), loose.to_list()))
+        found, known = (
+            _loose(x).str.replace(r"^(-?\d+)[.,]0$", "$1")  # A frame may hold codes as floats.
+            for x in (cells, pl.Series(self.values, dtype=pl.String))
+        )
+        return places.zip_with(places.is_not_null(), _positions(found, known.to_list()))
 
 
 @column("text")
@@ -176,7 +213,7 @@ class Category(Column):
 class Text(Column):
     """Which of `words` occur, as a vector of length 1."""
 
-    words: _Distinct
+    words: Distinct
     kind = "text"
 
     @property
@@ -201,7 +238,9 @@ def words(cells: pl.Series) -> pl.Series:
 
 
 def days(cells: pl.Series) -> pl.Series:
-    """Times as days since 1970."""
+    """Dates as days since 1970, and times of day as days since midnight."""
+    if cells.dtype == pl.Time:
+        return cells.to_physical() / (1000 * _MICROSECONDS_A_DAY)
     return cells.dt.epoch("us") / _MICROSECONDS_A_DAY
 
 

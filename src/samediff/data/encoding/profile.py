@@ -12,6 +12,7 @@ from samediff.data.encoding.columns import (
     Ignored,
     Number,
     Text,
+    Time,
     days,
     words,
 )
@@ -86,10 +87,10 @@ class Profile:
     def add(self, cells: pl.Series) -> None:
         """Take in the next rows."""
         self._rows, self._missing = self._rows + len(cells), self._missing + cells.null_count()
-        if self.kind == "date":
+        if self.kind in ("date", "time"):
             cells = days(cells)
             self._clock |= bool((cells % 1 != 0).any())
-        if self.kind in ("number", "date"):
+        if self.kind in ("number", "date", "time"):
             self._spread.add(cells)
             if self._numbers_rows:
                 self._numbers_rows = bool((cells % 1 == 0).all())
@@ -108,8 +109,8 @@ class Profile:
         name, gaps, spread = self.name, self._missing > 0, self._spread
         if self._missing == self._rows:
             return Ignored(name, "since it is empty")
-        if self.kind == "date":
-            return Date(name, spread.mean, spread.std, gaps, self._clock)
+        if self.kind in ("date", "time"):
+            return (Date if self.kind == "date" else Time)(name, spread.mean, spread.std, gaps, self._clock)
         if self.kind == "number" and not (self._numbers_rows and self._all_differ()):
             return Number(name, spread.mean, spread.std, gaps)
         if self.kind == "text" or (not self._settled and self._is_prose()):
@@ -121,6 +122,16 @@ class Profile:
         if others := self._values.table.height > MOST_CATEGORIES:
             values = self._values.commonest(MOST_CATEGORIES, least_count=2)
         return Category(name, values, others, gaps)
+
+    def is_spoiled(self) -> bool:
+        """Whether it is text only because some cells among its measurements are bad."""
+        values, counts = self._values.table["value"], self._values.table["count"]
+        if self._settled or self.kind != "category" or values.str.contains(r"^0\d+$").any():
+            return False
+        numbers = values.str.contains(r"^[-+]?\d{1,15}([.,]\d+)?$")
+        fractions = numbers & values.str.contains("[.,]")
+        varied = fractions.any() or numbers.sum() > max(_FEWEST_IDENTIFIERS, 0.9 * len(values))
+        return bool(varied and counts.filter(numbers).sum() > counts.sum() / 2)
 
     def _all_differ(self) -> bool:
         """Whether next to no value comes twice."""
