@@ -1,8 +1,10 @@
+import bz2
 import gzip
+from pathlib import Path
 
 import pytest
 
-from samediff.data._csv import read_csv
+from samediff.data.tables import open_table
 from samediff.errors import DataError
 
 CLEAN = "width,height,kind\n1.5,20,bolt\n-2.25,3000,écrou\n4,0.5,bolt\n"
@@ -10,14 +12,22 @@ SEMICOLONS = CLEAN.replace(",", ";")
 ROWS = CLEAN.partition("\n")[2]
 
 
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def read(content, **options):
-    return read_csv(content.encode() if isinstance(content, str) else content, "t.csv", **options)
+    Path("t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return open_table("t.csv", **options)
 
 
-def assert_clean(table, columns=(0, 1, 2)):
-    assert table.cells.width == 3
-    assert table.numbers(columns[:2]).tolist() == [[1.5, 20], [-2.25, 3000], [4, 0.5]]
-    assert table.texts(columns[2]) == ["bolt", "écrou", "bolt"]
+def rows(table):
+    return table.lazy().collect().rows()
+
+
+def assert_clean(table):
+    assert rows(table) == [(1.5, 20, "bolt"), (-2.25, 3000, "écrou"), (4, 0.5, "bolt")]
 
 
 SAME = {
@@ -45,13 +55,15 @@ SAME = {
     "row labels": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.splitlines())),
     "separate accents": CLEAN.replace("é", "e\N{COMBINING ACUTE ACCENT}"),
     **{name: CLEAN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"]},
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
 }
 
 
 @pytest.mark.parametrize("form", SAME)
 def test_an_ordinary_file_reads_like_the_clean_one(form):
     table = read(SAME[form])
-    assert_clean(table, [table.column(name) for name in ("width", "height", "kind")])
+    assert [table.column(name) for name in ("width", "height", "kind")] == table.names
+    assert_clean(table)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +71,8 @@ def test_an_ordinary_file_reads_like_the_clean_one(form):
 )
 def test_without_a_header_the_first_row_is_data(content):
     table = read(content)
-    assert table.names is None
-    assert table.column("3") == 2
+    assert not table.has_header
+    assert table.column("3") == "column_3"
     assert_clean(table)
 
 
@@ -72,19 +84,18 @@ def test_what_is_left_out_is_reported():
 
 def test_a_header_of_numbers():
     assert read("0,1,2,kind\n0.5,1,2,bolt\n").names == ["0", "1", "2", "kind"]
-    assert read("0,1,2\n3,4,5\n").names is None
-    assert read("True,False,bolt\nTrue,True,nut\n").names is None
+    assert not read("0,1,2\n3,4,5\n").has_header
+    assert not read("True,False,bolt\nTrue,True,nut\n").has_header
     assert read("e1,e2\n3,4\n").names == ["e1", "e2"]
     assert read("400,410,kind\n1,2,bolt\n", expected=["Kind"]).names == ["400", "410", "kind"]
 
 
 def test_a_quoted_comma_stays_in_its_field():
-    table = read('12,"bolt, zinc",0.25')
-    assert (table.numbers([0, 2]).tolist(), table.texts(1)) == ([[12, 0.25]], ["bolt, zinc"])
+    assert rows(read('12,"bolt, zinc",0.25')) == [(12, "bolt, zinc", 0.25)]
 
 
 def test_one_column_and_truth_values():
-    assert read("on\nTRUE\nfalse\n2\n").numbers([0]).tolist() == [[1], [0], [2]]
+    assert rows(read("on\nTRUE\nfalse\n2\n")) == [(1,), (0,), (2,)]
 
 
 @pytest.mark.parametrize(
@@ -110,17 +121,19 @@ def test_one_column_and_truth_values():
         ("a,b\n", "no rows"),
         (" \n,,\n", "is empty"),
         ("", "is empty"),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), "neither text nor"),
+        pytest.param(bz2.compress(b"a,b\n1,2\n"), "neither text nor", id="bzip2"),
+        pytest.param(gzip.compress(b"a,b\n1,2\n")[:-9], "cut short", id="cut gzip"),
     ],
 )
 def test_a_fault_is_named_by_its_place(content, message):
     with pytest.raises(DataError, match=message):
-        read(content).numbers([0, 1])
+        [chunk.numbers(chunk.frame.columns[:2]) for chunk in read(content).chunks()]
 
 
 def test_columns_by_name():
     table = read("x,X,Sepal Length,a,a\n1,2,3,4,5\n")
-    assert [table.find(name) for name in ("x", "X", "sepal_length", "b")] == [0, 1, 2, None]
+    found = [table.find(name) for name in ("x", "X", "sepal_length", "b")]
+    assert found == ["x", "X", "Sepal Length", None]
     with pytest.raises(DataError, match="2 columns that 'a' could mean"):
         table.find("a")
     with pytest.raises(DataError, match="Did you mean 'width'"):

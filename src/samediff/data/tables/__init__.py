@@ -1,0 +1,24 @@
+"""Typed tables from files and frames, read a chunk at a time. Polars does the parsing.
+
+Each file or frame is a `Part`, which yields cells as it holds them. `survey` finds how each column
+is spelled, and `Table` joins the parts and converts their cells.
+"""
+
+from samediff.data.tables.chunk import Chunk
+from samediff.data.tables.names import name_key
+from samediff.data.tables.reading import open_table, read_table
+from samediff.data.tables.sources import Source
+from samediff.data.tables.store import Records, csv_bytes, write_table
+from samediff.data.tables.table import Table
+
+__all__ = [
+    "Chunk",
+    "Records",
+    "Source",
+    "Table",
+    "csv_bytes",
+    "name_key",
+    "open_table",
+    "read_table",
+    "write_table",
+]

@@ -1,0 +1,71 @@
+"""Some rows of a table, which know where they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from samediff.errors import DataError
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of one file or frame. Missing values are nulls."""
+
+    frame: pl.DataFrame
+    path: str
+    lines: NDArray[np.int64]
+    """The line on which each row starts, or its number if the source has no lines; from 1."""
+    unit: str = "line"
+    has_header: bool = True
+    cells: pl.DataFrame | None = None
+    """What `frame` was converted from."""
+
+    def place(self, row: int, column: str | None = None) -> str:
+        """Return what a message calls a row of `frame`, or one of its cells."""
+        where = f"{self.path}, {self.unit} {self.lines[row]}"
+        return where if column is None else f"{where}, {title(column, self.has_header)}"
+
+    def cell(self, row: int, column: str) -> str | None:
+        """Return a cell for a message: as the file has it, so `n/a` and not null."""
+        cell = (self.frame if self.cells is None else self.cells)[row, column]
+        return None if cell is None else str(cell).replace("nan", "NaN", cell != cell)[:60]
+
+    def numbers(self, columns: Sequence[str]) -> NDArray[np.float64]:
+        """Return `(rows, columns)`, or name the first cell that is not a finite 32-bit number."""
+        frame = self.frame[:, list(columns)]
+        values = frame.cast(pl.Float64, strict=False).to_numpy(order="c", writable=True)
+        bad = ~(np.abs(values) <= _LARGEST)
+        if not bad.any():
+            return values
+        row, index = divmod(int(bad.argmax()), len(columns))
+        cell = self.cell(row, columns[index])
+        if cell is None:
+            raise self._empty(row, columns[index])
+        if np.isfinite(values[row, index]):
+            problem = "is too large for 32-bit floats. Rescale the column."
+        elif bad[:, index].all():
+            problem = "is not a number, nor is the rest of the column. Encode it or remove it."
+        else:
+            problem = "is not a number. Correct it or remove the row."
+        raise DataError(f"{self.place(row, columns[index])}: {cell!r} {problem}")
+
+    def texts(self, column: str) -> list[str]:
+        """Return the cells of `column` as text, or name the first that is missing."""
+        for row in self.frame[column].is_null().arg_true()[:1]:
+            raise self._empty(row, column)
+        return self.frame[column].cast(pl.String).to_list()
+
+    def _empty(self, row: int, column: str) -> DataError:
+        return DataError(
+            f"{self.place(row, column)}: the cell is empty. Fill it or remove the row."
+        )
+
+
+def title(column: str, has_header: bool) -> str:
+    """Return what a message calls `column`."""
+    return f"column {column!r}" if has_header else column.replace("_", " ")

@@ -1,0 +1,61 @@
+"""Column names, which match whatever their letter case and spacing."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from samediff.errors import DataError
+
+
+def name_key(name: str) -> str:
+    """Return what two spellings of one column name have in common.
+
+    >>> name_key("Sepal Length") == name_key("sepal_length")
+    True
+    """
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def numbered(width: int) -> list[str]:
+    """Return the names of columns that have no header."""
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def distinct(header: Sequence[str]) -> list[str]:
+    """Tell repeated names apart.
+
+    >>> distinct(["a", "b", "a"])
+    ['a', 'b', 'a (2)']
+    """
+    names: dict[str, None] = {}
+    last: dict[str, int] = defaultdict(lambda: 1)
+    for given in header:
+        name = given
+        while name in names:
+            last[given] += 1
+            name = f"{given} ({last[given]})"
+        names[name] = None
+    return list(names)
+
+
+class Finder:
+    """Looks up names in the `header` of the file `path`."""
+
+    def __init__(self, header: Sequence[str], path: str) -> None:
+        self._path = path
+        self._columns: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for given, name in zip(header, distinct(header), strict=True):
+            self._columns[name_key(given)].append((given, name))
+            if name != given:
+                self._columns[name_key(name)].append((name, name))
+
+    def __call__(self, name: str) -> str | None:
+        near = self._columns.get(name_key(name), [])
+        found = [pair for pair in near if pair[0] == name] or near
+        if len(found) > 1:
+            raise DataError(
+                f"{self._path} has {len(found)} columns that {name!r} could mean. "
+                "Give each column a name of its own."
+            )
+        return found[0][1] if found else None

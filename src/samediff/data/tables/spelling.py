@@ -1,0 +1,158 @@
+"""How one column is written, and the conversion of its cells to its type."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from samediff.data.tables import dates, numbers
+
+MISSING = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "--"]
+MISSING += [".", "\N{EN DASH}", "\N{EM DASH}", ""]
+"""What stands for a missing value, in any letter case, in a column that is not text."""
+
+_Reader = Callable[[pl.Series], pl.Series]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Where several `marks` or `orders` are left, a cell must mean the same by each of them."""
+
+    dtype: pl.DataType
+    marks: tuple[str, ...] = (".",)
+    orders: tuple[str, ...] = dates.ORDERS
+    format: str | None = None
+    point_may_group: bool = False
+
+    @property
+    def direct(self) -> pl.DataType:
+        """The type that Polars' CSV reader may give the column with no risk of a misreading."""
+        if self.dtype == pl.Int64 or self.dtype == pl.Boolean:
+            return self.dtype
+        return pl.Float64() if self.dtype.is_float() and self._point_is_decimal else pl.String()
+
+    def convert(self, cells: pl.Series) -> tuple[pl.Series, int | None]:
+        """Return the values, and the first row that holds something else, if one does."""
+        if cells.dtype.is_float() and cells.is_nan().any():
+            cells = cells.fill_nan(None)
+        if cells.dtype == self.dtype:
+            return cells, None
+        if isinstance(cells.dtype, pl.Categorical | pl.Enum):
+            cells = cells.cast(pl.String)
+        is_text = cells.dtype == pl.String and self._noun is not None
+        read = self._read(cells) if is_text else cells
+        try:
+            values = read.cast(self.dtype, strict=False).alias(cells.name)
+        except pl.exceptions.PolarsError:
+            values = pl.Series(cells.name, dtype=self.dtype).clear(len(cells))
+        if self._would_round(read.dtype):
+            values = values.set((values.cast(read.dtype) != read).fill_null(False), None)
+        if values.null_count() == cells.null_count():
+            return values, None
+        rows = (values.is_null() & cells.is_not_null()).arg_true()
+        if is_text:
+            rows = rows.filter(~is_missing(cells.gather(rows)))
+        return values, rows[0] if len(rows) else None
+
+    def problem(self, cell: str) -> str:
+        """Say why `cell` was not converted, and what to do."""
+        readings = [str(value) for value in self._readings(pl.Series([cell])).row(0) if value]
+        readings = [*dict.fromkeys(re.sub(r"\.0$| 00:00:00$", "", text) for text in readings)]
+        if len(readings) > 1:
+            fix = "Write dates as 2024-12-31, or state their format."
+            if self.dtype.is_numeric():
+                readings.sort(key=lambda text: -abs(float(text)))
+                fix = f"Remove the thousands separators, write it as {cell}0, or state the mark."
+            return f"could be {' or '.join(readings)}, and no other cell shows which. {fix}"
+        noun = self._noun or f"of type {self.dtype}"
+        if readings and self.dtype.is_integer():
+            return f"is not {noun} of type {self.dtype}. State the column's type as number."
+        if readings and self.dtype == pl.Date:
+            return "has a time of day. State the column's type as datetime."
+        if self.format:
+            noun += f" of the form {self.format}"
+        elif self.dtype.is_numeric() and self.marks == (",",):
+            noun += " with a decimal comma, like the others"
+        return f"is not {noun}. Correct it, remove the row, or state the column's type as text."
+
+    @property
+    def _point_is_decimal(self) -> bool:
+        return self.marks == (".",) or (len(self.marks) > 1 and not self.point_may_group)
+
+    @property
+    def _noun(self) -> str | None:
+        if self.dtype.is_numeric():
+            return "a whole number" if self.dtype.is_integer() else "a number"
+        return _NOUNS.get(self.dtype.base_type())
+
+    def _would_round(self, source: pl.DataType) -> bool:
+        if self.dtype == pl.Boolean:
+            return source.is_numeric()
+        is_day = self.dtype == pl.Date and source == pl.Datetime
+        return is_day or (self.dtype.is_integer() and source.is_float())
+
+    def _read(self, cells: pl.Series) -> pl.Series:
+        """Read the plain cells quickly, and the rest by every rule."""
+        if self.dtype.is_integer():
+            values = cells.cast(self.dtype, strict=False)
+        elif self.dtype.is_numeric() and (self._point_is_decimal or self.marks == (",",)):
+            values = numbers.to_plain_number(cells, self.marks[0]).fill_nan(None)
+        elif self.dtype in (pl.Date, pl.Datetime) and not self.format:
+            values = dates.to_iso_datetime(cells)
+        else:
+            return self._agreed(cells)
+        if values.null_count() == cells.null_count():
+            return values
+        rows = (values.is_null() & cells.is_not_null()).arg_true()
+        rest = self._agreed(cells.gather(rows))
+        if self.dtype.is_integer():  # Beyond 2**53, a float no longer tells which number it was.
+            is_whole = (rest == rest.round()) & (rest.abs() < 2**53)
+            rest = rest.set(~is_whole.fill_null(False), None).cast(self.dtype, strict=False)
+        return values.scatter(rows, rest)
+
+    def _agreed(self, cells: pl.Series) -> pl.Series:
+        """Return the value of each cell that has just one."""
+        distinct = cells.unique()
+        readings = self._readings(distinct)
+        least, most = pl.min_horizontal(pl.all()), pl.max_horizontal(pl.all())
+        values = readings.select(pl.when(least == most).then(least)).to_series()
+        return cells.replace_strict(distinct, values, return_dtype=values.dtype)
+
+    def _readings(self, cells: pl.Series) -> pl.DataFrame:
+        cells = cells.str.strip_chars()
+        return pl.DataFrame({str(n): read(cells) for n, read in enumerate(self._readers())})
+
+    def _readers(self) -> list[_Reader]:
+        if self.dtype.is_numeric():
+            return [partial(numbers.to_number, mark=mark) for mark in self.marks]
+        if self.format:
+            return [partial(_by_format, form=self.format, dtype=self.dtype)]
+        if self.dtype in (pl.Date, pl.Datetime):
+            return [partial(dates.to_datetime, order=order) for order in self.orders]
+        if self.dtype == pl.Time:
+            return [dates.to_time]
+        return [numbers.to_boolean if self.dtype == pl.Boolean else _nothing]
+
+
+_NOUNS: dict[object, str] = {
+    pl.Boolean: "true or false",
+    pl.Date: "a date",
+    pl.Datetime: "a date and time",
+    pl.Time: "a time of day",
+}
+
+
+def is_missing(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase().is_in(MISSING)
+
+
+def _by_format(cells: pl.Series, form: str, dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.Time:
+        return cells.str.to_time(form, strict=False)
+    return cells.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+
+
+def _nothing(cells: pl.Series) -> pl.Series:
+    return cells.clear(len(cells))
