@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
-from samediff.cli._examples import read_examples
-from samediff.cli._new_network import new_network
+from samediff.data import TableEncoder
 
 
 @pytest.fixture
@@ -118,8 +117,8 @@ def test_the_network_fits_the_shapes(run, archive, model, x, y, task, shape):
     ],
 )
 def test_the_labels_choose_the_task_unless_told(write, labels, classify, classes):
-    (examples,) = read_examples(str(write(labelled(labels))), None)
-    assert new_network(examples, classify=classify, seed=0).class_names == classes
+    task = {None: None, True: "classification", False: "regression"}[classify]
+    assert TableEncoder.fit(write(labelled(labels)), label="kind", task=task).class_names == classes
 
 
 def test_training_goes_on_with_what_the_model_saved(run, write, model):

@@ -15,7 +15,22 @@ ModelPath = Annotated[
 Weights = Annotated[
     str | None, typer.Option(metavar="FILE", help="The weights, if MODEL is Keras's JSON.")
 ]
-Data = Annotated[str, typer.Argument(metavar="DATA", help="A CSV file of numbers, or an .npz.")]
+Paths = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA...", help="A table in one or more files, images, or an .npz."),
+]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option(
+        "--day-first/--month-first",
+        help="How to read 03/04/2024, if the table does not show it.",
+        show_default=False,
+    ),
+]
+Decimal = Annotated[
+    str | None,
+    typer.Option(metavar="MARK", help="The decimal mark, if the table does not show it: . or ,"),
+]
 Label = Annotated[
     str | None,
     typer.Option(

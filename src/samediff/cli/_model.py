@@ -1,40 +1,52 @@
 """A network as the command uses it: from a file's examples, through its normalizer, and back."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from samediff import ComputationGraph, DataSet, SameDiff, formats, nn
 from samediff.arrays import Array
 from samediff.cli._console import note
-from samediff.cli._examples import Columns, Examples, read_examples
+from samediff.cli._examples import Examples
 from samediff.cli._labels import Labels
-from samediff.errors import NumericalError, ShapeError, UnsupportedError
+from samediff.data import ImageLoader
+from samediff.errors import DataError, NumericalError, ShapeError, UnsupportedError
 from samediff.evaluation import Evaluation, RegressionEvaluation
-from samediff.formats import content, lifting
+from samediff.formats import content, lifting, preprocessing
 from samediff.nn.inputs import channels, flat_size, shape_text
 from samediff.nn.labels import labels_type
 from samediff.nn.network import restore
 from samediff.nn.prediction import is_multi_label
 from samediff.nn.raw_data import reverted, takes_rows
+from samediff.nn.snapshot import Snapshot
 
 
 def open_model(path: str) -> "Model":
     """Open a network, or an ONNX or TensorFlow graph that layers can express."""
     net = formats.load(path)
-    if formats.detect(path) in (content.ONNX, content.TENSORFLOW):
+    if (found := formats.detect(path)) in (content.ONNX, content.TENSORFLOW):
         try:
-            net = restore(lifting.to_network(net))
+            layers = lifting.to_network(net)
         except UnsupportedError as error:
             reasons = str(error).rpartition("\nSave it as")[0] or error
             raise UnsupportedError(
                 f"This command runs a network of layers. {reasons}\nUse samediff.load in Python."
             ) from None
-    return Model(net)
+        net = restore(preprocessing.with_beside(layers, path))
+    return Model(net, is_dl4j=found in (content.ZIP, content.CONFIGURATION))
+
+
+def keep_preprocessing(saved: Snapshot, out: str) -> None:
+    """Write the preprocessing beside the model file `out`, and say so, if that cannot hold it."""
+    if formats.leaves_preprocessing(saved, out):
+        preprocessing.write_beside(saved, out)
+        note(preprocessing.remark(out))
 
 
 class Model:
     """A network with one input and one output."""
 
-    def __init__(self, net: object) -> None:
+    def __init__(self, net: object, *, is_dl4j: bool = False) -> None:
         if not isinstance(net, ComputationGraph):
             held = "SameDiff graph" if isinstance(net, SameDiff) else type(net).__name__
             raise UnsupportedError(
@@ -58,7 +70,7 @@ class Model:
         self.channels_last: bool = getattr(source, "channels_last", False)
         self.per_step = isinstance(result, nn.SequenceInput)
         self.classifies = head.classifies
-        self._source = source
+        self.source, self.is_dl4j = source, is_dl4j
         self._n_out = channels(result if head.classifies else labels_type(node)) or 1
 
     @property
@@ -68,67 +80,69 @@ class Model:
             return None
         return [str(name) for name in self.net.class_names or range(max(self._n_out, 2))]
 
-    @property
-    def columns(self) -> Columns:
-        """What the network expects of a table."""
-        count = None if isinstance(self._source, nn.SequenceInput) else flat_size(self._source)
-        return Columns(count, self.net.feature_names, self.net.label_name)
-
-    def read(self, path: str, label: str | None, *, labelled: bool) -> Examples:
-        """Return the examples in a file; of training and test examples, the latter."""
-        *others, examples = read_examples(path, label, self.columns, labelled=labelled)
-        if others:
-            note(f"Using the test examples of {path}.")
-        return examples
-
     def dataset(self, examples: Examples) -> DataSet:
         """Put `examples` in the network's shapes, with classes as indices. Units do not change."""
-        features = self._features(examples)
+        features = self.shaped(examples.features, examples.path)
         if examples.labels is None:
             return DataSet(features, features_mask=examples.features_mask)
         labels = Labels.of(examples, per_step=self.per_step, channels_last=self.channels_last)
         if self.class_names and labels.values.shape[-1] == 1:
             values = labels.indices(self.class_names)
-        elif labels.values.shape[-1] == self._n_out:
+        else:
+            self.check_label_size(labels.values.shape[-1], examples.path)
             if self.classifies:
                 labels.check_one_class_each()
             values = labels.numbers()
             values = values if self.channels_last else np.moveaxis(values, -1, 1)
-        else:
-            raise ShapeError(
-                f"The model has {self._n_out} outputs, but each label in {examples.path} has "
-                f"{labels.values.shape[-1]} values. Save an .npz with a value for each output."
-            )
         return DataSet(features, values, examples.features_mask, labels.mask)
+
+    def check_label_size(self, size: int, path: str) -> None:
+        """Refuse labels of `size` values each, unless there is an output for each."""
+        if size != self._n_out:
+            raise ShapeError(
+                f"The model has {self._n_out} outputs, but each label in {path} has {size} values. "
+                "Save an .npz with a value for each output."
+            )
 
     def normalized(self, data: DataSet) -> DataSet:
         """Return `data` as the network sees it."""
         return data if self.net.normalizer is None else self.net.normalizer.transform(data)
 
-    def outputs(self, data: DataSet) -> Array:
-        """Return probabilities, or quantities in the labels' units, on the last axis."""
+    def outputs(self, data: DataSet, first: int = 0) -> Array:
+        """Return probabilities, or quantities in the labels' units, on the last axis.
+
+        `first` is the number of the first example, for messages.
+        """
         inputs = DataSet(data.features, features_mask=data.features_mask)
         values: Array = self.net.output(self.normalized(inputs))
         if (bad := ~np.isfinite(values)).any():
             raise NumericalError(
-                f"The model gives NaN or infinity for example {np.argwhere(bad)[0, 0]}, counting "
-                "from 0. Look for extreme values in its features."
+                f"The model gives NaN or infinity for example {first + np.argwhere(bad)[0, 0]}, "
+                "counting from 0. Look for extreme values in its features."
             )
         (values,) = reverted(self.net._architecture, self.net.normalizer, [values])
         return values if self.channels_last else np.moveaxis(values, 1, -1)
 
-    def evaluate(self, data: DataSet) -> Evaluation | RegressionEvaluation:
+    def evaluate(self, parts: Iterable[DataSet]) -> Evaluation | RegressionEvaluation:
         """Compare the outputs with the labels, in the labels' own units."""
-        predictions, labels = np.moveaxis(self.outputs(data), -1, 1), data.labels
-        if self.channels_last and labels.ndim == 3:
-            labels = np.moveaxis(labels, -1, 1)
-        if self.classifies:
-            return Evaluation(self.class_names).add(labels, predictions, mask=data.labels_mask)
         names = [self.net.label_name] if self.net.label_name and self._n_out == 1 else None
-        return RegressionEvaluation(names).add(labels, predictions, mask=data.labels_mask)
+        result = Evaluation(self.class_names) if self.classifies else RegressionEvaluation(names)
+        done = 0
+        for data in filter(len, parts):
+            predictions, labels = np.moveaxis(self.outputs(data, done), -1, 1), data.labels
+            if self.channels_last and labels.ndim == 3:
+                labels = np.moveaxis(labels, -1, 1)
+            result.add(labels, predictions, mask=data.labels_mask)
+            done += len(data)
+        if not done:
+            raise DataError("The data has no examples to evaluate on. Check its rows.")
+        return result
 
-    def _features(self, examples: Examples) -> Array:
-        features, source = examples.features, self._source
+    def shaped(self, given: Array, path: str) -> Array:
+        """Return features from the file `path` in the shape that the normalizer takes."""
+        features, source = given, self.source
+        if isinstance(source, nn.VectorInput) and isinstance(self.net.preprocessing, ImageLoader):
+            features = features.reshape(len(features), -1)
         axis = -1 if self.channels_last else 1
         if isinstance(source, nn.ImageInput):
             if features.shape[1:] == (flat_size(source),):  # As in MNIST's CSV.
@@ -140,8 +154,8 @@ class Model:
             features.shape[axis],
         ):
             raise ShapeError(
-                f"The model takes features of shape {shape_text(source)}, but {examples.path} has "
-                f"{examples.features.shape}. Save them in that shape, in an .npz."
+                f"The model takes features of shape {shape_text(source)}, but {path} has "
+                f"{given.shape}. Save them in that shape, in an .npz."
             )
         # A network takes images as rows too, and its normalizer may have been fitted on those.
         if takes_rows(self.net.normalizer, source):

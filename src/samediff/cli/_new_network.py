@@ -1,43 +1,63 @@
 """A sensible network for examples that come without one."""
 
-import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from samediff import MultiLayerNetwork, nn, train
-from samediff.cli._console import listing, note, say
+from samediff.cli._console import note, say
 from samediff.cli._examples import Examples
 from samediff.cli._labels import Labels
+from samediff.data.encoding.classes import as_integers
+from samediff.data.encoding.names import listing
 from samediff.errors import ShapeError
 
 
-def new_network(examples: Examples, *, classify: bool | None, seed: int) -> MultiLayerNetwork:
-    """Build a network for `examples`, and say which. If `classify` is None, the labels decide."""
+def new_network(
+    source: nn.InputType,
+    classes: Sequence[Any] | None,
+    *,
+    examples: int,
+    seed: int,
+    quantities: int = 1,
+    per_step: bool = False,
+    guessed: bool = False,
+) -> MultiLayerNetwork:
+    """Build a network for `classes`, or else for `quantities`, and say which."""
+    output = nn.RnnOutput if per_step else nn.Output
+    hint = " (--task overrides)" * guessed
+    if classes is None:
+        head, task = output(quantities, loss="mse"), f"regression{hint}"
+    else:
+        head = output(len(classes))
+        task = f"classification{hint} into {listing([*map(str, classes)])}"
+    kind, layers = _hidden_layers(source, per_step)
+    # A small table is soon learned by heart, so the penalty grows as the examples get fewer.
+    l2 = min(3 / examples, 0.02) if isinstance(source, nn.VectorInput) else 0.0
+    net = MultiLayerNetwork(source, [*layers, head], updater=train.Adam(2e-3), l2=l2, seed=seed)
+    net.class_names = classes
+    say(f"Task: {task}")
+    say(f"Network: {kind}, with {net.num_params:,} parameters")
+    return net
+
+
+def for_arrays(examples: Examples, *, classify: bool | None, seed: int) -> MultiLayerNetwork:
+    """A network for the shapes of `examples`. If `classify` is None, the labels decide."""
     source = _input_type(examples)
     per_step = isinstance(source, nn.SequenceInput) and _labels_each_step(examples, source)
     channels_last = getattr(source, "channels_last", False)
     labels = Labels.of(examples, per_step=per_step, channels_last=channels_last)
-    output = nn.RnnOutput if per_step else nn.Output
-    hint = " (--task overrides)" if classify is None else ""
-    if labels.suggests_classes() if classify is None else classify:
-        names = labels.class_names(insist=classify is not None)
-        head, task = output(len(names)), f"classification{hint} into {listing(names)}"
-    else:
-        names = None
-        head, task = output(labels.numbers().shape[-1], loss="mse"), f"regression{hint}"
-
-    kind, layers = _hidden_layers(source, per_step)
-    # A small table is soon learned by heart, so the penalty grows as the examples get fewer.
-    l2 = min(3 / len(examples.features), 0.02) if isinstance(source, nn.VectorInput) else 0.0
-    net = MultiLayerNetwork(source, [*layers, head], updater=train.Adam(2e-3), l2=l2, seed=seed)
-    whole = names and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-    net.class_names = [*map(int, names)] if names and whole else names
-    net.feature_names, net.label_name = examples.feature_names, examples.label_name
-    say(f"Task: {task}")
-    if examples.feature_names:
-        say(f"Features: {listing(examples.feature_names)}")
-    say(f"Network: {kind}, with {net.num_params:,} parameters")
-    return net
+    has_classes = labels.suggests_classes() if classify is None else classify
+    return new_network(
+        source,
+        as_integers(labels.class_names(insist=bool(classify))) if has_classes else None,
+        examples=len(examples.features),
+        seed=seed,
+        quantities=1 if has_classes else labels.numbers().shape[-1],
+        per_step=per_step,
+        guessed=classify is None,
+    )
 
 
 def _input_type(examples: Examples) -> nn.InputType:

@@ -1,5 +1,8 @@
 """Data sets, and the preprocessing that a model file holds."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from samediff.data import images
 from samediff.data.batches import Batches
 from samediff.data.classics import load_cifar10, load_iris, load_mnist
@@ -12,6 +15,11 @@ from samediff.data.normalizer import Normalizer
 from samediff.data.scalers import ImageScaler, MinMaxScaler
 from samediff.data.standardizer import Standardizer
 from samediff.data.transforms import Column, Expression, Schema, TransformProcess, col
+
+if TYPE_CHECKING:
+    from samediff.data.encoding.encoder import TableEncoder
+    from samediff.data.encoding.iterator import TableIterator
+    from samediff.data.tables import Records, read_table, write_table
 
 __all__ = [
     "Batches",
@@ -27,12 +35,27 @@ __all__ = [
     "MultiMinMaxScaler",
     "MultiStandardizer",
     "Normalizer",
+    "Records",
     "Schema",
     "Standardizer",
+    "TableEncoder",
+    "TableIterator",
     "TransformProcess",
     "col",
     "images",
     "load_cifar10",
     "load_iris",
     "load_mnist",
+    "read_table",
+    "write_table",
 ]
+
+# These need Polars, which is imported on first use.
+_HOMES = dict.fromkeys(["Records", "read_table", "write_table"], "tables")
+_HOMES |= {"TableEncoder": "encoding.encoder", "TableIterator": "encoding.iterator"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

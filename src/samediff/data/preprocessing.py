@@ -32,6 +32,10 @@ class Encoder(ABC):
         """The class that each index of the labels stands for, if they are classes."""
         return None
 
+    @abstractmethod
+    def summary(self) -> str:
+        """What it does, for people."""
+
     @property
     def _is_plain(self) -> bool:
         """Whether the features are the raw numbers, which any program can supply."""

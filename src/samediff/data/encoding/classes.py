@@ -90,4 +90,7 @@ def _doubts(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
         elif usual != name and len(name) > 1:  # The letters a and A may well be two classes.
             yield name, f"looks like another spelling of {usual!r}"
     if len(counts) > max(total / 2, 4):
-        yield next(iter(counts)), "is not a plain number, and the labels repeat too seldom for classes"
+        yield (
+            next(iter(counts)),
+            "is not a plain number, and the labels repeat too seldom for classes",
+        )

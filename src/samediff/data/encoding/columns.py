@@ -31,6 +31,8 @@ class Column(Config):
 
     name: str
     kind: ClassVar[str]
+    surprising: ClassVar[str]
+    """What `surprises` finds, and what becomes of it."""
 
     @property
     @abstractmethod
@@ -98,6 +100,7 @@ class Number(Column):
     std: Positive
     gaps: bool
     kind = "number"
+    surprising = "missing, unlike in training; they count as its mean"
 
     @property
     def features(self) -> list[str]:
@@ -131,7 +134,9 @@ class Date(Number):
     @property
     def features(self) -> list[str]:
         first, *mark = super().features
-        turns = (f"{self.name}: {f} of {period}" for period in self._periods for f in ("sin", "cos"))
+        turns = (
+            f"{self.name}: {f} of {period}" for period in self._periods for f in ("sin", "cos")
+        )
         return [first, *turns, *mark]
 
     @property
@@ -173,11 +178,16 @@ class Category(Column):
     others: bool
     gaps: bool
     kind = "category"
+    surprising = "unlike any in training; they count as none of its values"
 
     @property
     def features(self) -> list[str]:
         names = [f"{self.name} = {value}" for value in self.values]
-        return names + [f"{self.name} is other"] * self.others + [f"{self.name} is missing"] * self.gaps
+        return (
+            names
+            + [f"{self.name} is other"] * self.others
+            + [f"{self.name} is missing"] * self.gaps
+        )
 
     @property
     def description(self) -> str:

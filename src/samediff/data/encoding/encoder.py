@@ -162,11 +162,13 @@ class TableEncoder(Encoder):
     def _open(self, raw: Any, **options: Any) -> Table:
         return opened(raw, self._needed(labels=False), **options)
 
-    def _locate(self, table: Table, *, labels: bool) -> dict[str, str]:
+    def _locate(self, table: Table, *, labels: bool, without: str | None = None) -> dict[str, str]:
         """Without names, a table is as the fitted one, perhaps less what is not needed."""
         unlabelled = [name for name in self._header if name != self.label_name]
         needed = self._needed(labels=labels)
-        return located(table, needed, [self._header, unlabelled, self._needed(labels=True), needed])
+        labelled = [self._needed(labels=True)] if without is None else []
+        layouts = [self._header] * (without is None) + [unlabelled, *labelled, needed]
+        return located(table, needed, layouts, without)
 
     def _needed(self, *, labels: bool) -> list[str]:
         """The raw columns that are read."""
@@ -208,7 +210,9 @@ class TableEncoder(Encoder):
 
     @classmethod
     def _from_json(cls, stored: Mapping[str, Any]) -> Self:
-        header, columns, label = config.from_json([stored[k] for k in ("header", "columns", "label")])
+        header, columns, label = config.from_json(
+            [stored[k] for k in ("header", "columns", "label")]
+        )
         process = stored["process"] and TransformProcess.from_json(json.dumps(stored["process"]))
         known = fitting.check_process(process).schema if process else header
         is_sound = (

@@ -62,7 +62,9 @@ def listing(names: Sequence[str], *, limit: int = 12) -> str:
 
 def class_name(value: Any) -> str:
     """Write a label as text, so that 1 and 1.0 are one class."""
-    return str(value) if isinstance(value, str) else np.format_float_positional(value + 0.0, trim="-")
+    return (
+        str(value) if isinstance(value, str) else np.format_float_positional(value + 0.0, trim="-")
+    )
 
 
 def class_key(name: str) -> str:

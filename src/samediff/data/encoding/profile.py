@@ -110,7 +110,9 @@ class Profile:
         if self._missing == self._rows:
             return Ignored(name, "since it is empty")
         if self.kind in ("date", "time"):
-            return (Date if self.kind == "date" else Time)(name, spread.mean, spread.std, gaps, self._clock)
+            return (Date if self.kind == "date" else Time)(
+                name, spread.mean, spread.std, gaps, self._clock
+            )
         if self.kind == "number" and not (self._numbers_rows and self._all_differ()):
             return Number(name, spread.mean, spread.std, gaps)
         if self.kind == "text" or (not self._settled and self._is_prose()):

@@ -1,5 +1,6 @@
 """Walking a table under the names and in the types that an encoder knows."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,21 +60,28 @@ def opened(raw: Any, expected: Sequence[str] = (), **options: Any) -> Table:
 
 def is_named(names: Sequence[str]) -> bool:
     """Whether columns have names of their own, and not only places."""
-    return [*names] != numbered(len(names))
+    return not all(re.fullmatch(r"column_\d+", name) for name in names)
 
 
-def located(table: Table, needed: Sequence[str], layouts: Sequence[Sequence[str]]) -> dict[str, str]:
+def located(
+    table: Table,
+    needed: Sequence[str],
+    layouts: Sequence[Sequence[str]],
+    without: str | None = None,
+) -> dict[str, str]:
     """The column of `table` for each of `needed`.
 
     If either side has no names, the first of `layouts` that is as wide as the table gives them.
+    The column `without` does not count then.
     """
     if is_named(table.names) and is_named(layouts[0]):
         for name in needed:
             table.find(name)  # It refuses a name that two columns share.
         return dict(zip(needed, matched(needed, table.names, table.path), strict=True))
+    names = [name for name in table.names if name != without]
     for layout in layouts:
-        if len(layout) == len(table.names) and {*needed} <= {*layout}:
-            found = dict(zip(layout, table.names, strict=True))
+        if len(layout) == len(names) and {*needed} <= {*layout}:
+            found = dict(zip(layout, names, strict=True))
             return {name: found[name] for name in needed}
     raise DataError(
         f"The model takes {len(needed)} columns, but {table.path} has {len(table.names)}, and "
@@ -120,13 +128,17 @@ def kind_of(dtype: pl.DataType) -> str | None:
 def _raw_types(process: TransformProcess, names: Sequence[str]) -> dict[str, str]:
     """Where a step tests for bad cells, they must reach it. Other types the reader finds."""
     tested = process._state.tested | process._state.dropping
-    types = {x: "text" if x in tested else _OF_SCHEMA.get(process.input_schema[x].type) for x in names}
+    types = {
+        x: "text" if x in tested else _OF_SCHEMA.get(process.input_schema[x].type) for x in names
+    }
     return {name: kind for name, kind in types.items() if kind}
 
 
 def _processed(rows: Rows, process: TransformProcess, columns: list[str], filters: bool) -> Rows:
     try:
-        frame = process.apply(rows.frame, columns=columns, filters=filters, row_index=_ROW).collect()
+        frame = process.apply(
+            rows.frame, columns=columns, filters=filters, row_index=_ROW
+        ).collect()
     except CellError as error:
         if error.row is None:
             raise
