@@ -148,10 +148,10 @@ def test_the_seed_decides_the_result(run, write, model):
     [
         (["cat", "dog", "cat", "Cat"], [], "line 5, column 'kind': the label 'Cat' looks like"),
         (["cat", "n/a", "dog"], [], "line 3, column 'kind': the label 'n/a' looks like a missing"),
-        ([1.5, 2.5, "3..5"], [], "line 4, column 'kind': the label '3..5' is not a number"),
+        ([1.5, 2.5, "3..5"], [], "line 4, column 'kind': '3..5' is not a number"),
         ([1.5, "", 2.5], [], "line 3, column 'kind': the cell is empty"),
-        (["cat", "dog"], ["--task", "regression"], "line 2, column 'kind': the label 'cat'"),
-        (["$1", "$2", "$3", "$4", "$5"], [], "the label '$1' is not a plain number"),
+        (["cat", "dog"], ["--task", "regression"], "line 2, column 'kind': 'cat' is not"),
+        (["1 kg", "2 kg", "3 kg", "4 kg", "5 kg"], [], "the label '1 kg' is not a plain number"),
         (["cat", "cat"], [], "only one class"),
         (["cat", "dog"], ["--label", "[red]kind"], "no column '[red]kind'"),
     ],

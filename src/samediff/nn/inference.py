@@ -1,6 +1,7 @@
 """Running a network: outputs, predictions, and sequences step by step."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
@@ -14,7 +15,7 @@ from samediff.data.preprocessing import for_named_numbers, preprocessed
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn import forward, padding, pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
-from samediff.nn.inputs import InputType, SequenceInput
+from samediff.nn.inputs import InputType, SequenceInput, VectorInput
 from samediff.nn.model import Model
 from samediff.nn.reconstructing import Reconstructor
 from samediff.nn.snapshot import Snapshot
@@ -51,7 +52,10 @@ class Predictor(Model):
             preprocessing = for_named_numbers(self._feature_names, features[0])
         if preprocessing is None or len(features) != 1 or isinstance(features[0], DataSet):
             return self._predict(features, masks)
-        parts = [self._predict((x,), masks) for x in preprocessed(preprocessing, features[0])]
+        arrays = preprocessed(preprocessing, features[0])
+        if isinstance(next(iter(self.inputs.values())), VectorInput):  # It takes images as rows.
+            arrays = (np.reshape(x, (len(x), math.prod(x.shape[1:]))) for x in arrays)
+        parts = [self._predict((x,), masks) for x in arrays]
         return unwrap([*map(np.concatenate, zip(*map(each, parts), strict=True))])
 
     def _predict(self, features: tuple[Any, ...], masks: Any) -> Any:

@@ -1,5 +1,6 @@
 """What a network knows of raw data: its columns, preprocessing, normalizer and its classes."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -54,13 +55,14 @@ def check_preprocessing(architecture: Architecture, preprocessing: Any) -> Prepr
     if not isinstance(preprocessing, Preprocessing):
         raise ConfigError(
             "`preprocessing` must be a samediff.data.TableEncoder or an ImageLoader, but got "
-            f"{preprocessing!r}. For a TransformProcess, write TableEncoder.fit(table, process=...)."
+            f"{preprocessing!r}. For a process, write TableEncoder.fit(table, process=...)."
         )
     kind, shape = _one_input(architecture, "preprocessing"), preprocessing.shape
     sizes_fit = len(shape) == len(kind.shape) and all(
         wanted in (None, size) for wanted, size in zip(kind.shape, shape, strict=True)
     )
-    if not sizes_fit and shape != (flat_size(kind),):
+    as_rows = 1 in (len(shape), len(kind.shape))
+    if not sizes_fit and not (as_rows and flat_size(kind) == math.prod(shape)):
         raise ConfigError(
             f"The network takes {kind}, but this {type(preprocessing).__name__} gives examples of "
             f"shape {shape}. Build the network's input from its `shape`."

@@ -182,7 +182,9 @@ def _as_frame(raw: Any) -> Any:
     if all(isinstance(record, Mapping) for record in raw):
         return _frame(_by_key(raw))
     if all(isinstance(row, list | tuple | np.ndarray) for row in raw):
-        return _as_frame(np.array([[*row] for row in raw], object))
+        if len(lengths := {*map(len, raw)}) > 1:
+            raise DataError(f"Expected rows of one length, but got {lengths}. Fill gaps with None.")
+        return _frame(dict(zip(numbered(len(raw[0])), zip(*raw, strict=True), strict=True)))
     return raw
 
 
