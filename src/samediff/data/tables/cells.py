@@ -35,7 +35,8 @@ def split(
             f"{MOST_COLUMNS:,} columns, and its rows should be of one length."
         )
     try:
-        source = top_line(width, separator) + f"{text}\n".encode()
+        # Polars takes the width from the first line, so we put one on top that fits every row.
+        source = f"{separator.join(map(str, range(width)))}\n{text}\n".encode()
         cells = pl.read_csv(source, separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError as error:
         raise DataError(f"{path} cannot be read as CSV: {first_line(error)}.") from error
@@ -43,11 +44,6 @@ def split(
     cells = stripped(cells)
     kept = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     return cells.filter(kept), lines[kept.to_numpy()]
-
-
-def top_line(width: int, separator: str) -> bytes:
-    """Return a header of numbers. Polars takes the width, and any compression, from the top."""
-    return f"{separator.join(map(str, range(width)))}\n".encode()
 
 
 def first_lines(cells: pl.DataFrame, line: int, total: int) -> NDArray[np.int64]:
@@ -61,11 +57,9 @@ def first_lines(cells: pl.DataFrame, line: int, total: int) -> NDArray[np.int64]
 
 def stripped(cells: pl.DataFrame) -> pl.DataFrame:
     """Remove the padding from text, and make what is left empty null."""
-    text = pl.col(pl.String).str.strip_chars(PADDING)
-    return cells.lazy().with_columns(text).with_columns(_NOT_EMPTY).collect()
-
-
-_NOT_EMPTY = pl.when(pl.col(pl.String) != "").then(pl.col(pl.String)).name.keep()
+    text = pl.col(pl.String)
+    cells = cells.with_columns(text.str.strip_chars(PADDING))
+    return cells.with_columns(pl.when(text != "").then(text).name.keep())
 
 
 def _trim_quoted(text: str, separator: str, path: str, line: int) -> str:

@@ -11,18 +11,17 @@ _TRUTH = {"true": "1", "false": "0"}
 _ANSWERS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "1.0": True}
 _ANSWERS |= {"false": False, "f": False, "no": False, "n": False, "0": False, "0.0": False}
 
-CURRENCY = "[$€£¥₹]"
+CURRENCIES = "$€£¥₹"
 
 
 @cache
 def pattern(mark: str) -> str:
     """Return the pattern of a number with this decimal mark, its thousands grouped or not."""
     comma = f"[{_OTHER_MARK[mark]}'\N{RIGHT SINGLE QUOTATION MARK}\\s]"
-    grouped = (
-        rf"[1-9][0-9]{{0,2}}({comma}[0-9]{{3}})+|[1-9][0-9]?({comma}[0-9]{{2}})+{comma}[0-9]{{3}}"
-    )
+    lakhs = rf"[1-9][0-9]?({comma}[0-9]{{2}})+{comma}[0-9]{{3}}"  # India's 12,34,567
+    grouped = rf"[1-9][0-9]{{0,2}}({comma}[0-9]{{3}})+|{lakhs}"
     digits = rf"(({grouped}|[0-9]+)([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
-    sign, before, after = f"[-+{_MINUS}]?", rf"({CURRENCY}\s?)?", rf"(\s?({CURRENCY}|%))?"
+    sign, before, after = f"[-+{_MINUS}]?", rf"([{CURRENCIES}]\s?)?", rf"(\s?([{CURRENCIES}]|%))?"
     signed = f"({sign}{before}|{before}{sign})"
     return rf"^({signed}{digits}{after}|{before}\({before}{digits}{after}\))$"
 

@@ -1,5 +1,6 @@
 """How one column is written, and the conversion of its cells to its type."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ class Spelling:
     orders: tuple[str, ...] = dates.ORDERS
     format: str | None = None
     point_may_group: bool = False
+    currency: str = ""
 
     @property
     def direct(self) -> pl.DataType:
@@ -35,7 +37,7 @@ class Spelling:
 
     def convert(self, cells: pl.Series) -> tuple[pl.Series, int | None]:
         """Return the values, and the first row that holds something else, if one does."""
-        if cells.dtype.is_float() and cells.is_nan().any():
+        if cells.dtype.is_float() and math.isnan(cells.sum()):
             cells = cells.fill_nan(None)
         if cells.dtype == self.dtype:
             return cells, None
@@ -58,7 +60,8 @@ class Spelling:
 
     def problem(self, cell: str) -> str:
         """Say why `cell` was not converted, and what to do."""
-        readings = [str(value) for value in self._readings(pl.Series([cell])).row(0) if value]
+        values = self._readings(pl.Series([cell])).row(0)
+        readings = [str(value) for value in values if value is not None]
         readings = [*dict.fromkeys(re.sub(r"\.0$| 00:00:00$", "", text) for text in readings)]
         if len(readings) > 1:
             fix = "Write dates as 2024-12-31, or state their format."
@@ -68,7 +71,7 @@ class Spelling:
             return f"could be {' or '.join(readings)}, and no other cell shows which. {fix}"
         noun = self._noun or f"of type {self.dtype}"
         if readings and self.dtype.is_integer():
-            return f"is not {noun} of type {self.dtype}. State the column's type as number."
+            return f"is not a whole number of type {self.dtype}. State the column's type as number."
         if readings and self.dtype == pl.Date:
             return "has a time of day. State the column's type as datetime."
         if self.format:
@@ -84,7 +87,7 @@ class Spelling:
     @property
     def _noun(self) -> str | None:
         if self.dtype.is_numeric():
-            return "a whole number" if self.dtype.is_integer() else "a number"
+            return f"an amount in {self.currency}" if self.currency else "a number"
         return _NOUNS.get(self.dtype.base_type())
 
     def _would_round(self, source: pl.DataType) -> bool:
@@ -122,6 +125,9 @@ class Spelling:
 
     def _readings(self, cells: pl.Series) -> pl.DataFrame:
         cells = cells.str.strip_chars()
+        if self.currency:
+            foreign = numbers.CURRENCIES.replace(self.currency, "")
+            cells = cells.str.replace(f"[{foreign}]", "?")
         return pl.DataFrame({str(n): read(cells) for n, read in enumerate(self._readers())})
 
     def _readers(self) -> list[_Reader]:

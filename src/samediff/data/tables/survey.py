@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from samediff.data.tables import dates, numbers
+from samediff.data.tables.dates import ORDERS
 from samediff.data.tables.spelling import MISSING, Spelling
 from samediff.errors import ConfigError, choices
 
@@ -112,13 +113,15 @@ class Survey:
         marks = _best(counts, self._total, {".": "only.", ",": "only,"})
         if self._stated.decimal:
             marks = (self._stated.decimal,)
-        orders = _best(counts, self._total, {order: order for order in dates.ORDERS})
+        orders = _best(counts, self._total, {order: order for order in ORDERS})
         if self._stated.day_first is not None:
             orders = ("dmy",) if self._stated.day_first else ("mdy",)
-        dtype, form = self._types.get(name) or (self._dtype(counts, marks), None)
-        return Spelling(dtype, marks, orders, form, self._point_may_group)
+        dtype, form = self._types.get(name) or (self._dtype(counts), None)
+        currency = max(numbers.CURRENCIES, key=counts.__getitem__)
+        currency = currency if counts[currency] else ""
+        return Spelling(dtype, marks, orders, form, self._point_may_group, currency)
 
-    def _dtype(self, counts: Counter[str], marks: tuple[str, ...]) -> pl.DataType:
+    def _dtype(self, counts: Counter[str]) -> pl.DataType:
         def most(fitting: int) -> bool:
             """A few cells that do not fit are mistakes, to be named. More make the column text."""
             others = counts["cells"] - fitting
@@ -157,19 +160,15 @@ def _count_others(cells: pl.DataFrame) -> pl.DataFrame:
             "only.": point & ~comma,
             "only,": comma & ~point,
             **{f"either{m}": point & comma & cell.str.contains(m, literal=True) for m in ".,"},
+            **{sign: cell.str.contains(sign, literal=True) for sign in numbers.CURRENCIES},
             "date": cell.str.contains(dates.DATE),
             "clock": cell.str.contains(":", literal=True),
             "time": cell.str.contains(dates.TIME),
         }
-    if cells["cell"].str.contains(r"[0-9][-/][0-9]{1,2}[-/][0-9]{2}").any():
-        if not cells["cell"].str.contains(r"^[0-9]{4}-").all():
-            cells = cells.with_columns(
-                dates.to_datetime(cells["cell"], order).alias(order) for order in dates.ORDERS
-            )
-            facts |= {order: pl.col(order).is_not_null() for order in dates.ORDERS}
-            facts["either order"] = pl.min_horizontal(dates.ORDERS) != pl.max_horizontal(
-                dates.ORDERS
-            )
+    if cells["cell"].str.contains(r"(^| )[0-9]{1,2}[-/][0-9]{1,2}[-/][0-9]{2}").any():
+        cells = cells.with_columns(dates.to_datetime(cells["cell"], n).alias(n) for n in ORDERS)
+        facts |= {order: pl.col(order).is_not_null() for order in ORDERS}
+        facts["either order"] = pl.min_horizontal(ORDERS) != pl.max_horizontal(ORDERS)
     counted = cells.select("owner", **{key: fact * pl.col("times") for key, fact in facts.items()})
     return counted.group_by("owner").sum()
 

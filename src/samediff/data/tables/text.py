@@ -9,10 +9,12 @@ import tempfile
 import unicodedata
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, AnyStr, TypeVar, cast
 
 import numpy as np
 
@@ -20,10 +22,11 @@ from samediff.data.tables.part import Options, first_line
 from samediff.errors import DataError
 from samediff.files import open_to_read
 
-FIRST_BLOCK = 1 << 18
+FIRST_BLOCK = 1 << 16
 """The layout is judged by the first block, which is small so that opening is quick."""
 BLOCK = 1 << 23
 LONGEST_ROW = 1 << 25
+_T = TypeVar("_T")
 
 
 class File:
@@ -42,38 +45,19 @@ class File:
         with self._open() as file:
             self.start: bytes = file.read(1 << 16)
 
-    def blocks(self, *, quoted: bool = False, prefix: bytes = b"") -> Iterator[bytes]:
-        """Yield `prefix` and some whole lines. If `quoted`, no block ends between quotes."""
-        encoding, size = self._encoding(), FIRST_BLOCK
-        with self._open() as binary:
-            # Latin-1 passes bytes through, so that only the line ends change.
-            target = "utf-8" if encoding else "latin-1"
-            file: IO[Any] = binary
-            if encoding or (b"\r" in self.start and b"\n" not in self.start):
-                file = io.TextIOWrapper(binary, encoding or target)
-            elif self.start.startswith(codecs.BOM_UTF8):
-                binary.read(len(codecs.BOM_UTF8))
-
-            def encoded(data: str | bytes) -> bytes:
-                return data.encode(target) if isinstance(data, str) else data
-
-            def line() -> bytes:
-                if len(data := file.readline(LONGEST_ROW)) == LONGEST_ROW:
-                    raise DataError(
-                        f"{self.path} has a line of over {LONGEST_ROW >> 20} MB. "
-                        "Put each row on a line of its own."
-                    )
-                return encoded(data)
-
-            with file:
-                while body := encoded(file.read(size)):
-                    rest = bytearray(line())
-                    is_open = quoted and (count(body, b'"') + rest.count(b'"')) % 2 == 1
-                    while is_open and len(rest) < LONGEST_ROW and (more := line()):
-                        rest += more
-                        is_open = more.count(b'"') % 2 == 0
-                    yield b"".join((prefix, body, rest))
-                    size = min(4 * size, BLOCK)
+    def blocks(self, *, quoted: bool = False) -> Iterator[bytes]:
+        """Yield some whole lines at a time. If `quoted`, no block ends between quotes."""
+        size = FIRST_BLOCK
+        with self._open() as file:
+            read = self._line_reader(file)
+            while block := read(size):
+                rest = bytearray()
+                is_open = quoted and count(block, b'"') % 2 == 1
+                while is_open and len(rest) < LONGEST_ROW and (line := read(0)):
+                    rest += line
+                    is_open = line.count(b'"') % 2 == 0
+                yield block + rest if rest else block
+                size = min(4 * size, BLOCK)
 
     def decode(self, block: bytes, line: int) -> str:
         """Return the block that starts on `line`, with one kind of line end and of accent."""
@@ -88,7 +72,12 @@ class File:
                 ) from error
             text = block.decode("cp1252", errors="replace")
             self._options.note(f"{self.path} is not UTF-8, so it was read as Windows-1252.")
-        text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+        text = (
+            text.removeprefix("\ufeff")
+            .replace("\r\n", "\n")
+            .replace("\r", "\n")
+            .removesuffix("\x1a")
+        )
         return unicodedata.normalize("NFC", text)
 
     def texts(self) -> Iterator[tuple[int, str]]:
@@ -108,6 +97,35 @@ class File:
                 "uncompressed or with gzip."
             )
         return text
+
+    def _line_reader(self, binary: IO[bytes]) -> Callable[[int], bytes]:
+        """Return a function that reads so many bytes or characters, and on to the line's end."""
+
+        def line(file: IO[AnyStr]) -> AnyStr:
+            if len(data := file.readline(LONGEST_ROW)) == LONGEST_ROW:
+                raise DataError(
+                    f"{self.path} has a line of over {LONGEST_ROW >> 20} MB. "
+                    "Put each row on a line of its own."
+                )
+            return data
+
+        def in_one_piece(size: int) -> bytes:
+            """Find the end first, which saves copying the block to add its last line."""
+            start = binary.tell()
+            binary.seek(start + size)
+            size += len(line(binary))
+            binary.seek(start)
+            return binary.read(size)
+
+        encoding = self._encoding()
+        if encoding or (b"\r" in self.start and b"\n" not in self.start):
+            # Latin-1 passes bytes through, so that only the line ends change.
+            text = _BorrowedText(binary, encoding or "latin-1")
+            target = "utf-8" if encoding else "latin-1"
+            return lambda size: (text.read(size) + line(text)).encode(target)
+        if isinstance(binary, gzip.GzipFile):
+            return lambda size: binary.read(size) + line(binary)
+        return in_one_piece
 
     def _encoding(self) -> str | None:
         """Return the encoding, or None for UTF-8 and what may pass for it."""
@@ -134,6 +152,21 @@ class File:
                     f"{self.path} is damaged, cut short or in another encoding: "
                     f"{first_line(error)}. Save it again, or state its encoding."
                 ) from error
+
+
+class _BorrowedText(io.TextIOWrapper):
+    def __del__(self) -> None:
+        """Leave the file to the `with` that opened it."""
+
+
+def ahead(items: Iterator[_T]) -> Iterator[_T]:
+    """Make the next item in a thread while the caller works. A glance at the top needs none."""
+    yield from islice(items, 3)
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item
 
 
 def count(block: bytes, character: bytes) -> int:
