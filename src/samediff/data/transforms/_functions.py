@@ -11,7 +11,7 @@ from samediff.config import FLAG, Accepts
 from samediff.data.transforms import _types as types
 from samediff.data.transforms._types import BOOL, FLOAT, INT, NUMBERS, TEXT, TEXTS, VECTOR, Value
 from samediff.data.transforms.schema import Column
-from samediff.errors import ConfigError, choices
+from samediff.errors import ConfigError
 
 LIST = Accepts("a list", lambda v: isinstance(v, tuple))
 _Op = Callable[..., pl.Expr]
@@ -181,7 +181,7 @@ def index(value: Value) -> Value:
     names = value.column.categories
     codes = value.of("category").cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64)
     result = Value(codes, Column("int", min=0, max=len(names) - 1))
-    expected = f"one of its categories. {choices('', names[:20])} Correct it, or `map` it to one"
+    expected = f"one of the categories {[*names]!r:.300}. Correct it, or `map` it to one"
     return types.guarded(result, codes.is_null() & value.expr.is_not_null(), value, expected)
 
 

@@ -163,7 +163,7 @@ def conformed(
 
 
 def _matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:
-    """The table's name for each column: the same, or the only one that differs in case or blanks."""
+    """The table's name for each column: the same, or the one that differs in case or blanks."""
     found, spellings = {}, dict[str, list[str]]()
     for name in held:
         spellings.setdefault(name.strip().casefold(), []).append(name)

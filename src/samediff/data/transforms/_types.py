@@ -35,15 +35,15 @@ ISO_FORMATS = (
 
 
 class CellError(DataError):
-    """A value that a step cannot use. `row` counts the input's rows from 0."""
+    """A value that a step cannot use: the `problem`, and the `row` of the input, from 0.
 
-    def __init__(self, row: int | None, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = row, problem
+    Polars raises it anew from its message alone, with a dump of the query appended.
+    """
 
-    def __str__(self) -> str:
-        place = "A row" if self.row is None else f"Row {self.row + 1}"
-        return f"{place} of the table: {self.problem}"
+    def __init__(self, message: str) -> None:
+        super().__init__(message := message.partition("\n")[0])
+        place, _, self.problem = message.partition(" of the table: ")
+        self.row = int(place[4:]) - 1 if place.startswith("Row ") else None
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,9 @@ def guarded(result: Value, bad: pl.Expr, given: Value, expected: str) -> Value:
         if wrong.any():
             at = wrong.arg_true()[0]
             cell = cells[min(at, len(cells) - 1)]
-            raise CellError(rows[at], f"{given.label} is {cell!r:.100}, but must be {expected}.")
+            place = "A row" if rows[at] is None else f"Row {rows[at] + 1}"
+            problem = f"{given.label} is {cell!r:.100}, but must be {expected}."
+            raise CellError(f"{place} of the table: {problem}")
         return values
 
     parts = [result.expr, bad, given.expr, pl.col(ROW).first() if given.reduced else pl.col(ROW)]
