@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.data.images._decoding import Size
+from samediff.data.images._decoding import MAX_PIXELS, Size
 from samediff.data.images._pillow import pillow
 from samediff.data.images._resizing import resize
+from samediff.errors import DataError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,6 +29,11 @@ class Canvas:
         self.moves.append(((x, 0, right), (0, y, down), (0, 0, 1)))
 
     def resize(self, size: Size) -> None:
+        if size[0] * size[1] > MAX_PIXELS:
+            raise DataError(
+                f"resizing would give {size[1]} by {size[0]} pixels, and the limit is "
+                f"{MAX_PIXELS:,}. Crop it first."
+            )
         if size != self.image.size:
             self.scale_and_shift(size[0] / self.image.width, size[1] / self.image.height)
             self.image = resize(self.image, size, self.resizing)

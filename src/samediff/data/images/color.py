@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _HALF_DEGREES = [round((hue + 0.5) * 180 / 255) % 180 for hue in range(256)]
+# Pillow's own conversion rounds down, by up to two levels.
+_YCRCB = (
+    *(0.299, 0.587, 0.114, 0),
+    *(0.5, -0.4187, -0.0813, 128),
+    *(-0.1687, -0.3313, 0.5, 128),
+)
 
 
 @named("convert_color")
@@ -43,8 +49,8 @@ class ConvertColor(ImageTransform):
             hue, *others = image.convert("HSV").split()
             canvas.image = pillow().merge("HSV", [hue.point(_HALF_DEGREES), *others])
         else:
-            luma, blue, red = image.convert("YCbCr").split()
-            canvas.image = pillow().merge("YCbCr", [luma, red, blue])
+            # The mode only marks the bands as brightness and two differences.
+            canvas.image = pillow().merge("YCbCr", image.convert("RGB", _YCRCB).split())
 
 
 @named("equalize")
@@ -59,9 +65,11 @@ class Equalize(ImageTransform):
         if not image.mode.startswith("RGB"):
             canvas.image = _equalized(image, band=2 if image.mode == "HSV" else 0)
             return
-        canvas.image = _equalized(image.convert("YCbCr"), band=0).convert("RGB")
-        if image.mode == "RGBA":
-            canvas.image.putalpha(image.getchannel("A"))
+        luma, pixels = gray(image), np.array(image, np.int16)
+        pixels[..., :3] += (np.array(_equalized(luma, band=0), np.int16) - np.array(luma))[
+            ..., None
+        ]
+        canvas.image = pillow().fromarray(pixels.clip(0, 255).astype(np.uint8))
 
 
 def _equalized(image: "Image", band: int) -> "Image":

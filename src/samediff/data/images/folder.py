@@ -131,7 +131,8 @@ class ImageFolder(IndexedBatches):
 
     def _take(self, rows: Array, epoch: int) -> DataSet:
         numbers = rows.tolist()
-        seeds = [(self.seed, epoch, _AUGMENTATION, n) for n in numbers] if self.augment else None
+        draws = self.augment and self.loader.transforms
+        seeds = [(self.seed, epoch, _AUGMENTATION, n) for n in numbers] if draws else None
         pixels = self.loader.load_all([self._files[n] for n in numbers], seeds=seeds)
         labels = self._labels[rows, None] == np.arange(len(self.class_names))
         return DataSet(pixels, labels.astype(np.float32))

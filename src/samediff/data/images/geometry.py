@@ -141,7 +141,8 @@ class Rotate(ImageTransform):
         angle, scale = math.radians(canvas.draw(self.degrees)), canvas.draw(self.scale)
         if (angle, scale) == (0, 1):
             return
-        cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+        # Rounded, so that a quarter turn moves pixels without blending them.
+        cos, sin = scale * round(math.cos(angle), 12), scale * round(math.sin(angle), 12)
         move = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
         centre = np.array(canvas.image.size) / 2
         move[:2, 2] = centre - move[:2, :2] @ centre

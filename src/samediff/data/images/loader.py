@@ -23,7 +23,7 @@ _CHANNELS = Accepts("1, 3 or 4", lambda v: is_whole(v, 1) and v in _MODES, int)
 _LEVEL = Accepts("a grey level from 0 to 255, or None", lambda v: is_whole(v, 0) and v < 256, int)
 _SEED = Accepts(
     "a whole number of at least 0, or a tuple of them",
-    lambda v: all(is_whole(part, 0) for part in (v if isinstance(v, tuple) else (v,))),
+    lambda v: v is None or all(is_whole(part, 0) for part in (v if isinstance(v, tuple) else (v,))),
 )
 
 Seed = int | tuple[int, ...] | None
@@ -77,21 +77,19 @@ class ImageLoader(Config):
                 "Put it in a list, or call `load`."
             )
         images = list(images)
-        seeds = [None] * len(images) if seeds is None else seeds
+        seeds = [None] * len(images) if seeds is None else [_SEED.check(s, "a seed") for s in seeds]
         if len(seeds) != len(images):
             raise ShapeError(f"Expected a seed for each of {len(images)} images, not {len(seeds)}.")
         return self._stack(map(self._draw, images, seeds))
 
     def trace(self, image: Any, *, seed: Seed = None) -> "TracedImage":
         """Like `load`, and also tell where the transforms moved each point."""
-        canvas = self._draw(image, seed)
+        canvas = self._draw(image, _SEED.check(seed, "`seed`"))
         matrix = functools.reduce(np.matmul, reversed(canvas.moves), np.eye(3))
         return TracedImage(self._stack([canvas])[0], matrix)
 
     def _draw(self, source: Any, seed: Seed) -> Canvas:
-        random = None
-        if seed is not None and self.transforms:
-            random = np.random.default_rng(_SEED.check(seed, "`seed`"))
+        random = np.random.default_rng(seed) if seed is not None and self.transforms else None
         image, (width, height) = decode(source, at_least=self._enough_pixels)
         try:
             image = in_mode(image, _MODES[self.channels], self.background)
