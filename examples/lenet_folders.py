@@ -47,7 +47,7 @@ with tempfile.TemporaryDirectory() as scratch:
     net.fit(training.normalized(scaler), epochs=arguments.epochs)
     print(net.evaluate(testing.normalized(scaler)))
 
-net.preprocessing, net.normalizer, net.class_names = loader, scaler, training.class_names
-net.save("lenet.samediff")  # All that `samediff predict lenet.samediff digit.png` needs.
-net.preprocessing = None  # DL4J's zip has no place for it.
-net.save("lenet.zip")
+net.normalizer, net.class_names = scaler, training.class_names
+net.save("lenet.zip")  # For DL4J, with the updater's state.
+net.preprocessing = loader
+net.save("lenet.samediff")  # Its `predict` takes image files.
