@@ -6,15 +6,18 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
-from samediff.config import Accepts, whole
+import numpy as np
+
+from samediff.config import FLAG, Accepts, whole
 from samediff.data.dataset import DataSet, datasets
 from samediff.data.normalizer import Normalizer
 from samediff.errors import ArgumentError, ConfigError
 
-_FUNCTION = Accepts("a function", callable)
+FUNCTION = Accepts("a function", callable)
 _NORMALIZER = Accepts("a Normalizer", lambda value: isinstance(value, Normalizer))
 
 
@@ -58,12 +61,32 @@ class Batches(ABC):
 
     def map(self, function: Callable[[DataSet], Any]) -> "Batches":
         """Pass each batch through `function`, which returns a `DataSet` or a pair."""
-        _FUNCTION.check(function, "`function` of map")
+        FUNCTION.check(function, "`function` of map")
         return _Stage(self, lambda batches: datasets(map(function, batches)))
 
     def normalized(self, normalizer: Normalizer) -> "Batches":
         """Scale each batch with a fitted normalizer: DL4J's `setPreProcessor`."""
         return self.map(_NORMALIZER.check(normalizer, "`normalizer` of normalized").transform)
+
+    def rebatch(
+        self,
+        batch_size: int,
+        *,
+        shuffle_buffer: int = 0,
+        seed: int = 0,
+        channels_last: bool = False,
+    ) -> "Batches":
+        """Cut the examples into batches of another size, padding as `DataSet.merge` does.
+
+        With `shuffle_buffer`, it first shuffles about that many at a time, anew in each epoch.
+        """
+        return _Rebatched(
+            self,
+            whole(1).check(batch_size, "`batch_size` of rebatch"),
+            whole(0).check(shuffle_buffer, "`shuffle_buffer` of rebatch"),
+            whole(0).check(seed, "`seed` of rebatch"),
+            FLAG.check(channels_last, "`channels_last` of rebatch"),
+        )
 
     def prefetch(self, batches: int = 2) -> "Batches":
         """Read this many batches ahead, in a thread: DL4J's `AsyncDataSetIterator`.
@@ -100,6 +123,37 @@ class _Stage(Batches):
     def epoch(self, number: int, start: int = 0) -> Iterator[DataSet]:
         with reading(self._source.epoch(number, start)) as batches:
             yield from self._work(batches)
+
+
+@dataclass(eq=False, repr=False)
+class _Rebatched(Batches):
+    """It cannot seek: where a batch begins depends on the sizes of all that came before."""
+
+    source: Batches
+    size: int
+    buffer: int
+    seed: int
+    channels_last: bool
+
+    def epoch(self, number: int, start: int = 0) -> Iterator[DataSet]:
+        with reading(self.source.epoch(number)) as batches:
+            generator = np.random.default_rng([self.seed, number])
+            yield from islice(self._cut(batches, generator), start, None)
+
+    def _cut(self, batches: Iterator[DataSet], generator: np.random.Generator) -> Iterator[DataSet]:
+        held: list[DataSet] = []
+        count = 0
+        for batch in chain(batches, [None]):
+            if batch is not None:
+                held.append(batch)
+                count += len(batch)
+            if count < (1 if batch is None else max(self.size, self.buffer)):
+                continue
+            pool = DataSet.merge(held, channels_last=self.channels_last)
+            order = generator.permutation(count) if self.buffer else np.arange(count)
+            end = count if batch is None else count - count % self.size
+            yield from (pool[order[at : at + self.size]] for at in range(0, end, self.size))
+            held, count = [pool[order[end:]]] if end < count else [], count - end
 
 
 class _Wrapped(Batches):

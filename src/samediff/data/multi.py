@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from samediff.arrays import Array
 from samediff.config import FLAG
-from samediff.data.dataset import DataSet, each
+from samediff.data.dataset import DataSet, each, with_masks
 from samediff.data.normalizer import Fitting, Normalizer
 from samediff.data.scalers import Fitted, MinMaxScaler, Scaler, checked_range
 from samediff.data.standardizer import Standardizer
@@ -65,7 +64,7 @@ class PerArray(Normalizer):
     def _apply(self, data: DataSet, *, back: bool) -> DataSet:
         changed = {}
         for part in _SIDES:
-            if arrays := _arrays(data, part):
+            if arrays := with_masks(data, part):
                 results = [
                     x if scaler is None else scaler._scale(x, mask, "features", back=back)
                     for scaler, (x, mask) in zip(self._for(part, len(arrays)), arrays, strict=True)
@@ -82,7 +81,7 @@ class _Fitting:
 
     def add(self, batch: DataSet) -> None:
         for part in _SIDES:
-            arrays = _arrays(batch, part)
+            arrays = with_masks(batch, part)
             if part not in self.scalers:
                 self.scalers[part] = scalers = self.owner._to_fit(part, len(arrays))
                 self.fittings[part] = [None if x is None else x._fitting() for x in scalers]
@@ -103,16 +102,6 @@ class _Fitting:
         for fitting in filter(None, (*self.fittings["features"], *self.fittings["labels"])):
             fitting.finish()
         self.owner.inputs, self.owner.outputs = self.scalers.values()
-
-
-def _arrays(data: DataSet, part: str) -> list[tuple[Array, Array | None]]:
-    arrays, masks = each(getattr(data, part)), each(getattr(data, f"{part}_mask"))
-    if arrays and masks and len(masks) != len(arrays):
-        raise ShapeError(
-            f"There are {len(arrays)} arrays of {part}, but {len(masks)} masks. "
-            "Give a mask or None for each."
-        )
-    return list(zip(arrays, masks or [None] * len(arrays), strict=False))
 
 
 class Alike(PerArray):

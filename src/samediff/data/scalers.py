@@ -97,7 +97,7 @@ class Fitted(Scaler):
         prefixes = ("", "label_") if self.labels else ("",)
         return {p + name: getattr(self, p + name) for p in prefixes for name in self._names}
 
-    def _fitting(self) -> Fitting:
+    def _fitting(self) -> Fitting | None:
         return _Fitting(self)
 
     def _scale(self, x: Array, mask: Array | None, part: str, *, back: bool) -> Array:

@@ -6,8 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from samediff.arrays import Array
+from samediff.config import one_of
 from samediff.data.scalers import Fitted, Line
 from samediff.data.statistics import SMALLEST_SPREAD, Moments
+
+_IMAGENET_RGB = (123.68, 116.779, 103.939)
+_ORDER = one_of("an order of channels", ("rgb", "bgr"))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -34,3 +38,18 @@ class Standardizer(Fitted):
 
     def _line(self, first: Array, second: Array) -> Line:
         return Line(first, np.maximum(second, SMALLEST_SPREAD))
+
+
+class VGG16Scaler(Standardizer):
+    """Subtract ImageNet's mean from each channel: DL4J's `VGG16ImagePreProcessor`.
+
+    It needs no `fit`. Files hold it as the `Standardizer` that it is, with deviations of 1.
+    """
+
+    def __init__(self, *, channel_order: str = "bgr", channels_last: bool = False) -> None:
+        super().__init__(channels_last=channels_last)
+        step = 1 if _ORDER.check(channel_order, "`channel_order` of VGG16Scaler") == "rgb" else -1
+        self.mean, self.std = np.array(_IMAGENET_RGB[::step]), np.ones(3)
+
+    def _fitting(self) -> None:
+        return None

@@ -1,13 +1,15 @@
 """From what `fit` is given to the batches of each epoch."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any
-
-import numpy as np
 
 from samediff.arrays import Array, is_array
 from samediff.config import FLAG, whole
+from samediff.data._splits import shuffled_order
+from samediff.data.batches import Batches, length, reading
 from samediff.data.dataset import DataSet, datasets
 from samediff.errors import ConfigError, DataError
 
@@ -36,6 +38,37 @@ class Feed:
     before_step: Callable[[Any], None] = lambda batch: None
     skipped: int = 0
     """How many batches of the first epoch the model has had already."""
+
+    def read(self, epoch: int, start: int) -> Iterator[Any]:
+        """The batches of an epoch, without the first `start` of them."""
+        batches = self.batches(epoch)
+        if isinstance(batches, _Seekable):
+            yield from batches.after(start)
+        else:
+            yield from islice(batches, start, None)
+
+    def map(self, change: Callable[[Any], Any]) -> "Feed":
+        """This feed with each batch changed. It seeks as well as this one does."""
+
+        def changed(epoch: int, start: int) -> Iterator[Any]:
+            with reading(self.read(epoch, start)) as batches:
+                yield from map(change, batches)
+
+        return replace(self, batches=_seeking(changed))
+
+
+@dataclass(frozen=True)
+class _Seekable:
+    """An epoch that can begin at any batch."""
+
+    after: Callable[[int], Iterator[Any]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.after(0)
+
+
+def _seeking(read: Callable[[int, int], Iterator[Any]]) -> Callable[[int], _Seekable]:
+    return lambda epoch: _Seekable(partial(read, epoch))
 
 
 def gather(data: Any, labels: Any) -> DataSet | Iterable[Any]:
@@ -76,6 +109,11 @@ def plan(
     source = gather(data, labels)
     if batch_size is None and labels is not None:
         batch_size = DEFAULT_BATCH_SIZE
+    if isinstance(source, Batches) and (batch_size, shuffle) != (None, None):
+        raise ConfigError(
+            "An iterator makes its own batches, but `fit` got `batch_size` or "
+            "`shuffle`. Give them to the iterator."
+        )
     if batch_size is None and shuffle:
         raise ConfigError("`shuffle` needs data that `fit` cuts into batches. Pass a `batch_size`.")
     if not isinstance(source, DataSet):
@@ -89,14 +127,13 @@ def plan(
     shuffled = shuffle is None or FLAG.check(shuffle, "`shuffle`")
     starts = range(0, examples, size)
 
-    def minibatches(epoch: int) -> Iterator[Any]:
+    def minibatches(epoch: int, first: int) -> Iterator[Any]:
         if not shuffled:
-            return (take(slice(start, start + size)) for start in starts)
-        # The order depends on the seed and the epoch alone, so a saved model resumes it.
-        order = np.random.default_rng([seed, epoch, 1]).permutation(examples)
-        return (take(order[start : start + size]) for start in starts)
+            return (take(slice(start, start + size)) for start in starts[first:])
+        order = shuffled_order(examples, seed, epoch)
+        return (take(order[start : start + size]) for start in starts[first:])
 
-    return Feed(epochs, minibatches, len(starts), uniform=True)
+    return Feed(epochs, _seeking(minibatches), len(starts), uniform=True)
 
 
 def _from_iterable(
@@ -113,11 +150,12 @@ def _from_iterable(
             "Pass a list, or an object whose __iter__ starts over."
         )
 
-    def batches(_: int) -> Iterator[Any]:
-        return (check(data)(slice(None)) for data in datasets(source))
+    def read(epoch: int, start: int) -> Iterator[Any]:
+        if isinstance(source, Batches):
+            with reading(source.epoch(epoch, start)) as batches:
+                yield from datasets(batches)
+        else:
+            yield from islice(datasets(source), start, None)
 
-    try:
-        steps = len(source) if isinstance(source, Sized) else None
-    except TypeError:  # PyTorch's DataLoader has a __len__ even over a stream that has none.
-        steps = None
-    return Feed(epochs, batches, steps)
+    feed = Feed(epochs, _seeking(read), length(source))
+    return feed.map(lambda data: check(data)(slice(None)))

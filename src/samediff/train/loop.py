@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from statistics import fmean
 from typing import Any
 
 import jax
 
 from samediff.config import FLAG
+from samediff.data.batches import reading
 from samediff.errors import ConfigError, DataError, NumericalError
 from samediff.train.feed import Feed
 from samediff.train.listeners import Iteration, Listener, StopTraining
@@ -100,14 +101,9 @@ class _Run:
     def epoch(self, number: int, skipped: int) -> None:
         before = self.started
         self.tell("on_epoch_start")
-        for batch in islice(self.feed.batches(number), skipped, None):
-            self.feed.before_step(batch)
-            self.trainer.step(batch, number)
-            self.started += 1
-            if self.started - len(self.history.scores) >= self.steps_between_reads:
-                self.collect()
-            if self.listeners:
-                self.tell("on_iteration", self.iteration(self.started - 1, number, batch))
+        with reading(self.feed.read(number, skipped)) as batches:
+            for batch in batches:
+                self.step(batch, number)
         if self.started == before and not skipped:
             raise DataError(
                 f"The data gave no batch in epoch {number}. Pass at least one, "
@@ -117,6 +113,15 @@ class _Run:
         if self.listeners:
             self.collect()
             self.tell("on_epoch_end")
+
+    def step(self, batch: Any, epoch: int) -> None:
+        self.feed.before_step(batch)
+        self.trainer.step(batch, epoch)
+        self.started += 1
+        if self.started - len(self.history.scores) >= self.steps_between_reads:
+            self.collect()
+        if self.listeners:
+            self.tell("on_iteration", self.iteration(self.started - 1, epoch, batch))
 
     def tell(self, event: str, *arguments: Any) -> None:
         """Call each listener, even if an earlier one has asked to stop."""
