@@ -19,15 +19,15 @@ epochs = parser.parse_args().epochs
 
 rng = np.random.default_rng(0)
 Path("charts").mkdir(exist_ok=True)
-for number in range(120):
+for number in range(80):
     time, kind = np.arange(rng.integers(17, 33)), number % 4
     chart = 30 + [0, 10 * np.sin(time / 2), time / 2, -time / 2][kind] + rng.normal(size=len(time))
     np.savetxt(f"charts/features-{number}.csv", chart, "%.2f")
     np.savetxt(f"charts/label-{number}.csv", [kind], "%d")
 
 charts = SequenceIterator(
-    read_sequences("charts/features-%d.csv", numbers=range(120), header=False),
-    read_sequences("charts/label-%d.csv", numbers=range(120), header=False),
+    read_sequences("charts/features-%d.csv", numbers=range(80), header=False),
+    read_sequences("charts/label-%d.csv", numbers=range(80), header=False),
     classes=4,
     align="end",  # The one label goes with the last step of its series.
     batch_size=10,

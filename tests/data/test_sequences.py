@@ -37,7 +37,7 @@ def test_alignment_is_within_each_example(align, features, labels):
 
 
 def test_several_inputs_and_outputs():
-    tokens, rows = [[7, 8, 9], [3]], np.eye(2)
+    tokens, rows = pl.Series([[7, 8, 9], [3]]), np.eye(2)
     (batch,) = SequenceIterator(
         (FEATURES, tokens, rows), ([1, -1], FEATURES), classes=([-1, 1], None), channels_last=True
     )
@@ -90,6 +90,16 @@ def test_rows_are_grouped_by_key(tmp_path):
         SequenceIterator(sequences, others)
 
 
+def test_what_is_in_doubt_is_logged_once(tmp_path, caplog):
+    assert len(read_sequences(pl.DataFrame({"who": ["Bo", "bo"], "x": [1, 2]}), by="who")) == 2
+    for name in "abc":
+        (tmp_path / f"{name}.csv").write_text("1,2\n3,4\n")
+    assert listed(read_sequences(tmp_path)) == [[[1, 2], [3, 4]]] * 3
+    keys, header = caplog.messages
+    assert "the keys 'Bo' and 'bo'" in keys
+    assert "a.csv has no header" in header
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "error", "message"),
     [
@@ -110,9 +120,9 @@ def test_mistakes_are_named(arguments, options, error, message):
 
 def test_the_example_learns_the_charts(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["example", "--epochs", "12"])
+    monkeypatch.setattr(sys, "argv", ["example", "--epochs", "15"])
     runpy.run_path(str(EXAMPLE))
     accuracies = re.findall(r"Epoch \d+: accuracy (\S+)", capsys.readouterr().out)
-    assert len(accuracies) == 12
+    assert len(accuracies) == 15
     assert float(accuracies[-1]) > 0.85
     assert samediff.load("charts.samediff").normalizer.mean == pytest.approx(30, abs=1.5)

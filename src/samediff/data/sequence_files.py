@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from samediff.data.tables import Table
 
 _Names = str | Sequence[str] | None
+_LOG = logging.getLogger("samediff")
 _BYTES_KEPT = 256 << 20
 
 
@@ -72,6 +73,8 @@ def read_sequences(
     groups = sorted_by[:, : len(keys)].to_struct().rle().struct.unnest()
     sequences = np.split(values, groups["len"].to_numpy().cumsum()[:-1])
     names = [key if len(key) > 1 else key[0] for key in groups["value"].struct.unnest().rows()]
+    for note in [*table.notes, *_near_keys(table.path, names)]:
+        _LOG.warning(note)
     return Sequences(names, True, sequences.__getitem__)
 
 
@@ -86,6 +89,7 @@ class _Files:
         self.first = _open(paths[0], self.options)
         self.kept: dict[int, Array] = {}
         self.room = _BYTES_KEPT
+        self.noted: set[str] = set()
 
     def read(self, index: int) -> Array:
         if index in self.kept:
@@ -100,6 +104,10 @@ class _Files:
                 )
             columns = _others(first, self.order)  # By name, so their order may differ.
         values, _ = _sorted(table, self.order, columns)
+        for note in table.notes:
+            if (kind := note.replace(table.path, "")) not in self.noted:  # Once, not for each file.
+                self.noted.add(kind)
+                _LOG.warning(note)
         if values.nbytes <= self.room:
             self.kept[index], self.room = values, self.room - values.nbytes
         return values
@@ -124,16 +132,25 @@ def _sorted(table: "Table", keys: list[str], columns: list[str]) -> tuple[Array,
                 raise DataError(f"{chunk.place(row, key)}: the cell is empty. Fill it in.")
         blocks.append(chunk.numbers(columns))
         frames.append(chunk.frame.select(keys))
-    for note in table.notes:
-        logging.getLogger("samediff").warning(note)
     if not sum(map(len, blocks)):
         raise DataError(f"{table.path} has no rows. A sequence needs at least one step.")
     values, frame = np.concatenate(blocks), pl.concat(frames)
     if keys:
-        order = frame.select(pl.arg_sort_by(pl.all(), maintain_order=True)).to_series()
+        order = frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
         values, frame = values[order.to_numpy()], frame[order]
     values.flags.writeable = False
     return values, frame
+
+
+def _near_keys(path: str, keys: list[Any]) -> list[str]:
+    """A note on the first two keys that may be two spellings of one."""
+    from samediff.data.tables import name_key
+
+    seen: dict[str, Any] = {}
+    for key in keys:
+        if (other := seen.setdefault(name_key(str(key)).rstrip("."), key)) is not key:
+            return [f"{path} has the keys {other!r} and {key!r}, and each is a sequence."]
+    return []
 
 
 def _others(table: "Table", keys: list[str]) -> list[str]:

@@ -66,7 +66,7 @@ class SequenceIterator(IndexedBatches):
         sources = self._inputs + self._outputs
         taken = {source: source.take(rows) for source in sources}
         lengths = {x: np.array([*map(len, taken[x])]) for x in sources if x.has_steps}
-        longest = np.max([*lengths.values()] or [0], axis=0)
+        longest = np.max([np.zeros(len(rows), int), *lengths.values()], axis=0)
         if self._align == "equal":
             _check_equal(lengths, longest, rows)
 
@@ -102,14 +102,16 @@ class _Source:
                 f"Expected the {title} to be a list of sequences, but got a "
                 f"{type(items).__name__}. For files, pass read_sequences(path)."
             )
-        if is_array(items) and getattr(items, "dtype", None) != np.dtype(object):
-            items = np.atleast_1d(as_array(items, f"the {title}"))
+        if is_array(items):
+            array = np.atleast_1d(items)
+            is_ragged = array.dtype == object and array.ndim == 1  # Such as a column of lists.
+            items = [*array] if is_ragged else as_array(array, f"the {title}")
         if not len(items):
             raise DataError(f"The {title} have no examples. Pass at least one.")
         self.items, self.title = items, title
         self.keys = items.names if isinstance(items, Sequences) and items.by_key else []
         self.classes = None if classes is None else CLASSES.check(classes, "`classes`")
-        is_rows = isinstance(items, np.ndarray) and items.dtype != object and items.ndim < 3
+        is_rows = isinstance(items, np.ndarray) and items.ndim < 3
         self.has_steps = not (is_rows or np.isscalar(items[0]))
         first = as_array(items[0], self.place(0))
         self.indices = first.ndim == 1 and first.dtype.kind in "iu"

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _LINES_AT_ONCE = 20_000
-_MOST_FEATURES = 1 << 28
+_MOST_FEATURES = 1 << 24
 
 
 class SVMLightIterator(IndexedBatches):
@@ -120,7 +120,9 @@ class _File:
             )
         )
         limit = count or _MOST_FEATURES
-        too_high = "Check `features` and `zero_based`." if count else "Number the features anew."
+        too_high = (
+            "Check `features` and `zero_based`." if count else "If it is meant, pass `features`."
+        )
         for bad, fault in [
             (
                 column.is_null() | (column < -first) | ~value.is_finite().fill_null(False),
