@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from samediff.data import images
 from samediff.data.batches import Batches
 from samediff.data.classics import load_cifar10, load_iris, load_mnist
-from samediff.data.batches import Batches
 from samediff.data.dataset import DataSet
 from samediff.data.images.folder import ImageFolder
 from samediff.data.images.loader import ImageLoader
@@ -15,12 +14,11 @@ from samediff.data.multi import HybridNormalizer, MultiMinMaxScaler, MultiStanda
 from samediff.data.normalizer import Normalizer
 from samediff.data.saved import FileIterator, read_npy, read_npz
 from samediff.data.scalers import ImageScaler, MinMaxScaler
-from samediff.data.standardizer import Standardizer
-from samediff.data.transforms import Column, Expression, Schema, TransformProcess, col
 from samediff.data.sequence_files import read_sequences
 from samediff.data.sequences import SequenceIterator
 from samediff.data.standardizer import Standardizer, VGG16Scaler
 from samediff.data.svmlight import SVMLightIterator
+from samediff.data.transforms import Column, Expression, Schema, TransformProcess, col
 from samediff.data.windows import TimeSeriesGenerator
 
 if TYPE_CHECKING:
