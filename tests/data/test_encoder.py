@@ -97,6 +97,13 @@ def test_rare_categories_share_a_feature_and_counts_stay_bounded(monkeypatch, sm
     assert encoder.transform({"c": ["r1", "new", "b"]}).features.argmax(1).tolist() == [2, 2, 1]
 
 
+def test_the_spellings_of_a_category_are_one():
+    table = {"c": ["New York", "new\N{NO-BREAK SPACE}york", "New York", "a", "A"]}
+    encoder = TableEncoder.fit(table)
+    assert encoder.feature_names == ["c = A", "c = New York", "c = a"]
+    assert encoder.transform(table).features.argmax(1).tolist() == [1, 1, 1, 2, 0]
+
+
 def test_identifiers_are_left_out_unless_stated():
     n = range(30)
     table = {"customerId": [*n], "code": [f"A-{i}" for i in n], "year": [*n], "paid": [*n]}
@@ -113,7 +120,9 @@ def test_identifiers_are_left_out_unless_stated():
 def test_times_of_day(write):
     path = write("at,when\n06:00,1970-01-01 18:00\n")
     encoder = TableEncoder.fit(path)
-    assert_allclose(encoder.transform(path).features[0, [0, 1, 2, 3, -2]], [0.25, 1, 0, 0.75, -1], atol=1e-9)
+    assert_allclose(
+        encoder.transform(path).features[0, [0, 1, 2, 3, -2]], [0.25, 1, 0, 0.75, -1], atol=1e-9
+    )
 
 
 def test_a_process_filters_in_training_but_not_in_prediction(write):

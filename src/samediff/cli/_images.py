@@ -4,6 +4,7 @@ import glob
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ _GREY = ("1", "L", "LA", "I", "I;16", "F")
 
 def new_loader(data: Data) -> ImageLoader:
     """A loader for the usual size of the images, or a smaller one, and say which."""
-    files = ImageFolder(_root(data), ImageLoader(1, 1)).files
+    files = list_images(_root(data))[0]
     sample = (decode(file, at_least=_LONGEST_SIDE) for file in files[:: len(files) // _SAMPLE + 1])
     modes, sizes = zip(*((image.mode, size) for image, size in sample), strict=True)
     width, height = (statistics.median_low(sides) for sides in zip(*sizes, strict=True))
@@ -40,7 +41,7 @@ def loader_of(model: Model) -> ImageLoader:
     source, loader = model.source, model.net.preprocessing
     if isinstance(loader, ImageLoader):
         return loader
-    if not (isinstance(source, nn.ImageInput) and source.height and source.width):
+    if not (isinstance(source, nn.ImageInput) and source.height and source.width and source.channels):
         raise UnsupportedError(
             f"The data is images, but the model takes {source}, and has no ImageLoader. "
             "Give it data of the kind that it was trained on, or set `net.preprocessing` in Python."
@@ -53,9 +54,9 @@ def loader_of(model: Model) -> ImageLoader:
     return loader
 
 
-def open_folder(data: Data, loader: ImageLoader, **settings: int) -> ImageFolder:
+def open_folder(data: Data, loader: ImageLoader, **settings: Any) -> ImageFolder:
     """The labelled images."""
-    return ImageFolder(_root(data), loader, **settings)  # type: ignore[arg-type]
+    return ImageFolder(_root(data), loader, **settings)
 
 
 def labelled(folder: ImageFolder, model: Model, data: Data) -> Batches:

@@ -36,7 +36,7 @@ class Lesson(NamedTuple):
 
     model: Model
     training: DataSet | Batches
-    count: int
+    examples: int
     testing: Iterable[DataSet]
     scope: str
 
@@ -123,14 +123,14 @@ def _from_table(data: Data, start: Model | None, wishes: Wishes) -> Lesson:
     if survey.all is not None:
         return _in_memory(model, survey.all, not start)
     note("The table is too large for memory, so it is read anew in each epoch.")
-    if model.classifies and survey.changes < survey.count / survey.buffer:
+    if model.classifies and survey.changes < survey.examples / survey.buffer:
         note("Its rows are sorted by class, which a buffer cannot undo. Shuffle the file first.")
 
     def parts(_: int) -> Iterator[DataSet]:
         for part, chosen in _marked(reader.parts(), held):
             yield model.normalized(part[~chosen] if chosen.any() else part)
 
-    count = survey.count - len(held)
+    count = survey.examples - len(held)
     training = _Mixed(Batches.of(parts).prefetch(1), count, survey.buffer, model.net.seed)
     testing = (survey.held, _HELD_OUT) if len(held) else (reader.parts(), _SEEN)
     return Lesson(model, training, count, *testing)
@@ -142,7 +142,7 @@ class _Survey(NamedTuple):
     all: DataSet | None
     """None if they are too many."""
     held: list[DataSet]
-    count: int  # type: ignore[assignment]
+    examples: int
     changes: int
     """How often a label differs from the one before."""
     buffer: int
@@ -152,7 +152,7 @@ class _Survey(NamedTuple):
         kept, aside, count, changes = list[DataSet](), list[DataSet](), 0, 0
         for part, chosen in _marked(parts, held):
             count, width = count + len(part), math.prod(part.features.shape[1:])
-            changes += np.count_nonzero(np.diff(part.labels, axis=0))
+            changes += int(np.count_nonzero(np.diff(part.labels, axis=0)))
             kept = [*kept, part] if 8 * count * width <= _MOST_BYTES else []
             aside += [part[chosen]] if len(held) else []
         aside = aside and [joined(aside)]

@@ -51,7 +51,7 @@ class Reader:
                 note(f"The model does not use {listing(unused)}.")
 
     def parts(self, *, remarks: bool = False) -> Iterator[DataSet]:
-        """The examples in order. With `remarks`, say at the end which cells were new to the model."""
+        """The examples in order. With `remarks`, say at the end which cells were new."""
         surprises = Counter[str]() if remarks else None
         for part in self._encoder._parts(
             self._table, labels=self._labelled, found=self._found, surprises=surprises

@@ -10,7 +10,7 @@ from samediff import config
 from samediff.data.images.loader import ImageLoader
 from samediff.data.preprocessing import Preprocessing
 from samediff.errors import FormatError, UnsupportedError
-from samediff.files import PathLike, as_path, open_to_read, replacing
+from samediff.files import PathLike, as_path, replacing
 from samediff.formats import metadata, normalizers
 from samediff.formats.archive import LooseFiles, blaming, json_bytes
 from samediff.nn.architecture import Architecture
@@ -111,5 +111,5 @@ def with_beside(saved: Snapshot, model: PathLike) -> Snapshot:
 
 
 def _digest(path: PathLike) -> str:
-    with open_to_read(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    with as_path(path).expanduser().open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -16,7 +16,7 @@ Place = Callable[[str], str]
 
 
 def are_classes(distinct: Array, count: int) -> bool:
-    """Whether `count` labels with these sorted values are whole numbers that repeat as classes do."""
+    """Whether `count` labels of these sorted values are whole numbers that repeat like classes."""
     if not distinct.size or (distinct % 1).any():
         return False
     if distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1:  # Indices.
@@ -27,7 +27,7 @@ def are_classes(distinct: Array, count: int) -> bool:
 def checked_classes(
     counts: Mapping[str, int], owner: str, place: Place, insist: Callable[[str], None] | None
 ) -> list[str]:
-    """The classes that have these counts. One that may be a slip is an error, or goes to `insist`."""
+    """The classes of `counts`. One that may be a slip is an error, or goes to `insist`."""
     for name, doubt in _doubts(counts):
         if insist is None:
             raise DataError(

@@ -212,7 +212,7 @@ class Category(Column):
         if places.null_count() == cells.null_count():
             return places
         found, known = (
-            _loose(x).str.replace(r"^(-?\d+)[.,]0$", "$1")  # A frame may hold codes as floats.
+            spelled_alike(x)
             for x in (cells, pl.Series(self.values, dtype=pl.String))
         )
         return places.zip_with(places.is_not_null(), _positions(found, known.to_list()))
@@ -245,6 +245,11 @@ class Text(Column):
 def words(cells: pl.Series) -> pl.Series:
     """The different words of each cell, in lower case."""
     return _loose(cells).str.extract_all(_WORD).list.unique()
+
+
+def spelled_alike(cells: pl.Series) -> pl.Series:
+    """What the spellings of one category have in common. A frame may hold codes as floats."""
+    return _loose(cells).str.replace_all(r"\s+", " ").str.replace(r"^(-?\d+)[.,]0$", "$1")
 
 
 def days(cells: pl.Series) -> pl.Series:

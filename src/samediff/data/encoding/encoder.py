@@ -84,7 +84,7 @@ class TableEncoder(Encoder):
 
     @property
     def label_name(self) -> str | None:
-        return self._label and self._label.name
+        return self._label.name if self._label else None
 
     @property
     def class_names(self) -> list[Any] | None:
@@ -139,7 +139,7 @@ class TableEncoder(Encoder):
         found = found or self._locate(table, labels=labels)
         size, is_empty = max(_VALUES_AT_A_TIME // self.shape[0], 1), True
         for rows in walk(table, found, self._kinds(labels), self.process, filters=labels):
-            truths = label and label.encode(rows)
+            truths = label.encode(rows) if label else None
             for column, _ in self._spans:
                 if isinstance(column, Plain):
                     rows.require(column.name)
@@ -149,8 +149,8 @@ class TableEncoder(Encoder):
                 is_empty, part = False, slice(start, start + size)
                 yield DataSet(self._encode(rows, part), None if truths is None else truths[part])
         if is_empty:
-            truths = label and (np.zeros(0, np.int32) if label.classes else np.zeros((0, 1)))
-            yield DataSet(np.zeros((0, *self.shape)), truths)
+            truths = np.zeros(0, np.int32) if self.class_names else np.zeros((0, 1))
+            yield DataSet(np.zeros((0, *self.shape)), truths if label else None)
 
     def _encode(self, rows: Rows, part: slice) -> Array:
         frame = rows.frame[part]

@@ -1,6 +1,6 @@
 """The one pass over a table that decides how each of its columns is encoded."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,7 +10,7 @@ from samediff.data.encoding.columns import Column, Ignored
 from samediff.data.encoding.label import Label, LabelProfile
 from samediff.data.encoding.names import column_named
 from samediff.data.encoding.profile import Profile
-from samediff.data.encoding.rows import kind_of, located, walk
+from samediff.data.encoding.rows import Rows, kind_of, located, walk
 from samediff.data.tables import Table
 from samediff.data.transforms import TransformProcess
 from samediff.errors import ConfigError, DataError
@@ -63,11 +63,12 @@ def fit(
             "Separate the columns with commas, semicolons or tabs."
         )
 
-    def read(wanted: Mapping[str, str]) -> Any:
+    def read(wanted: Mapping[str, str]) -> Iterator[Rows]:
         needed = [*wanted] if process is None else process.inputs_for([*wanted])
         return walk(table, located(table, needed, [header]), wanted, process)
 
-    count, wanted = 0, {x.name: x.kind for x in [*profiles, *filter(None, [target])]}
+    count, wanted = 0, {profile.name: profile.kind for profile in profiles}
+    wanted |= {target.name: target.kind} if target else {}
     for rows in read(wanted):
         count += rows.frame.height
         for profile in profiles:
@@ -89,7 +90,8 @@ def fit(
     if not any(column.features for column in columns):
         why = "; ".join(f"{column.name!r} is {column.description}" for column in columns[:12])
         raise DataError(f"{table.path} gives no features: {why}. State the kind of a column.")
-    return Fitted(header, columns, target and target.label(table.path, place, remark), count)
+    learned = target.label(table.path, place, remark) if target else None
+    return Fitted(header, columns, learned, count)
 
 
 def check_process(process: Any) -> TransformProcess:

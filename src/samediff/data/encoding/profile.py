@@ -14,6 +14,7 @@ from samediff.data.encoding.columns import (
     Text,
     Time,
     days,
+    spelled_alike,
     words,
 )
 from samediff.data.statistics import SMALLEST_SPREAD
@@ -40,6 +41,14 @@ class Counts:
         merged = pl.concat([self.table, counted]).group_by("value").agg(pl.col("count").sum())
         self.is_whole &= merged.height <= _MOST_COUNTED
         self.table = merged.sort("count", "value", descending=[True, False]).head(_MOST_COUNTED)
+
+    def respelled(self) -> "Counts":
+        """With each value under its commonest spelling. The letters a and A stay apart."""
+        values, result = self.table["value"], Counts()
+        keys = values.zip_with(values.str.len_chars() == 1, spelled_alike(values))
+        usual = self.table.with_columns(key=keys).select(pl.first("value").over("key"), "count")
+        result.add(usual)
+        return result
 
     def commonest(self, most: int, *, least_count: int = 1) -> tuple[str, ...]:
         """Up to `most` values, in the order of the alphabet."""
@@ -120,9 +129,9 @@ class Profile:
             return Text(name, shared) if shared else Ignored(name, "since no word is in two rows")
         if not self._settled and self._all_differ():
             return Ignored(name, "since it looks like an identifier")
-        values = self._values.commonest(MOST_CATEGORIES)
-        if others := self._values.table.height > MOST_CATEGORIES:
-            values = self._values.commonest(MOST_CATEGORIES, least_count=2)
+        counts = self._values.respelled()
+        others = counts.table.height > MOST_CATEGORIES
+        values = counts.commonest(MOST_CATEGORIES, least_count=2 if others else 1)
         return Category(name, values, others, gaps)
 
     def is_spoiled(self) -> bool:
