@@ -110,6 +110,7 @@ def test_one_column_and_truth_values():
         ("a,b\n1,x\n3,y\n", "line 2, column 'b'.* nor is the rest"),
         ("a,b\ncm,kg\n3,4\n", "line 2, column 'a'.* units"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "line 3, column 3: '5' is outside"),
+        ("a\nbolt\nnut, zinc\npin\nnail\n", "line 3, column 2: 'zinc' is outside"),
         ("1,2\n3,4,5\n6,7\n", "line 2, column 3: '5' is outside"),
         ("1,,3\n4,5,6\n7,8,9\n", "line 1, column 2: the cell is empty"),
         ("?,2,3\n4,5,6\n", "line 1, column 1: '\\?'"),

@@ -81,6 +81,7 @@ TYPED = {
     "2024-04-25T15:04:00|2024-04-25": AFTERNOON,
     "4/25/2024 3:04 PM|4/25/2024 12:00 AM": AFTERNOON,
     "2024-04-25 17:04+02:00|2024-04-25T00:00:00.000Z": AFTERNOON,
+    "2024-04-25 15:04:00.000|2024-04-25 00:00:00.0": AFTERNOON,
     "9:30|11:59:01.5 pm": [time(9, 30), time(23, 59, 1, 500_000)],
 }
 
@@ -170,6 +171,20 @@ def test_a_fault_far_down_is_named_when_it_is_reached(last, message):
     assert table.head(2).collect().height == 2
     with pytest.raises(DataError, match=f"t.csv, line 615{message}"):
         table.select("n").collect()
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("rest", ["", "1,2\n"], ids=["alone", "beside a short row"])
+def test_a_long_row_is_named_whatever_columns_are_read(rest):
+    table = read_table(saved("a,b,c\n" + "1,2,3\n" * 500 + f"1,5,2,3\n{rest}"))
+    with pytest.raises(DataError, match="line 502, column 4"):
+        table.select("b").collect()
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_text_far_down_is_tidied_as_at_the_top():
+    block = '1, a \n2,""\n3,e\N{COMBINING ACUTE ACCENT}\n'
+    assert rows(saved("n,t\n" + block * 99)) == [(1, "a"), (2, None), (3, "é")] * 99
 
 
 @pytest.mark.usefixtures("small_blocks")

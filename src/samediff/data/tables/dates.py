@@ -75,7 +75,9 @@ def to_time(cells: pl.Series) -> pl.Series:
 def to_iso_datetime(cells: pl.Series) -> pl.Series:
     """Read only the times that are in ISO's form, and as the first one is, which is quick."""
     first = cells[cells.is_not_null().arg_max() or 0] or ""
-    form = f"%Y-%m-%d{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else "%Y-%m-%d"
+    form = f"%Y-%m-%d{first[10]}%H:%M:%S" if first[10:11] in ("T", " ") else "%Y-%m-%d"
+    digits = len(first[20:].removesuffix("Z"))  # Polars is quickest with a fixed width.
+    form += "" if first[19:20] != "." else f"%.{digits}f" if digits in (3, 6, 9) else "%.f"
     form += "Z" if first.endswith("Z") else ""
     times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=len(first) <= 10)
     # Polars would take 03-04-24 for a day of the year 3.

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from samediff.data.tables.cells import first_lines, split, stripped
+from samediff.data.tables.cells import PADDING, first_lines, split, stripped
 from samediff.data.tables.chunk import Chunk
 from samediff.data.tables.layout import Layout, find_layout
 from samediff.data.tables.names import distinct, numbered
@@ -15,6 +15,8 @@ from samediff.data.tables.text import LONGEST_ROW, File, ahead, count
 from samediff.errors import DataError
 
 _Rows = tuple[pl.DataFrame, NDArray[np.int64]]
+_UNTIDY = rf'^$|^[{PADDING}]|[{PADDING}]$|["\r\p{{Mark}}\u1100-\u11ff\u2126-\u212b]'
+"""Text with padding, a quote or a line end to look at, or with characters to compose."""
 
 
 class Delimited(Part):
@@ -27,6 +29,8 @@ class Delimited(Part):
         self._fields = dict(zip(names, map(str, layout.fields), strict=True))
         self.dtypes = dict.fromkeys(names)
         self.first_line = layout.first_line
+        self._known = {*self._fields.values(), str(layout.row_labels)}
+        self._rows_are_full = True
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         return ahead(self._chunks(wanted))
@@ -41,6 +45,7 @@ class Delimited(Part):
                 text = self._file.decode(block, line)
                 (cells, lines), height = self._read_text(text, line), text.count("\n")
             line += height
+            self._refuse_strays(cells, lines)
             if len(lines):
                 columns = {name: cells[self._fields[name]] for name in wanted}
                 yield Chunk(pl.DataFrame(columns), self.path, lines)
@@ -57,59 +62,70 @@ class Delimited(Part):
 
     def _read_tidy(self, block: bytes, wanted: Wanted, line: int) -> tuple[_Rows, int] | None:
         """Return the rows and the number of lines, unless the block needs a closer look."""
-        layout = self._layout
-        if layout.separator == " " or block.endswith((b"\x1a", b"\0")):
+        separator, has_quotes = self._layout.separator, b'"' in block
+        if separator == " " or block.endswith((b"\x1a", b"\0")):
             return None
-        schema: dict[str, pl.DataType] = {str(field): pl.String() for field in range(layout.width)}
-        schema |= {self._fields[name]: dtype for name, dtype in wanted.items()}
-        # Polars would take a block that starts like these for a compressed one.
-        guard = b"\n" if block.startswith((b"x", b"(", b"\x1f")) else b""
         try:
-            # Every column is read, since Polars overlooks extra fields in a selection of them.
-            cells = pl.read_csv(
-                guard + block,
-                has_header=False,
-                skip_lines=len(guard),
-                separator=layout.separator,
-                schema=schema,
-            )
+            cells = self._parse(block, wanted, may_select=not has_quotes)
         except pl.exceptions.PolarsError:
             return None
         texts = [column for column in cells if column.dtype == pl.String]
-        height, has_quotes = cells.height, b'"' in block
+        padding = {b" ", b"\t"} - {separator.encode()}
+        if texts and (has_quotes or any(p in block for p in padding) or not block.isascii()):
+            untidy = [column for column in texts if column.str.contains(_UNTIDY).any()]
+        else:
+            untidy = []
+        if any(column.str.contains_any(['"', "\r"]).any() for column in untidy):
+            return None
+        height = cells.height
         if has_quotes:
             height = count(block, b"\n") + (not block.endswith(b"\n"))
-            if any(column.str.contains_any(['"', "\r"]).any() for column in texts):
-                return None
         if height != cells.height and not texts:
             return None
         lines = first_lines(cells, line, height)
-        if texts:
-            is_ascii, padding = block.isascii(), {b" ", b"\t"} - {layout.separator.encode()}
-            if not is_ascii:
-                cells = cells.with_columns(pl.col(pl.String).str.normalize("NFC"))
-            if has_quotes or not is_ascii or any(space in block for space in padding):
-                cells = stripped(cells)
-        if _has_empty_rows(cells):
-            return None
-        self._refuse_strays(cells, lines)
-        return (cells, lines), height
+        if untidy:
+            tidied = stripped(pl.DataFrame([column.str.normalize("NFC") for column in untidy]))
+            cells = cells.with_columns(tidied)
+        return None if _has_empty_rows(cells) else ((cells, lines), height)
+
+    def _parse(self, block: bytes, wanted: Wanted, *, may_select: bool) -> pl.DataFrame:
+        """Return the `wanted` fields, and any that must be looked at to trust those."""
+        width, separator = self._layout.width, self._layout.separator
+        types = {self._fields[name]: dtype for name, dtype in wanted.items()}
+        schema = {str(field): types.get(str(field), pl.String()) for field in range(width)}
+        # Polars would take a block that starts like these for a compressed one.
+        guard = b"\n" if block.startswith((b"x", b"(", b"\x1f")) else b""
+        scan = pl.scan_csv(
+            guard + block,
+            has_header=False,
+            skip_lines=len(guard),
+            separator=separator,
+            schema=schema,
+        )
+        last = str(width - 1)
+        needed = [f for f in schema if f in types or f == last or f not in self._known]
+        if may_select and self._rows_are_full and len(needed) < width:
+            # In a selection, Polars overlooks extra fields. But if no row is short, and the
+            # separators add up, then none is long.
+            cells = scan.select(needed).collect()
+            self._rows_are_full = not cells[last].null_count()
+            if self._rows_are_full and count(block, separator.encode()) == len(cells) * (width - 1):
+                return cells
+        return scan.collect()
 
     def _read_text(self, text: str, line: int) -> _Rows:
         layout, skipped = self._layout, max(self._skip + 1 - line, 0)
         text = _below(text, skipped)
         cells, lines = split(text, layout.separator, self.path, line + skipped, width=layout.width)
         start = int(np.searchsorted(lines, layout.first_line))
-        self._refuse_strays(cells[start:], lines[start:])
         return cells[start:], lines[start:]
 
     def _refuse_strays(self, cells: pl.DataFrame, lines: NDArray[np.int64]) -> None:
         """Raise if a field that is no column of the table holds anything."""
-        known = {*self._layout.fields, self._layout.row_labels}
-        for field in sorted(set(range(cells.width)) - known):
-            for row in cells.to_series(field).is_not_null().arg_true()[:1]:
+        for field in (field for field in cells.columns if field not in self._known):
+            for row in cells[field].is_not_null().arg_true()[:1]:
                 raise DataError(
-                    f"{self.path}, line {lines[row]}, column {field + 1}: "
+                    f"{self.path}, line {lines[row]}, column {int(field) + 1}: "
                     f"{cells[row, field][:60]!r} is outside the table's columns. Name its column "
                     "in the header, or put quotes around a field that contains the separator."
                 )

@@ -2,7 +2,9 @@
 
 import io
 import json
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any
 from xml.etree import ElementTree
 
@@ -42,8 +44,9 @@ class _Keyed(Part):
                         )
             yield chunk
 
+    @abstractmethod
     def _read(self) -> Iterator[Chunk]:
-        raise NotImplementedError
+        """Yield every record, with whatever keys its chunk has."""
 
     def _lines(self) -> Iterator[tuple[pl.Series, Any]]:
         """Yield the lines that hold anything, and their numbers."""
@@ -133,7 +136,7 @@ def _flat(record: Any, place: str, prefix: str = "", depth: int = 0) -> dict[str
     """Turn `{"c": {"x": 1}}` into `{"c.x": 1}`."""
     if not isinstance(record, dict):
         raise DataError(f"{place}: expected keys with values, but got {str(record)[:60]!r}.")
-    row = {}
+    row: dict[str, Any] = {}
     for key, value in record.items():
         _refuse_depth(value, place, depth)
         if isinstance(value, dict):
@@ -188,10 +191,10 @@ def _xml(text: str) -> Any:
 
 def _yaml(text: str) -> Any:
     try:
-        import yaml
+        yaml = import_module("yaml")
     except ImportError as error:
         raise UnsupportedError(
-            "Reading YAML needs PyYAML. Install it with: pip install 'samediff[yaml]'"
+            "Reading YAML needs PyYAML: pip install 'samediff[yaml]'."
         ) from error
     try:
         for depth in _depths(yaml.parse(text), yaml):

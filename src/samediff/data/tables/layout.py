@@ -42,6 +42,8 @@ def find_layout(text: str, path: str, options: Options) -> Layout | None:
         return None
     rows = cells.head(_SAMPLE if cells.width < 200 else 20).rows()
     start, has_header = _find_start(rows, options)
+    if start and separator != " " and _is_one_column(_sample(text)[start:], separator):
+        start, has_header = _find_start([row[:1] for row in rows if row[0]] or rows, options)
     if start:
         span = f"line {lines[0]}" if start == 1 else f"lines {lines[0]} to {lines[start - 1]}"
         options.note(f"Skipped {span} of {path}, above the table.")
@@ -88,6 +90,11 @@ def _is_grid_of_numbers(sample: list[str]) -> bool:
     return len({*map(len, rows)}) == 1 and all(looks_numeric(cell) for row in rows for cell in row)
 
 
+def _is_one_column(sample: list[str], separator: str) -> bool:
+    """Tell a list in which some line has a comma from a table with titles above it."""
+    return sum(separator not in line for line in sample) > len(sample) / 2
+
+
 def _usual_width(text: str, separator: str) -> int | None:
     """Count fields, not values: the last column may be empty more often than not."""
     if separator == " ":
@@ -116,10 +123,6 @@ def _find_start(rows: list[_Row], options: Options) -> tuple[int, bool]:
         return 0, is_header(0)
     width = _usual([len(row) for row in texts])
     start = next(index for index, row in enumerate(texts) if len(row) >= width)
-    # In a table with many gaps, a title can be as full as most rows, but not as the header.
-    widest = max(range(len(rows)), key=lambda index: len(texts[index]))
-    if widest > start and values(start) and not values(widest) and widest <= start + 3:
-        start = widest if all(map(values, range(widest + 1, len(rows)))) else start
     if is_header(start):
         return start, True
     if start and len(texts[start - 1]) > width / 2 and is_header(start - 1):

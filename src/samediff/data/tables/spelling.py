@@ -49,6 +49,8 @@ class Spelling:
             values = read.cast(self.dtype, strict=False).alias(cells.name)
         except pl.exceptions.PolarsError:
             values = pl.Series(cells.name, dtype=self.dtype).clear(len(cells))
+        if read.dtype.is_numeric() and self.dtype.is_temporal():  # No unit or epoch is known.
+            values = values.clear(len(values))
         if self._would_round(read.dtype):
             values = values.set((values.cast(read.dtype) != read).fill_null(False), None)
         if values.null_count() == cells.null_count():

@@ -131,12 +131,12 @@ class Records:
         files = np.searchsorted(self._starts, rows, side="right") - 1
         rows -= self._starts[files]
         cuts = 1 + np.flatnonzero((np.diff(files) != 0) | (np.diff(rows // _GROUP) != 0))
-        frames = []
+        frames: list[pl.DataFrame] = []
         for file, run in zip(files[[0, *cuts]], np.split(rows, cuts), strict=True):
             with naming(self._paths[file]):
                 span = self._scans[file].slice(int(run[0]), int(run[-1] - run[0]) + 1).collect()
             frames.append(span[run - run[0]])
-        return pl.concat(frames)[order]
+        return pl.concat(frames)[order.tolist()]
 
 
 class _OutOfRangeError(DataError, IndexError):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -40,7 +41,8 @@ class Stated:
 def stated_type(given: Type) -> tuple[pl.DataType, str | None]:
     """Return the type, and the format if that is what was given."""
     if isinstance(given, type) and issubclass(given, pl.DataType):
-        return given(), None
+        with suppress(TypeError):  # An Enum needs its categories.
+            return given(), None
     if isinstance(given, pl.DataType):
         return given, None
     if isinstance(given, str) and "%" in given:

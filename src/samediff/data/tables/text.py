@@ -72,12 +72,8 @@ class File:
                 ) from error
             text = block.decode("cp1252", errors="replace")
             self._options.note(f"{self.path} is not UTF-8, so it was read as Windows-1252.")
-        text = (
-            text.removeprefix("\ufeff")
-            .replace("\r\n", "\n")
-            .replace("\r", "\n")
-            .removesuffix("\x1a")
-        )
+        text = text.removeprefix("\ufeff").removesuffix("\x1a")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
         return unicodedata.normalize("NFC", text)
 
     def texts(self) -> Iterator[tuple[int, str]]:
