@@ -12,6 +12,7 @@ from samediff.cli._arguments import check_out
 from samediff.cli._comparison import Check
 from samediff.cli._console import note, say
 from samediff.cli._jvm import Jvm
+from samediff.cli._model import keep_preprocessing
 from samediff.cli._runners import Dl4j, OnnxRuntime, Ours, Results, Runner
 from samediff.errors import DataError, FileError, NumericalError, SameDiffError, UnsupportedError
 from samediff.files import replacing
@@ -43,6 +44,8 @@ class Conversion:
         self._verify(staged, jvm)
         with staged.open("rb") as checked, replacing(out) as file:
             shutil.copyfileobj(checked, file)
+        if isinstance(model := self._source.model, ComputationGraph):
+            keep_preprocessing(model.__getstate__(), out)
         say(f"Saved: {out} ({formats.check_suffix(out)})")
 
     def _written(self, out: str) -> tuple[str, Path]:
@@ -58,7 +61,7 @@ class Conversion:
                 outputs = _inference_outputs(model) if model.losses else None
                 formats.write(lifting.to_network(model, outputs=outputs), staged)
             else:
-                model.save(staged)
+                formats.write_alone(model.__getstate__(), staged)
         except UnsupportedError as error:
             if not is_zip or not (is_graph or self._format == content.KERAS):
                 raise
@@ -138,7 +141,7 @@ class _Exported(Runner):
         """Only outputs can be asked for, so write the file again with more of them."""
         names, probe = [*Ours(self._source).layers(feeds)], self._path.with_stem("layers")
         with warnings.catch_warnings(action="ignore"):
-            formats.write(self._source.__getstate__(), probe, outputs=names)
+            formats.write_alone(self._source.__getstate__(), probe, outputs=names)
         return _onnx_runner(probe).outputs(feeds, names)
 
 

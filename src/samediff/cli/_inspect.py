@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from samediff.cli._arguments import Weights
-from samediff.cli._console import listing, say, say_facts
+from samediff.cli._console import say, say_facts
 
 
 def inspect(
@@ -18,6 +18,7 @@ def inspect(
 ) -> None:
     """Show what FILE holds, and the Java that loads it."""
     from samediff.cli._description import describe
+    from samediff.data.encoding.names import listing
 
     text, facts, details, java = describe(file, weights)
     if as_json:

@@ -2,54 +2,72 @@
 
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import compress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from samediff.cli._arguments import Data, Label, ModelPath, check_out
+from samediff.cli._arguments import DayFirst, Decimal, Label, ModelPath, Paths, check_out
 from samediff.files import replacing
 
 if TYPE_CHECKING:
     import polars as pl
 
     from samediff.arrays import Array
+    from samediff.cli._data import Data
     from samediff.cli._model import Model
 
 
 def predict(
     model: ModelPath,
-    data: Data,
+    data: Paths,
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
     ] = None,
     label: Label = None,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
 ) -> None:
     """Write MODEL's predictions for DATA as CSV, a row for each example."""
-    import numpy as np
-
+    from samediff.cli._data import Data
     from samediff.cli._model import open_model
 
     if out is not None:
-        check_out(out, model, data)
-    predictor = open_model(model)
-    dataset = predictor.dataset(predictor.read(data, label, labelled=False))
-    values = predictor.outputs(dataset)
-    if predictor.per_step:
-        mask = dataset.features_mask
-        kept = np.ones(values.shape[:2], bool) if mask is None else mask != 0
-        example, step = np.nonzero(kept)
-        table = _table(values[kept], predictor).with_columns(example=example, step=step)
-    else:
-        table = _table(values, predictor)
+        check_out(out, model, *data)
+    tables = _tables(open_model(model), Data(data, label, day_first, decimal))
+    first = next(tables)
+    with nullcontext(sys.stdout.buffer) if out is None else replacing(out) as file:
+        file.write(first.write_csv().encode())
+        for table in tables:
+            file.write(table.write_csv(include_header=False).encode())
+        file.flush()
 
-    content = table.write_csv().encode()
-    if out is None:
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    else:
-        with replacing(out) as file:
-            file.write(content)
+
+def _tables(predictor: "Model", data: "Data") -> Iterator["pl.DataFrame"]:
+    """The output, a part at a time."""
+    import numpy as np
+    import polars as pl
+
+    from samediff.cli import _data, _images, _reading
+
+    if data.kind == _data.IMAGES:
+        for images, files in _images.loose(data, predictor):
+            # A file's name need not be valid Unicode.
+            names = [_as_text(file).encode(errors="backslashreplace").decode() for file in files]
+            yield _table(predictor.outputs(images), predictor).with_columns(file=pl.Series(names))
+        return
+    done = 0
+    for dataset in _reading.parts(predictor, data, labelled=False):
+        values, done = predictor.outputs(dataset, done), done + len(dataset)
+        if predictor.per_step:
+            mask = dataset.features_mask
+            kept = np.ones(values.shape[:2], bool) if mask is None else mask != 0
+            example, step = np.nonzero(kept)
+            yield _table(values[kept], predictor).with_columns(example=example, step=step)
+        else:
+            yield _table(values, predictor)
 
 
 def _table(values: "Array", predictor: "Model") -> "pl.DataFrame":

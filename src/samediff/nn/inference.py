@@ -1,6 +1,7 @@
 """Running a network: outputs, predictions, and sequences step by step."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any
@@ -10,10 +11,11 @@ import numpy as np
 
 from samediff.arrays import Array, as_array
 from samediff.data.dataset import DataSet, each
+from samediff.data.preprocessing import for_named_numbers, preprocessed
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn import forward, padding, pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
-from samediff.nn.inputs import InputType, SequenceInput
+from samediff.nn.inputs import InputType, SequenceInput, VectorInput
 from samediff.nn.model import Model
 from samediff.nn.reconstructing import Reconstructor
 from samediff.nn.snapshot import Snapshot
@@ -40,11 +42,23 @@ class Predictor(Model):
         return dict(zip(self.layers, map(self._result, results), strict=True))
 
     def predict(self, *features: Any, masks: Any = None) -> Any:
-        """Go from raw values, through `normalizer`, to classes or to values in their own units.
+        """Go from raw values, through `preprocessing` and `normalizer`, to classes or values.
 
         Classes are `class_names` if there are any, and indices if not. Several sigmoid outputs
-        give a 0 or a 1 each.
+        give a 0 or a 1 each. Values are in their own units. A `DataSet` is taken as preprocessed.
         """
+        preprocessing = self.preprocessing
+        if preprocessing is None and self._feature_names and features:
+            preprocessing = for_named_numbers(self._feature_names, features[0])
+        if preprocessing is None or len(features) != 1 or isinstance(features[0], DataSet):
+            return self._predict(features, masks)
+        arrays = preprocessed(preprocessing, features[0])
+        if isinstance(next(iter(self.inputs.values())), VectorInput):  # It takes images as rows.
+            arrays = (np.reshape(x, (len(x), math.prod(x.shape[1:]))) for x in arrays)
+        parts = [self._predict((x,), masks) for x in arrays]
+        return unwrap([*map(np.concatenate, zip(*map(each, parts), strict=True))])
+
+    def _predict(self, features: tuple[Any, ...], masks: Any) -> Any:
         outputs = self._run(self._normalized(self._features(features, masks)))
         nodes = (self._architecture.nodes[name] for name in self.outputs)
         decide = partial(prediction.decide, class_names=self.class_names)
