@@ -51,8 +51,8 @@ def first_lines(cells: pl.DataFrame, line: int, total: int) -> NDArray[np.int64]
     if cells.height == total:
         return np.arange(line, line + total)
     breaks = cells.select(pl.col(pl.String).str.count_matches("\n", literal=True))
-    heights: NDArray[np.int64] = 1 + breaks.sum_horizontal().to_numpy().astype(np.int64)
-    return heights.cumsum() - heights + line
+    heights = 1 + breaks.sum_horizontal().to_numpy().astype(np.int64)
+    return np.asarray(heights.cumsum() - heights + line)
 
 
 def stripped(cells: pl.DataFrame) -> pl.DataFrame:

@@ -136,7 +136,7 @@ class Records:
             with naming(self._paths[file]):
                 span = self._scans[file].slice(int(run[0]), int(run[-1] - run[0]) + 1).collect()
             frames.append(span[run - run[0]])
-        return pl.concat(frames)[order.tolist()]
+        return pl.concat(frames).select(pl.all().gather(pl.Series(order)))
 
 
 class _OutOfRangeError(DataError, IndexError):
