@@ -31,5 +31,10 @@
       <version>${dl4j.version}</version>
       <classifier>${platform}</classifier>
     </dependency>
+    <dependency>
+      <groupId>org.datavec</groupId>
+      <artifactId>datavec-api</artifactId>
+      <version>${dl4j.version}</version>
+    </dependency>
   </dependencies>
 </project>

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from samediff.data.tables import read_table
 from samediff.data.transforms.schema import Column
 from samediff.errors import ConfigError, DataError
 
@@ -108,7 +109,7 @@ def column_of(name: str, dtype: pl.DataType) -> Column:
 def as_lazy(table: Any) -> pl.LazyFrame:
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy()
-    raise DataError(f"Expected a Polars frame, but got a {type(table).__name__}.")
+    return read_table(table)
 
 
 def tried(expr: pl.Expr, what: str, given: str) -> None:

@@ -1,0 +1,63 @@
+"""The JSON of DataVec's `TransformProcess`, in its old dialect and its present one."""
+
+from typing import Any
+
+from samediff.data import TransformProcess
+from samediff.errors import ConfigError, FormatError, UnsupportedError
+from samediff.formats.dl4j.datavec import columns, reducers, sequences, values
+from samediff.formats.dl4j.datavec.values import Json, unwrapped
+
+_ACTIONS = columns.ACTIONS | reducers.ACTIONS | sequences.ACTIONS
+_KNOWN = {*_ACTIONS, *values.PARTS, *reducers.PARTS, *sequences.PARTS}
+_UNNAMED = {"convertToSequence": "ConvertToSequence", "convertFromSequence": "ConvertFromSequence"}
+_NAMED = {
+    *("transform", "filter", "sequenceSplit", "reducer", "calculateSortedRank"),
+    *("condition", "conditions", "comparator", "windowFunction"),
+}
+_USERS_KEYS = {"map", "opMap", "wordIndexMap", "characterIndexMap", "inputSchema"}
+
+
+def is_process(data: Json) -> bool:
+    return "initialSchema" in data and "actionList" in data
+
+
+def read(data: Json) -> TransformProcess:
+    """The same process in our steps, or an error that lists all that has no counterpart."""
+    missing = [name for name in _classes(data["actionList"]) if name not in _KNOWN]
+    process = TransformProcess(values.schema(data["initialSchema"]))
+    for number, action in enumerate(data["actionList"], 1):
+        ((key, body),) = ((key, body) for key, body in action.items() if body is not None)
+        name, fields = (_UNNAMED[key], body) if key in _UNNAMED else unwrapped(body)
+        if any(part not in _KNOWN for part in _classes(action)):
+            continue
+        try:
+            process = _ACTIONS[name](process, fields)
+        except UnsupportedError as error:
+            missing.append(f"{error} in {name}")
+        except (ConfigError, KeyError) as error:
+            if not missing:  # Otherwise the columns of a step that was left out may be the cause.
+                raise FormatError(f"action {number}, {name}, does not fit: {error}") from None
+    if missing:
+        raise UnsupportedError(
+            f"it needs {', '.join(dict.fromkeys(missing))}. Save the process without those steps, "
+            "and add their like to the TransformProcess that `load` then returns."
+        )
+    return process
+
+
+def _classes(data: Any) -> list[str]:
+    """The classes of all steps, conditions, comparators, windows and reductions in `data`."""
+    if isinstance(data, list):
+        return [name for item in data for name in _classes(item)]
+    found = []
+    for key, value in data.items() if isinstance(data, dict) else ():
+        if key in _USERS_KEYS or not value:
+            continue
+        if key in ("customReductions", "conditionalReductions"):
+            value = [*value.values()]
+        if key in _NAMED or key == "customReductions":
+            found += [
+                unwrapped(item)[0] for item in (value if isinstance(value, list) else [value])
+            ]
+        found += _classes(value)
+    return found
