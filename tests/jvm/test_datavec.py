@@ -78,6 +78,10 @@ def comparable(sequences):
     return flat([[len(rows), plain(rows)] for rows in sequences if rows])
 
 
+def roughly(x):
+    return x if isinstance(x, str) else pytest.approx(x, rel=1e-6, abs=1e-6)
+
+
 def check(name, case):
     assert "threw" not in case, case
     process = datavec.read(json.loads(case["json"]))
@@ -88,7 +92,7 @@ def check(name, case):
     table = pl.DataFrame(rows("n/a") if "nvalid" in name else rows(), schema=NAMES, orient="row")
     ours, theirs = comparable(sequences(process, table)), comparable(case["sequences"])
     assert theirs
-    assert ours == pytest.approx(theirs, rel=1e-6, abs=1e-6)
+    assert ours == [*map(roughly, theirs)]
 
 
 @pytest.mark.thorough

@@ -11,7 +11,7 @@ from samediff.data.transforms import _types as types
 from samediff.data.transforms._reductions import STEPS as WHOLE
 from samediff.data.transforms._reductions import position
 from samediff.data.transforms._state import State, columns_in, evaluate, is_reduced
-from samediff.data.transforms._types import ROW, SEQUENCE, named
+from samediff.data.transforms._types import ROW, SEQUENCE, TEMPORARY, named
 from samediff.data.transforms.expressions import Expression, col
 from samediff.data.transforms.schema import Column, check_names, find
 from samediff.errors import ConfigError
@@ -20,7 +20,7 @@ Names = tuple[str, ...]
 Formulas = tuple[tuple[str, Expression], ...]
 
 MAX_WINDOWS = 10_000
-_TEMPORARY, _WINDOW = "\0temporary", "\0window"
+_WINDOW = "\0window"
 _EDGES = ("window_start", "window_end")
 
 
@@ -30,9 +30,9 @@ def _require_sequences(state: State) -> None:
 
 
 def _first_seen(state: State, keys: list[pl.Expr]) -> pl.LazyFrame:
-    """With `_TEMPORARY` rising in the order in which the keys first appear."""
-    first = pl.col(_TEMPORARY).min().over(keys)
-    return state.frame.with_row_index(_TEMPORARY).with_columns(first)
+    """With `TEMPORARY` rising in the order in which the keys first appear."""
+    first = pl.col(TEMPORARY).min().over(keys)
+    return state.frame.with_row_index(TEMPORARY).with_columns(first)
 
 
 def ordered(state: State, by: Names, descending: bool = False) -> pl.LazyFrame:
@@ -44,9 +44,9 @@ def ordered(state: State, by: Names, descending: bool = False) -> pl.LazyFrame:
             raise ConfigError("Expected a column to sort by, but got none.")
         return state.frame.sort(keys, descending=downward, nulls_last=True, maintain_order=True)
     frame = _first_seen(state, [pl.col(SEQUENCE)]).sort(
-        _TEMPORARY, *keys, descending=[False, *downward], nulls_last=True, maintain_order=True
+        TEMPORARY, *keys, descending=[False, *downward], nulls_last=True, maintain_order=True
     )
-    return frame.drop(_TEMPORARY)
+    return frame.drop(TEMPORARY)
 
 
 def reduced(state: State, keys: Mapping[str, Column], formulas: Formulas) -> State:
@@ -74,9 +74,9 @@ def to_sequence(state: State, *, by: Names, order_by: Names, descending: bool, n
         raise ConfigError("`descending` needs a column to order by. Give `order_by`.")
     state = state.reshaped(state.frame, (*by, *order_by))
     if by:
-        number = pl.col(_TEMPORARY).rank("dense").cast(pl.Int64) - 1
+        number = pl.col(TEMPORARY).rank("dense").cast(pl.Int64) - 1
         frame = _first_seen(state, [*map(named, by)]).with_columns(number.alias(SEQUENCE))
-        frame = frame.drop(_TEMPORARY)
+        frame = frame.drop(TEMPORARY)
     else:
         frame = state.frame.with_columns(pl.lit(0, pl.Int64).alias(SEQUENCE))
     check_names([name])
@@ -92,10 +92,10 @@ def from_sequence(state: State) -> State:
 def split_sequences(state: State, *, where: Expression) -> State:
     _require_sequences(state)
     starts = state.evaluate(where).of("bool").fill_null(False)
-    frame = state.frame.with_columns(starts.alias(_TEMPORARY))
-    new = pl.col(_TEMPORARY) | pl.col(SEQUENCE).is_first_distinct()
+    frame = state.frame.with_columns(starts.alias(TEMPORARY))
+    new = pl.col(TEMPORARY) | pl.col(SEQUENCE).is_first_distinct()
     frame = frame.with_columns((new.cum_sum().cast(pl.Int64) - 1).alias(SEQUENCE))
-    return state.noting(where).reshaped(frame.drop(_TEMPORARY), columns_in(where))
+    return state.noting(where).reshaped(frame.drop(TEMPORARY), columns_in(where))
 
 
 def slice_sequences(state: State, *, start: int | None, stop: int | None) -> State:
@@ -112,9 +112,9 @@ def slice_sequences(state: State, *, start: int | None, stop: int | None) -> Sta
 def pad_sequences(state: State, *, length: int, values: Formulas) -> State:
     _require_sequences(state)
     length = whole(1).check(length, "`length`")
-    padding = state.frame.group_by(SEQUENCE, maintain_order=True).agg(pl.len().alias(_TEMPORARY))
-    lacking = pl.int_ranges(pl.col(_TEMPORARY), length)
-    padding = padding.filter(pl.col(_TEMPORARY) < length).with_columns(lacking).explode(_TEMPORARY)
+    padding = state.frame.group_by(SEQUENCE, maintain_order=True).agg(pl.len().alias(TEMPORARY))
+    lacking = pl.int_ranges(pl.col(TEMPORARY), length)
+    padding = padding.filter(pl.col(TEMPORARY) < length).with_columns(lacking).explode(TEMPORARY)
     fillers = []
     for name, formula in values:
         if not (value := evaluate(formula, state.schema)).constant:
@@ -159,8 +159,8 @@ def reduce_windows(
     if FLAG.check(empty, "`empty`"):
         first, last = pl.col(_WINDOW).min(), pl.col(_WINDOW).max()
         spans = frame.group_by(state.groups or pl.lit(0), maintain_order=True)
-        span = pl.int_ranges(_WINDOW, pl.col(_TEMPORARY) + 1)
-        every_window = spans.agg(first, last.alias(_TEMPORARY)).select(*state.groups, span)
+        span = pl.int_ranges(_WINDOW, pl.col(TEMPORARY) + 1)
+        every_window = spans.agg(first, last.alias(TEMPORARY)).select(*state.groups, span)
         frame = every_window.explode(_WINDOW).join(
             frame, keys, "left", maintain_order="left_right", nulls_equal=True
         )

@@ -11,7 +11,7 @@ from samediff.data.transforms import _functions, _sequences
 from samediff.data.transforms import _types as types
 from samediff.data.transforms._sequences import Formulas, Names, reduced
 from samediff.data.transforms._state import State, columns_in
-from samediff.data.transforms._types import ROW, SEQUENCE, named
+from samediff.data.transforms._types import ROW, SEQUENCE, TEMPORARY, named
 from samediff.data.transforms.expressions import Expression, col
 from samediff.data.transforms.schema import Column, Schema, check_names, find
 from samediff.errors import ConfigError
@@ -98,7 +98,11 @@ def one_hot(state: State, *, column: str) -> State:
 
 
 def filter(state: State, *, condition: Expression) -> State:
-    frame = state.frame.filter(state.evaluate(condition).of("bool"))
+    holds = state.evaluate(condition).of("bool")
+    if state.keeps_rows:
+        frame = state.frame.filter(holds)
+    else:  # Polars would fuse two filters, and raise here for a row that the earlier one drops.
+        frame = state.frame.with_columns(holds.alias(TEMPORARY)).filter(TEMPORARY).drop(TEMPORARY)
     filtering = state.filtering | state.sources_of(columns_in(condition))
     noted = replace(state, tested=state.dropping).noting(condition)
     state = replace(state, dropping=noted.tested, row_by_row=noted.row_by_row)

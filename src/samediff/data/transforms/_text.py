@@ -82,7 +82,8 @@ def _parse_time(value: Value, *, formats: Any, zone: str, strict: bool) -> Value
 
 def _format_time(value: Value, *, format: str) -> Value:
     sample = pl.lit(datetime(2000, 1, 1, tzinfo=UTC))
-    types.tried(sample.dt.to_string(_TEXT.check(format, "`format`")), "time format", format)
+    format = _TEXT.check(format, "`format`")
+    types.tried(lambda: sample.dt.to_string(format), "time format", format)
     return Value(value.of("time").dt.to_string(format), TEXT)
 
 

@@ -1,7 +1,9 @@
 """Typed values: how each column type is held in Polars, converted, and refused while running."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -12,6 +14,8 @@ from samediff.errors import ConfigError, DataError
 
 ROW, SEQUENCE = "\0row", "\0sequence"
 """Columns that travel with every table: a row's number in the input, and its sequence."""
+
+TEMPORARY = "\0temporary"
 
 INT, FLOAT, BOOL, TEXT = map(Column, ("int", "float", "bool", "text"))
 VECTOR = Column("vector")
@@ -86,8 +90,13 @@ def named(name: str) -> pl.Expr:
 def dtype_of(column: Column) -> pl.DataType:
     if column.type != "time":
         return _DTYPES[column.type]
-    tried(pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone(column.zone), "time zone", column.zone)
-    return pl.Datetime("us", column.zone)
+    return _time_dtype(column.zone)
+
+
+@cache
+def _time_dtype(zone: str) -> pl.DataType:
+    tried(lambda: pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone(zone), "time zone", zone)
+    return pl.Datetime("us", zone)
 
 
 def column_of(name: str, dtype: pl.DataType) -> Column:
@@ -112,10 +121,10 @@ def as_lazy(table: Any) -> pl.LazyFrame:
     return read_table(table)
 
 
-def tried(expr: pl.Expr, what: str, given: str) -> None:
-    """Run `expr` on constants, so that a bad setting is refused before any data comes."""
+def tried(build: Callable[[], pl.Expr], what: str, given: str) -> None:
+    """Run an expression of constants, so that a bad setting is refused before any data comes."""
     try:
-        pl.select(expr)
+        pl.select(build())
     except pl.exceptions.PolarsError as error:
         reason = " ".join(str(error).split("\n\n")[0].split())
         raise ConfigError(f"{given!r} is not a {what} that Polars reads ({reason}).") from None
@@ -124,7 +133,7 @@ def tried(expr: pl.Expr, what: str, given: str) -> None:
 def regex(pattern: str) -> str:
     if not isinstance(pattern, str):
         raise ConfigError(f"Expected a regular expression as text, but got {pattern!r}.")
-    tried(pl.lit("").str.contains(pattern), "regular expression", pattern)
+    tried(lambda: pl.lit("").str.contains(pattern), "regular expression", pattern)
     return pattern
 
 
@@ -186,7 +195,7 @@ def parsed_time(text: pl.Expr, formats: tuple[str, ...], zone: str) -> pl.Expr:
         def parse(text: pl.Expr) -> pl.Expr:
             return text.str.to_datetime(format, time_unit="us", strict=False)
 
-        tried(parse(pl.lit("")), "time format", format)
+        tried(lambda: parse(pl.lit("")), "time format", format)
         has_zone = pl.select(parse(pl.lit(""))).dtypes[0] != pl.Datetime("us")
         return parse(text).dt.convert_time_zone(zone) if has_zone else localized(parse(text), zone)
 

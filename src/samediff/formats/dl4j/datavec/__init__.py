@@ -36,7 +36,8 @@ def read(data: Json) -> TransformProcess:
             missing.append(f"{error} in {name}")
         except (ConfigError, KeyError) as error:
             if not missing:  # Otherwise the columns of a step that was left out may be the cause.
-                raise FormatError(f"action {number}, {name}, does not fit: {error}") from None
+                cause = f"found no {error}" if isinstance(error, KeyError) else error
+                raise FormatError(f"action {number}, {name}, does not fit: {cause}") from None
     if missing:
         raise UnsupportedError(
             f"it needs {', '.join(dict.fromkeys(missing))}. Save the process without those steps, "

@@ -24,7 +24,11 @@ def _ordered(p: Process, name: str, comparator: str) -> Process:
 
 
 def _rank(p: Process, c: Json) -> Process:
-    p = _ordered(p, c["sortOnColumn"], unwrapped(c["comparator"])[0])
+    name = c["sortOnColumn"]
+    # DataVec saves this name unchecked, so it may be the one from before a reduction.
+    renamed = [x for x in p.schema if x.partition("(")[2] == f"{name})"]
+    name = renamed[0] if name not in p.schema and len(renamed) == 1 else name
+    p = _ordered(p, name, unwrapped(c["comparator"])[0])
     p = p.sort(_KEY, descending=not c["ascending"])
     return add(p, {c["newColumnName"]: col(_KEY).position()}).drop(_KEY)
 

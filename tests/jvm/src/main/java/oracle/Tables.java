@@ -104,7 +104,7 @@ public final class Tables {
         } else if (action.getReducer() != null) {
             return List.of(groups(rows, action.getSchema(), action.getReducer().getKeyColumns()).stream().map(group -> {
                 var reduction = action.getReducer().aggregableReducer();
-                group.forEach(reduction);
+                group.forEach(reduction::accept);
                 return reduction.get();
             }).collect(toList()));
         } else if (action.getCalculateSortedRank() != null) {

@@ -1,0 +1,243 @@
+import json
+import pickle
+from datetime import UTC, datetime, timedelta
+from html.parser import HTMLParser
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from samediff.data import Column, Schema, TransformProcess, analyze, col
+from samediff.errors import ConfigError, DataError, FormatError, UnsupportedError
+
+SCHEMA = Schema({"shop": ["a", "b"], "n": Column("int", min=0), "x": "float", "t": "time"})
+START = TransformProcess(SCHEMA)
+NAN = float("nan")
+
+
+def at(hour):
+    return datetime(2024, 1, 1, hour, tzinfo=UTC)
+
+
+TABLE = pl.DataFrame(
+    {
+        "shop": ["b", "a", "b", "b"],
+        "n": [7, -7, None, 2],
+        "x": [1.0, NAN, 3.0, None],
+        "t": [at(5), at(1), at(0), at(1)],
+    }
+)
+
+
+def rows(process, table=TABLE, **options):
+    """The result of the process after a trip through JSON, with the types that it promised."""
+    result = TransformProcess.from_json(process.to_json()).apply(table, **options).collect()
+    held = Schema.infer(result)
+    for name in options.get("columns", process.schema):
+        assert held[name].type == process.schema[name].type.replace("category", "text")
+    return result.rows()
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        (col("n") // 2, [3, -4, None, 1]),
+        (10 - col("n") / 2, [6.5, 13.5, None, 9]),
+        (col("n") % 4, [3, 1, None, 2]),
+        (col("n").minimum(3), [3, -7, None, 2]),
+        (col("x") > 2, [False, False, True, False]),
+        (col("n") != 7, [False, True, True, True]),
+        (col("n").is_valid(), [True, False, False, True]),
+        (col("n").is_in([2.0, 7.5]), [False, False, False, True]),
+        (col("x").fill_missing(0), [1, 0, 3, 0]),
+        (col("n").fill_missing(col("n").median()), [7, -7, 2, 2]),
+        (col("x").fill_forward(), [1, 1, 3, 3]),
+        (col("n").cum_sum(), [7, 0, None, 2]),
+        (col("n").rolling("sum", 2), [7, 0, -7, 2]),
+        (col("shop").rolling("join", 2), ["b", "ba", "ab", "bb"]),
+        (col("shop").map({"b": "a"}).index(), [0, 0, 0, 0]),
+        (col("shop").map({"b": 2.5}, 0), [2.5, 0, 2.5, 2.5]),
+        (col("shop").upper() + col("n").cast("text"), ["B7", "A-7", None, "B2"]),
+        ((col("n") > 0).choose("up", col("shop")).index(), [2, 0, 1, 2]),
+        (col("shop").count_words(["a", "c"], strict=False), [[0, 0], [1, 0], [0, 0], [0, 0]]),
+        (col("t") + timedelta(hours=2), [at(7), at(3), at(2), at(3)]),
+        (col("t") - datetime(2024, 1, 1), [18_000_000, 3_600_000, 0, 3_600_000]),
+        (col("t") >= at(1), [True, True, False, True]),
+        (col("t").cast(Column("time", zone="Asia/Tokyo")).time_part("hour"), [14, 10, 9, 10]),
+        (col("t").format_time("%H:%M %d.%m.%y").parse_time("%F", "%H:%M %d.%m.%y"), [*TABLE["t"]]),
+        (float("inf"), [float("inf")] * 4),
+    ],
+    ids=lambda value: "" if isinstance(value, list) else repr(value),
+)
+def test_formulas(formula, expected):
+    assert rows(START.with_columns(y=formula).select("y")) == [(y,) for y in expected]
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (lambda p: p.drop("shp"), r"Step 1 \(drop\): There is no column 'shp'. Did you mean 'shop'"),
+        (lambda p: p.drop("x").with_columns(y=col("x")), "Step 2 .* no column 'x'"),
+        (lambda p: p.with_columns(y=col("shop") * 2), "column 'shop' is category"),
+        (lambda p: p.with_columns(y=lambda row: 1), "Expected a formula"),
+        (lambda p: p.with_columns(y=pl.col("x")), "Expected a formula"),
+        (lambda p: p.filter(col("n")), "Expected bool"),
+        (lambda p: p.filter(col("n") == "7"), "Expected one type"),
+        (lambda p: p.filter(0 < col("n") < 3), "Combine conditions"),
+        (lambda p: p.filter(col("shop").matches("(")), "not a regular expression"),
+        (lambda p: p.with_columns(y=col("t").cast(Column("time", zone="Mars"))), "time zone"),
+        (lambda p: p.with_columns(y=col("n") // 0), "other than 0"),
+        (lambda p: p.with_columns(y=sum([col("n")] * 101)), "nest 100 deep"),
+        (lambda p: p.rename({"n": "x"}), "two columns"),
+        (lambda p: p.one_hot("n"), "no known range"),
+        (lambda p: p.reduce("shop", y=col("x")), "one value for a group"),
+        (lambda p: p.slice_sequences(1), "Add `to_sequence`"),
+        (lambda p: p.join("o", Schema({"n": "text"}), on="n"), "The key 'n'"),
+        (lambda p: p.apply(TABLE, tables={"o": TABLE}), "`tables` of apply"),
+        (lambda p: Schema({"a": Column("int", pattern="x")}), "`pattern` of Column"),
+    ],
+)
+def test_a_step_is_checked_as_it_is_added(step, message):
+    with pytest.raises(ConfigError, match=message):
+        step(START)
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_a_bad_cell_is_named_when_the_process_runs(engine):
+    table = TABLE.with_columns(shop=pl.Series(["b", "a", "b", "c"]))
+    result = START.filter(col("n") > 0).one_hot("shop").apply(table)
+    with pytest.raises(DataError, match="Row 4 of the table: column 'shop' is 'c'") as caught:
+        result.collect(engine=engine)
+    assert caught.value.row == 3
+    assert len(rows(START.drop_invalid("shop").one_hot("shop"), table)) == 3
+
+
+def test_a_filter_protects_the_steps_after_it():
+    table = TABLE.with_columns(n=pl.Series([0, 1, 2, 9]))
+    process = START.filter(col("n") != 0).filter(8 // col("n") > 0).select("n")
+    assert rows(process, table) == [(1,), (2,)]
+
+
+def test_an_unreadable_cell_is_an_error_unless_a_step_tests_it():
+    table, process = pl.DataFrame({" N": ["1", "x", "", "2.0"]}), TransformProcess({"n": "int"})
+    for options in ({}, {"filters": False}):
+        with pytest.raises(DataError, match="Row 2 of the table: column ' N' is 'x'"):
+            rows(process.drop_invalid() if options else process, table, **options)
+    assert rows(process.drop_invalid(), table) == [(1,), (2,)]
+    with pytest.raises(DataError, match=r"lacks the columns \['n'\]"):
+        process.apply(pl.DataFrame({"m": [1]}))
+
+
+def test_names_are_not_patterns():
+    table = pl.DataFrame({"*": [1], "^.*$": [2], "": [3]})
+    process = TransformProcess(Schema.infer(table)).with_columns(y=col("*") + col("^.*$"))
+    assert rows(process, table) == [(1, 2, 3, 3)]
+
+
+def test_prediction_needs_no_label_and_drops_no_row():
+    process = START.drop_missing("x").one_hot("shop").with_columns(x=col("x").log())
+    assert (process.row_by_row, process.keeps_rows) == (True, False)
+    features = ["shop[a]", "shop[b]"]
+    assert process.inputs_for(features) == ["shop", "x"]
+    assert process.inputs_for(features, filters=False) == ["shop"]
+    raw = TABLE.select("shop")
+    assert rows(process, raw, columns=features, filters=False) == [(0, 1), (1, 0), (0, 1), (0, 1)]
+    assert rows(process, columns=features, row_index="row") == [(0, 0, 1), (2, 0, 1)]
+    centred = START.with_columns(x=col("x") - col("x").mean())
+    assert (centred.row_by_row, centred.keeps_rows) == (False, True)
+
+
+def test_reduce_and_sort():
+    process = START.reduce("shop", total=col("n").sum(), big=(col("n") > 2).choose(col("x")).max())
+    assert rows(process) == [("b", 9, 1.0), ("a", -7, None)]
+    assert rows(START.reduce(n=col("n").count(), all=col("n").size())) == [(3, 4)]
+    assert rows(START.sort("n", descending=True).select("n")) == [(7,), (2,), (-7,), (None,)]
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"),
+    [
+        ("inner", [("b", 2)] * 3),
+        ("left", [("b", 2), ("a", None), ("b", 2), ("b", 2)]),
+        ("right", [("b", 2)] * 3 + [("c", 3)]),
+        ("full", [("b", 2), ("a", None), ("b", 2), ("b", 2), ("c", 3)]),
+    ],
+)
+def test_join(how, expected):
+    other = pl.DataFrame({"shop": ["b", "c"], "size": [2, 3]})
+    process = START.join("shops", Schema.infer(other), on="shop", how=how).select("shop", "size")
+    assert rows(process, tables={"shops": other}) == expected
+
+
+def test_sequences():
+    p = START.to_sequence("shop", order_by="t")
+    assert rows(p.with_columns(n=col("n").shift(-1)).select("n")) == [
+        *[(0, 2), (0, 7), (0, None), (1, None)]
+    ]
+    p = p.select("n")
+    assert rows(p.filter(col("n").size() > 1).slice_sequences(-2)) == [(0, 2), (0, 7)]
+    assert rows(p.split_sequences(col("n") == 7)) == [(0, None), (0, 2), (1, 7), (2, -7)]
+    assert rows(p.slice_sequences(0, 2).pad_sequences(2, {"n": 0}).from_sequence()) == [
+        *[(None,), (2,), (-7,), (0,)]
+    ]
+
+
+def test_windows():
+    hour, total = timedelta(hours=1), {"n": col("n").sum()}
+    process = START.reduce_windows("t", total, size=2 * hour, empty=True)
+    assert rows(process) == [(at(0), at(2), -5), (at(2), at(4), 0), (at(4), at(6), 7)]
+    process = START.reduce_windows("t", total, size=4 * hour, every=2 * hour, offset=hour)
+    assert rows(process.filter(col("window_start") >= at(1)).drop("window_end")) == [
+        *[(at(1), -5), (at(3), 7), (at(5), 7)]
+    ]
+
+
+def test_merge_sequences():
+    first = pl.DataFrame({"id": ["p", "q", "p"], "step": [1, 1, 4]})
+    second = pl.DataFrame({"id": ["r", "p"], "step": [0, 2]})
+    process = TransformProcess(Schema({"step": "int"}, sequence="id"))
+    merged = rows(process.merge_sequences("more", order_by="step"), first, tables={"more": second})
+    assert merged == [("p", 1), ("p", 2), ("p", 4), ("q", 1), ("r", 0)]
+
+
+def test_a_spreadsheets_file(tmp_path):
+    (path := tmp_path / "t.csv").write_text("X;Shop\n1,5;a\n2,25;b\n", encoding="utf-16")
+    assert rows(START, path, columns=["shop", "x"]) == [("a", 1.5), ("b", 2.25)]
+
+
+def test_version_1_still_loads():
+    text = (Path(__file__).parent / "samples" / "transform-process-1.json").read_text()
+    process = TransformProcess.from_json(text)
+    assert rows(process) == [(0, 1, 14, 5), (0, 1, 4, 1)]
+    assert pickle.loads(pickle.dumps(process)) == process
+    with pytest.raises(UnsupportedError, match="version 2"):
+        TransformProcess.from_json(json.dumps(json.loads(text) | {"version": 2}))
+    with pytest.raises(UnsupportedError, match="needs eval, run"):
+        TransformProcess.from_json(text.replace("multiply", "eval").replace("one_hot", "run"))
+    for damaged in (text[:-9], "[" * 10**5, text.replace('"hour"', "3"), "{}"):
+        with pytest.raises(FormatError):
+            TransformProcess.from_json(damaged)
+
+
+def test_analysis():
+    table = TABLE.with_columns(n=pl.Series(["7", "-7", "", "?"]))
+    found = analyze(table, SCHEMA, bins=2)
+    n, x, t = (found.columns[name] for name in "nxt")
+    assert (found.rows, n.valid, n.outside, n.missing, n.unreadable) == (4, 1, 1, 1, 1)
+    assert x.statistics == pytest.approx({"min": 1, "median": 2, "max": 3, "mean": 2, "std": 2**0.5})
+    assert (x.missing, x.histogram) == (2, ((1, 2, 1), (2, 3, 1)))
+    assert (t.statistics["max"], t.distinct) == (at(5), 3)
+    assert [*found.columns["shop"].commonest.items()] == [("b", 3), ("a", 1)]
+    assert analyze(TABLE, Schema({"x": "float"}, sequence="shop")).sequences.statistics["max"] == 3
+    assert "No values." in analyze(TABLE.clear()).to_html()
+
+
+def test_text_stays_text_on_the_page(tmp_path):
+    text, tags, texts = '"><script src=x></script>&amp;', [], []
+    table = pl.DataFrame({text: [text], "flag": [True], "vector": [[1.0]], "bytes": [b"x"]})
+    analyze(table).save_html(tmp_path / "page.html", title=text)
+    parser = HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
+    parser.feed((tmp_path / "page.html").read_text())
+    assert "script" not in tags
+    assert [x.strip() for x in texts].count(text) == 5  # Title, heading, link, card and value.
