@@ -76,7 +76,10 @@ def test_formulas(formula, expected):
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (lambda p: p.drop("shp"), r"Step 1 \(drop\): There is no column 'shp'. Did you mean 'shop'"),
+        (
+            lambda p: p.drop("shp"),
+            r"Step 1 \(drop\): There is no column 'shp'. Did you mean 'shop'",
+        ),
         (lambda p: p.drop("x").with_columns(y=col("x")), "Step 2 .* no column 'x'"),
         (lambda p: p.with_columns(y=col("shop") * 2), "column 'shop' is category"),
         (lambda p: p.with_columns(y=lambda row: 1), "Expected a formula"),
@@ -224,7 +227,9 @@ def test_analysis():
     found = analyze(table, SCHEMA, bins=2)
     n, x, t = (found.columns[name] for name in "nxt")
     assert (found.rows, n.valid, n.outside, n.missing, n.unreadable) == (4, 1, 1, 1, 1)
-    assert x.statistics == pytest.approx({"min": 1, "median": 2, "max": 3, "mean": 2, "std": 2**0.5})
+    assert x.statistics == pytest.approx(
+        {"min": 1, "median": 2, "max": 3, "mean": 2, "std": 2**0.5}
+    )
     assert (x.missing, x.histogram) == (2, ((1, 2, 1), (2, 3, 1)))
     assert (t.statistics["max"], t.distinct) == (at(5), 3)
     assert [*found.columns["shop"].commonest.items()] == [("b", 3), ("a", 1)]

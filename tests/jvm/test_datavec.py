@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import polars as pl
 import pytest
@@ -59,7 +60,7 @@ def plain(cell):
     try:
         return float(cell)
     except ValueError:
-        return [*map(float, cell.split(","))] if cell[-1].isdigit() and "." in cell else cell
+        return [*map(float, cell.split(","))] if re.fullmatch(r"[-.\d]+,[-.\d]+", cell) else cell
 
 
 def flat(cells):
@@ -98,7 +99,7 @@ def check(name, case):
 @pytest.mark.thorough
 def test_every_transform_gives_datavecs_table(dl4j):
     cases = dl4j.ask("Tables", rows=rows(), dirty=rows("n/a"))
-    assert len(cases) > 90
+    assert len(cases) == 100
     for name, case in cases.items():
         print(name)  # The last one printed is the one that failed.
         check(name, case)

@@ -63,7 +63,7 @@ def _math(name: str, *values: Value) -> Value:
     operands = [value.of(*NUMBERS, "bool").cast(types.dtype_of(column)) for value in values]
     result = Value(op(*operands), column)
     if column is INT and name in ("floor_divide", "modulo", "quotient", "remainder"):
-        return types.guarded(result, operands[1] == 0, values[1], "other than 0, to divide by it")
+        return types.guarded(result, values[1], "other than 0, to divide by it", operands[1] == 0)
     return result
 
 
@@ -182,7 +182,7 @@ def index(value: Value) -> Value:
     codes = value.of("category").cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64)
     result = Value(codes, Column("int", min=0, max=len(names) - 1))
     expected = f"one of the categories {[*names]!r:.300}. Correct it, or `map` it to one"
-    return types.guarded(result, codes.is_null() & value.expr.is_not_null(), value, expected)
+    return types.guarded(result, value, expected)
 
 
 def _cast(value: Value, *, to: Column, strict: bool) -> Value:

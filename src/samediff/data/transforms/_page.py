@@ -101,4 +101,6 @@ def page(analysis: DataAnalysis, title: str) -> str:
     names = ("Column", "Type", "Valid", "Missing", "Unreadable", "Outside limits", "Distinct")
     quality = _tag("div", _table(names, rows), class_="quality")
     body = _tag("body", _tag("h1", title), _tag("p", summary), quality, _tag("main", *cards))
-    return "<!doctype html>\n" + tostring(_tag("html", head, body, lang="en"), "unicode", method="html")
+    return "<!doctype html>\n" + tostring(
+        _tag("html", head, body, lang="en"), "unicode", method="html"
+    )

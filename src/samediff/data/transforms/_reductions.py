@@ -82,6 +82,7 @@ def _shift(value: Value, *, steps: int) -> Value:
 ALONG_ROWS: dict[str, Callable[..., Value]] = {
     "position": lambda _: Value(position(), _COUNT),
     "cum_sum": partial(_total, pl.Expr.cum_sum),
+    "cum_max": partial(_total, pl.Expr.cum_max),
     "fill_forward": lambda v: Value(v.present.forward_fill(), v.column),
     "shift": _shift,
     "rolling": _rolling,

@@ -151,7 +151,7 @@ def reduce_windows(
     check_names([*_EDGES, *(name for name, _ in formulas)])
     value.of("time", "int")
     clock = types.cast(value, to=types.INT)
-    clock = types.guarded(clock, clock.expr.is_null(), value, "present, to be in a window")
+    clock = types.guarded(clock, value, "present, to be in a window", clock.expr.is_null())
     moment = clock.expr - WHOLE.check(offset, "`offset`")
     windows = pl.int_ranges((moment - size) // every + 1, moment // every + 1).alias(_WINDOW)
     frame = state.frame.with_columns(windows).filter(pl.col(_WINDOW).list.len() > 0)

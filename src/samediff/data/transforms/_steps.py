@@ -79,7 +79,7 @@ def one_hot(state: State, *, column: str) -> State:
     else:
         labels = range(int(held.min), int(held.max) + 1)
         outside = ~value.expr.is_between(labels.start, labels.stop, closed="left")
-        index = types.guarded(value, outside, value, f"from {held.min} to {held.max}").expr
+        index = types.guarded(value, value, f"from {held.min} to {held.max}", outside).expr
         index -= labels.start
     if labels[MAX_ONE_HOT:]:
         raise ConfigError(f"Column {column!r} has over {MAX_ONE_HOT:,} values. Use `index`.")
@@ -102,7 +102,8 @@ def filter(state: State, *, condition: Expression) -> State:
     if state.keeps_rows:
         frame = state.frame.filter(holds)
     else:  # Polars would fuse two filters, and raise here for a row that the earlier one drops.
-        frame = state.frame.with_columns(holds.alias(TEMPORARY)).filter(TEMPORARY).drop(TEMPORARY)
+        frame = state.frame.with_columns(holds.alias(TEMPORARY))
+        frame = frame.filter(pl.col(TEMPORARY)).drop(TEMPORARY)
     filtering = state.filtering | state.sources_of(columns_in(condition))
     noted = replace(state, tested=state.dropping).noting(condition)
     state = replace(state, dropping=noted.tested, row_by_row=noted.row_by_row)

@@ -39,14 +39,18 @@ def survey(table: Any, schema: Schema | None, bins: int) -> DataAnalysis:
 
 
 def _is_blank(name: str, dtype: pl.DataType) -> pl.Expr:
-    return named(name).fill_null("").str.strip_chars() == "" if dtype == pl.String else named(name).is_null()
+    return (
+        named(name).fill_null("").str.strip_chars() == ""
+        if dtype == pl.String
+        else named(name).is_null()
+    )
 
 
 def _measure(x: pl.Expr, column: Column) -> pl.Expr:
     """The number that statistics describe."""
     measures = {
-        **{"int": x, "float": pl.when(x.is_finite()).then(x), "time": x.dt.epoch("ms")},
-        **{"text": x.str.len_chars(), "vector": x.list.len(), "bytes": x.bin.size()},
+        "int": x, "float": pl.when(x.is_finite()).then(x), "time": x.dt.epoch("ms"),
+        "text": x.str.len_chars(), "vector": x.list.len(), "bytes": x.bin.size(),
     }
     return measures.get(column.type, pl.repeat(None, pl.len())).cast(pl.Float64)
 

@@ -48,7 +48,7 @@ def _word_indices(value: Value, *, vocabulary: Any, separator: str, strict: bool
     if not FLAG.check(strict, "`strict`"):
         return result
     unknown = places.list.len() > result.expr.list.len()
-    return types.guarded(result, unknown, value, "words of the vocabulary, unless strict=False")
+    return types.guarded(result, value, "words of the vocabulary, unless strict=False", unknown)
 
 
 def _count_words(value: Value, **options: Any) -> Value:
@@ -77,7 +77,7 @@ def _parse_time(value: Value, *, formats: Any, zone: str, strict: bool) -> Value
     if not FLAG.check(strict, "`strict` of parse_time"):
         return result
     expected = f"a time in {zone} as {' or '.join(formats) or 'ISO 8601'}, unless strict=False"
-    return types.guarded(result, (text != "") & result.expr.is_null(), value, expected)
+    return types.guarded(result, value, expected)
 
 
 def _format_time(value: Value, *, format: str) -> Value:

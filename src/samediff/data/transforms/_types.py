@@ -137,26 +137,38 @@ def regex(pattern: str) -> str:
     return pattern
 
 
-def guarded(result: Value, bad: pl.Expr, given: Value, expected: str) -> Value:
-    """`result`, which raises when it runs if `bad` holds for a row. Polars has no assertion."""
+def guarded(result: Value, given: Value, expected: str, bad: pl.Expr | None = None) -> Value:
+    """`result`, which raises when it runs if `bad` holds for a row. Polars has no assertion.
+
+    By default a row is bad if it has a value in `given` and none in `result`.
+    """
 
     def check(parts: Any) -> Any:
-        values, wrong, cells, rows = parts
-        if wrong.any():
+        values, cells, rows, *flags = parts
+        if (wrong := flags[0] if flags else _lost(values, cells)).any():
             at = wrong.arg_true()[0]
-            cell = cells[min(at, len(cells) - 1)]
             place = "A row" if rows[at] is None else f"Row {rows[at] + 1}"
-            problem = f"{given.label} is {cell!r:.100}, but must be {expected}."
+            problem = f"{given.label} is {cells[at]!r:.100}, but must be {expected}."
             raise CellError(f"{place} of the table: {problem}")
         return values
 
-    parts = [result.expr, bad, given.expr, pl.col(ROW).first() if given.reduced else pl.col(ROW)]
     if given.constant:
-        if pl.select(bad).item():
+        lost = _lost(*pl.select(a=result.expr, b=given.expr)) if bad is None else pl.select(bad)
+        if lost.item():
             raise ConfigError(f"Expected {expected}, but got {given.label}.")
         return result
+    row = pl.col(ROW).first() if given.reduced else pl.col(ROW)
+    parts = [result.expr, given.expr, row, *([] if bad is None else [bad])]
     expr = pl.map_batches(parts, check, dtype_of(result.column), is_elementwise=True)
     return replace(result, expr=expr)
+
+
+def _lost(values: pl.Series, cells: pl.Series) -> pl.Series:
+    if values.null_count() == cells.null_count():
+        return pl.Series([False])
+    if cells.dtype == pl.String:
+        return values.is_null() & (cells.str.strip_chars() != "")
+    return values.is_null() & cells.is_not_nan()
 
 
 def constant(value: Any) -> Value:
@@ -183,6 +195,8 @@ def in_zone(value: Value, zone: str) -> pl.Expr:
 
 
 def localized(clock: pl.Expr, zone: str) -> pl.Expr:
+    if zone == "UTC":  # Much quicker, and its clock never jumps.
+        return clock.dt.replace_time_zone(zone)
     return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
 
@@ -212,11 +226,8 @@ def cast(value: Value, *, to: Column, strict: bool = True) -> Value:
     )
     if not (strict and may_fail):
         return result
-    held = (
-        value.expr.str.strip_chars() != "" if value.type in TEXTS else value.present.is_not_null()
-    )
     expected = f"readable as {to.type}. Correct it, or have a step test it with `is_valid`"
-    return guarded(result, held & result.expr.is_null(), value, expected)
+    return guarded(result, value, expected)
 
 
 def _converted(value: Value, to: Column) -> pl.Expr:

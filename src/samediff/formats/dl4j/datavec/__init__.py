@@ -54,11 +54,11 @@ def _classes(data: Any) -> list[str]:
     for key, value in data.items() if isinstance(data, dict) else ():
         if key in _USERS_KEYS or not value:
             continue
-        if key in ("customReductions", "conditionalReductions"):
-            value = [*value.values()]
-        if key in _NAMED or key == "customReductions":
-            found += [
-                unwrapped(item)[0] for item in (value if isinstance(value, list) else [value])
-            ]
-        found += _classes(value)
+        if key == "customReductions":
+            found += [values.custom_reduction(item)[0] for item in value.values()]
+            continue
+        items = value if isinstance(value, list) else [value]
+        if key in _NAMED:
+            found += [unwrapped(item)[0] for item in items]
+        found += _classes([*value.values()] if key == "conditionalReductions" else items)
     return found

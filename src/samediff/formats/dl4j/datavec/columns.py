@@ -101,7 +101,7 @@ def _conditional(p: Process, c: Json) -> Process:
         yes, no = cell(c["newValue"], like), col(name)
     else:
         yes, no = cell(c["yesVal"], like), cell(c["noVal"], like)
-    return p.with_columns({name: condition(c["condition"], p.schema).choose(yes, no)})
+    return p.with_columns({name: condition(c["condition"], p.schema).choose(yes, no).cast(like)})
 
 
 def _integer_one_hot(p: Process, c: Json) -> Process:

@@ -7,7 +7,7 @@ from samediff.data import Expression, Schema, col
 from samediff.data.transforms.expressions import call
 from samediff.formats.dl4j.datavec import java, values
 from samediff.formats.dl4j.datavec.columns import Action, Process
-from samediff.formats.dl4j.datavec.values import Json, milliseconds, unwrapped
+from samediff.formats.dl4j.datavec.values import Json, custom_reduction, milliseconds, unwrapped
 
 _REDUCTIONS = {
     "Prod": "product",
@@ -60,7 +60,7 @@ def _formulas(c: Json, schema: Schema, cells: Mapping[str, Expression]) -> dict[
             formulas[name] = x.first()
             continue
         if custom := (c.get("customReductions") or {}).get(name):
-            fields = unwrapped(custom)[1]
+            fields = custom_reduction(custom)[1]
             formulas[fields.get("newColumnName") or f"midpoint({name})"] = _midpoint(
                 col(name), fields["delim"]
             )
@@ -93,7 +93,7 @@ def _windows(p: Process, c: Json) -> Process:
     clock = col(w["timeColumn"]).cast("int")
     if kind == "TimeWindowFunction":  # It moves the times, and names the windows by the moved ones.
         clock += call("remainder", col(w["timeColumn"]).time_part("utc_offset") + offset, size)
-        offset = 0
+        clock, offset = call("cum_max", clock), 0  # When summer time starts, no window reopens.
     else:  # Its offset moves no window, and only picks the first and the last.
         every = milliseconds(w["windowSeparation"], w["windowSeparationUnit"])
     first, last = ((end + offset) // every * every for end in (clock.min(), clock.max()))

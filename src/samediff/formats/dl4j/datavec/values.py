@@ -63,6 +63,14 @@ def unwrapped(data: Json) -> tuple[str, Json]:
     return name.rpartition(".")[2] if name.startswith("org.datavec.") else name, data
 
 
+def custom_reduction(data: Json) -> tuple[str, Json]:
+    """DataVec writes no class for these, so its own one is known by its fields."""
+    if "@class" in data:
+        return unwrapped(data)
+    is_midpoint = "delim" in data and {*data} <= {"delim", "newColumnName", "inputSchema"}
+    return "GeographicMidpointReduction" if is_midpoint else "a custom reduction", data
+
+
 def schema(data: Json) -> Schema:
     kind, fields = unwrapped(data)
     columns = {}

@@ -223,7 +223,7 @@ public final class Tables {
         CASES.put("replace invalid", b -> b.transform(new ReplaceInvalidWithIntegerTransform("dirty", 5)));
         CASES.put("replace empty", b -> b.transform(new ReplaceEmptyIntegerWithValueTransform("dirty", 5)));
         CASES.put("filter invalid", b -> b.filter(new FilterInvalidValues()).filter(new InvalidNumColumns(SCHEMA)));
-        CASES.put("filter some invalid", b -> b.filter(new FilterInvalidValues("i", "text")));
+        CASES.put("filter two columns", b -> b.filter(new FilterInvalidValues("i", "text")));
         for (ConditionOp op : List.of(LessThan, LessOrEqual, GreaterThan, GreaterOrEqual, Equal, NotEqual)) {
             CASES.put("filter " + op, b -> b.doubleMathFunction("x", MathFunction.SQRT).filter(BooleanCondition.XOR(
                     new IntegerColumnCondition("i", op, 2), new DoubleColumnCondition("x", op, 1))));
