@@ -18,7 +18,15 @@ from samediff.data.sequence_files import read_sequences
 from samediff.data.sequences import SequenceIterator
 from samediff.data.standardizer import Standardizer, VGG16Scaler
 from samediff.data.svmlight import SVMLightIterator
-from samediff.data.transforms import Column, Expression, Schema, TransformProcess, col
+from samediff.data.transforms import (
+    Column,
+    DataAnalysis,
+    Expression,
+    Schema,
+    TransformProcess,
+    analyze,
+    col,
+)
 from samediff.data.windows import TimeSeriesGenerator
 
 if TYPE_CHECKING:
@@ -29,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Batches",
     "Column",
+    "DataAnalysis",
     "DataSet",
     "DataSetIterator",
     "Expression",
@@ -51,6 +60,7 @@ __all__ = [
     "TimeSeriesGenerator",
     "TransformProcess",
     "VGG16Scaler",
+    "analyze",
     "col",
     "images",
     "load_cifar10",

@@ -138,7 +138,7 @@ def conformed(
     frame = types.as_lazy(table)
     dtypes = frame.collect_schema()
     wanted = [name for name in schema if name in needed]
-    found = _matched([*wanted, schema.sequence] if schema.sequence else wanted, [*dtypes], place)
+    found = matched([*wanted, schema.sequence] if schema.sequence else wanted, [*dtypes], place)
 
     def read(name: str, column: Column) -> pl.Expr:
         if name not in needed or dtypes[found[name]] == pl.Null:
@@ -162,7 +162,7 @@ def conformed(
     return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True)
 
 
-def _matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:
+def matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:
     """The table's name for each column: the same, or the one that differs in case or blanks."""
     found, spellings = {}, dict[str, list[str]]()
     for name in held:

@@ -48,7 +48,7 @@ def _word_indices(value: Value, *, vocabulary: Any, separator: str, strict: bool
     if not FLAG.check(strict, "`strict`"):
         return result
     unknown = places.list.len() > result.expr.list.len()
-    return types.guarded(result, unknown, value, "words of the vocabulary, unless strict=False")
+    return types.guarded(result, value, "words of the vocabulary, unless strict=False", unknown)
 
 
 def _count_words(value: Value, **options: Any) -> Value:
@@ -77,12 +77,13 @@ def _parse_time(value: Value, *, formats: Any, zone: str, strict: bool) -> Value
     if not FLAG.check(strict, "`strict` of parse_time"):
         return result
     expected = f"a time in {zone} as {' or '.join(formats) or 'ISO 8601'}, unless strict=False"
-    return types.guarded(result, (text != "") & result.expr.is_null(), value, expected)
+    return types.guarded(result, value, expected)
 
 
 def _format_time(value: Value, *, format: str) -> Value:
     sample = pl.lit(datetime(2000, 1, 1, tzinfo=UTC))
-    types.tried(sample.dt.to_string(_TEXT.check(format, "`format`")), "time format", format)
+    format = _TEXT.check(format, "`format`")
+    types.tried(lambda: sample.dt.to_string(format), "time format", format)
     return Value(value.of("time").dt.to_string(format), TEXT)
 
 

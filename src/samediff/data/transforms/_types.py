@@ -1,16 +1,21 @@
 """Typed values: how each column type is held in Polars, converted, and refused while running."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import polars as pl
 
+from samediff.data.tables import read_table
 from samediff.data.transforms.schema import Column
 from samediff.errors import ConfigError, DataError
 
 ROW, SEQUENCE = "\0row", "\0sequence"
 """Columns that travel with every table: a row's number in the input, and its sequence."""
+
+TEMPORARY = "\0temporary"
 
 INT, FLOAT, BOOL, TEXT = map(Column, ("int", "float", "bool", "text"))
 VECTOR = Column("vector")
@@ -85,8 +90,13 @@ def named(name: str) -> pl.Expr:
 def dtype_of(column: Column) -> pl.DataType:
     if column.type != "time":
         return _DTYPES[column.type]
-    tried(pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone(column.zone), "time zone", column.zone)
-    return pl.Datetime("us", column.zone)
+    return _time_dtype(column.zone)
+
+
+@cache
+def _time_dtype(zone: str) -> pl.DataType:
+    tried(lambda: pl.lit(datetime(2000, 1, 1)).dt.replace_time_zone(zone), "time zone", zone)
+    return pl.Datetime("us", zone)
 
 
 def column_of(name: str, dtype: pl.DataType) -> Column:
@@ -108,13 +118,13 @@ def column_of(name: str, dtype: pl.DataType) -> Column:
 def as_lazy(table: Any) -> pl.LazyFrame:
     if isinstance(table, pl.DataFrame | pl.LazyFrame):
         return table.lazy()
-    raise DataError(f"Expected a Polars frame, but got a {type(table).__name__}.")
+    return read_table(table)
 
 
-def tried(expr: pl.Expr, what: str, given: str) -> None:
-    """Run `expr` on constants, so that a bad setting is refused before any data comes."""
+def tried(build: Callable[[], pl.Expr], what: str, given: str) -> None:
+    """Run an expression of constants, so that a bad setting is refused before any data comes."""
     try:
-        pl.select(expr)
+        pl.select(build())
     except pl.exceptions.PolarsError as error:
         reason = " ".join(str(error).split("\n\n")[0].split())
         raise ConfigError(f"{given!r} is not a {what} that Polars reads ({reason}).") from None
@@ -123,30 +133,42 @@ def tried(expr: pl.Expr, what: str, given: str) -> None:
 def regex(pattern: str) -> str:
     if not isinstance(pattern, str):
         raise ConfigError(f"Expected a regular expression as text, but got {pattern!r}.")
-    tried(pl.lit("").str.contains(pattern), "regular expression", pattern)
+    tried(lambda: pl.lit("").str.contains(pattern), "regular expression", pattern)
     return pattern
 
 
-def guarded(result: Value, bad: pl.Expr, given: Value, expected: str) -> Value:
-    """`result`, which raises when it runs if `bad` holds for a row. Polars has no assertion."""
+def guarded(result: Value, given: Value, expected: str, bad: pl.Expr | None = None) -> Value:
+    """`result`, which raises when it runs if `bad` holds for a row. Polars has no assertion.
+
+    By default a row is bad if it has a value in `given` and none in `result`.
+    """
 
     def check(parts: Any) -> Any:
-        values, wrong, cells, rows = parts
-        if wrong.any():
+        values, cells, rows, *flags = parts
+        if (wrong := flags[0] if flags else _lost(values, cells)).any():
             at = wrong.arg_true()[0]
-            cell = cells[min(at, len(cells) - 1)]
             place = "A row" if rows[at] is None else f"Row {rows[at] + 1}"
-            problem = f"{given.label} is {cell!r:.100}, but must be {expected}."
+            problem = f"{given.label} is {cells[at]!r:.100}, but must be {expected}."
             raise CellError(f"{place} of the table: {problem}")
         return values
 
-    parts = [result.expr, bad, given.expr, pl.col(ROW).first() if given.reduced else pl.col(ROW)]
     if given.constant:
-        if pl.select(bad).item():
+        lost = _lost(*pl.select(a=result.expr, b=given.expr)) if bad is None else pl.select(bad)
+        if lost.item():
             raise ConfigError(f"Expected {expected}, but got {given.label}.")
         return result
+    row = pl.col(ROW).first() if given.reduced else pl.col(ROW)
+    parts = [result.expr, given.expr, row, *([] if bad is None else [bad])]
     expr = pl.map_batches(parts, check, dtype_of(result.column), is_elementwise=True)
     return replace(result, expr=expr)
+
+
+def _lost(values: pl.Series, cells: pl.Series) -> pl.Series:
+    if values.null_count() == cells.null_count():
+        return pl.Series([False])
+    if cells.dtype == pl.String:
+        return values.is_null() & (cells.str.strip_chars() != "")
+    return values.is_null() & cells.is_not_nan()
 
 
 def constant(value: Any) -> Value:
@@ -173,6 +195,8 @@ def in_zone(value: Value, zone: str) -> pl.Expr:
 
 
 def localized(clock: pl.Expr, zone: str) -> pl.Expr:
+    if zone == "UTC":  # Much quicker, and its clock never jumps.
+        return clock.dt.replace_time_zone(zone)
     return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
 
@@ -185,7 +209,7 @@ def parsed_time(text: pl.Expr, formats: tuple[str, ...], zone: str) -> pl.Expr:
         def parse(text: pl.Expr) -> pl.Expr:
             return text.str.to_datetime(format, time_unit="us", strict=False)
 
-        tried(parse(pl.lit("")), "time format", format)
+        tried(lambda: parse(pl.lit("")), "time format", format)
         has_zone = pl.select(parse(pl.lit(""))).dtypes[0] != pl.Datetime("us")
         return parse(text).dt.convert_time_zone(zone) if has_zone else localized(parse(text), zone)
 
@@ -202,11 +226,8 @@ def cast(value: Value, *, to: Column, strict: bool = True) -> Value:
     )
     if not (strict and may_fail):
         return result
-    held = (
-        value.expr.str.strip_chars() != "" if value.type in TEXTS else value.present.is_not_null()
-    )
     expected = f"readable as {to.type}. Correct it, or have a step test it with `is_valid`"
-    return guarded(result, held & result.expr.is_null(), value, expected)
+    return guarded(result, value, expected)
 
 
 def _converted(value: Value, to: Column) -> pl.Expr:
