@@ -67,7 +67,8 @@ def tensor_along_dimension(array: Any, index: int, *axes: int) -> Array:
             f"Expected an index below {count}, the number of tensors along the axes {axes}, "
             f"but got {index!r}."
         )
-    return moved[(*np.unravel_index(index % count, outer), ...)]
+    place: Any = (*np.unravel_index(index % count, outer), ...)
+    return np.asarray(moved[place])
 
 
 def tensors_along_dimension(array: Any, *axes: int) -> Array:

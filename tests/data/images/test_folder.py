@@ -75,7 +75,7 @@ def test_deep_linked_and_accented_folders(root, tmp_path_factory):
 def test_a_models_class_names_set_the_order(root):
     folder = ImageFolder(root, LOADER, shuffle=False, class_names=["cat", "dog", "2", "10"])
     assert next(iter(folder)).labels[0].tolist() == [0, 0, 0, 1]
-    with pytest.raises(DataError, match="cat is no class. Did you mean 'cats'"):
+    with pytest.raises(DataError, match=r"cat is no class\. Did you mean 'cats'"):
         ImageFolder(root, LOADER, class_names=["cats", "2", "10"])
     with pytest.raises(DataError, match="'dog' has 0"):
         folder.balanced()

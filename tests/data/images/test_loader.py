@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from samediff import ConfigError, DataError, FileError, ShapeError, UnsupportedError, config
 from samediff.data import ImageLoader, images
 from samediff.data.images._pillow import pillow
+from samediff.data.images._png import plain_pngs
 
 
 def encoded(image, kind="PNG", **options):
@@ -162,6 +163,27 @@ def test_a_png_whose_rows_are_not_deflated_is_damaged():
     assert ImageLoader(1, 1, 1).load(png(1, 1, zlib.compress(b"\0\7"))).item() == 7
     with pytest.raises(DataError, match="damaged"):
         ImageLoader(1, 1, 1).load(png(1, 1, b"no rows"))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_small_pngs_decoded_together_do_not_affect_each_other(tmp_path, channels):
+    random = np.random.default_rng(0)
+    pixels = random.integers(0, 256, (10, 6, 7, channels), np.uint8)
+    paths = [tmp_path / f"{n}.png" for n in range(10)]
+    for n, path in enumerate(paths):
+        kind = getattr(cv2, f"IMWRITE_PNG_FILTER_{['NONE', 'SUB', 'UP', 'AVG', 'PAETH'][n % 5]}")
+        cv2.imwrite(path, pixels[n], [cv2.IMWRITE_PNG_FILTER, kind])
+    loader = ImageLoader.like_dl4j(6, 7, channels)
+    assert plain_pngs(paths, Image.fromarray(pixels[0].squeeze()).mode, (7, 6)) is not None
+    assert_array_equal(loader.load_all(paths), pixels.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("lines", [[0, 7], [0, 7, 9, 7]], ids=["short", "unknown filter"])
+def test_a_bad_png_among_good_ones_is_named(tmp_path, lines):
+    (tmp_path / "good.png").write_bytes(png(1, 2, zlib.compress(bytes(4))))
+    (tmp_path / "bad.png").write_bytes(png(1, 2, zlib.compress(bytes(lines))))
+    with pytest.raises(DataError, match=r"bad\.png"):
+        ImageLoader(2, 1, 1).load_all([tmp_path / "good.png", tmp_path / "bad.png"])
 
 
 @pytest.mark.parametrize("side", [9000, 10_000, 100_000])

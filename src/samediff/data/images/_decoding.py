@@ -8,7 +8,7 @@ import numpy as np
 
 from samediff.arrays import is_array
 from samediff.data.images._pillow import pillow
-from samediff.data.images._png import plain_png
+from samediff.data.images._png import SMALL_FILE, plain_png
 from samediff.data.images.pictures import to_image
 from samediff.errors import DataError, SameDiffError
 from samediff.files import open_to_read
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 MAX_PIXELS = 80_000_000
 # Pillow knows more, but opens some of those by running another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
-_READ_WHOLE = 1 << 16
 _ORIENTATION = 0x0112
 _TURNS = {
     2: "FLIP_LEFT_RIGHT",
@@ -53,7 +52,7 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
     try:
         if isinstance(source, str | os.PathLike):
             with open_to_read(source) as file:
-                if len(data := file.read(_READ_WHOLE)) == _READ_WHOLE:
+                if len(data := file.read(SMALL_FILE)) == SMALL_FILE:
                     return _upright(module.open(file, formats=_FORMATS), at_least)
         elif isinstance(source, bytes | bytearray | memoryview):
             data = bytes(source)

@@ -21,7 +21,7 @@ def resize(image: "Image", size: Size, rule: str) -> "Image":
         return image.resize(
             size, pillow().Resampling["NEAREST" if rule == "nearest" else "BILINEAR"]
         )
-    pixels = _opencv_bilinear(np.atleast_3d(image), size)
+    pixels = _opencv_bilinear(np.atleast_3d(np.asarray(image)), size)
     result: Image = pillow().frombytes(image.mode, size, pixels.tobytes())
     return result
 

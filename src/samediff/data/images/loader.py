@@ -12,6 +12,7 @@ from samediff.arrays import Array, as_array
 from samediff.config import Accepts, Config, is_whole, one_of
 from samediff.data.images._canvas import Canvas
 from samediff.data.images._decoding import decode, in_mode, name_of
+from samediff.data.images._png import plain_pngs
 from samediff.data.images._resizing import RULES
 from samediff.data.images.geometry import Resize
 from samediff.data.images.pictures import CHANNEL_ORDER, SWAP_RED_AND_BLUE
@@ -56,8 +57,8 @@ class ImageLoader(Config):
     @classmethod
     def like_dl4j(cls, height: int, width: int, channels: int = 3, **settings: Any) -> Self:
         """The loader that gives the pixels of DL4J's `NativeImageLoader`."""
-        opencv = {"channel_order": "bgr", "resizing": "opencv", "background": None}
-        return cls(height, width, channels, **(opencv | settings))
+        settings = {"channel_order": "bgr", "resizing": "opencv", "background": None, **settings}
+        return cls(height, width, channels, **settings)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -80,13 +81,22 @@ class ImageLoader(Config):
         seeds = [None] * len(images) if seeds is None else [_SEED.check(s, "a seed") for s in seeds]
         if len(seeds) != len(images):
             raise ShapeError(f"Expected a seed for each of {len(images)} images, not {len(seeds)}.")
-        return self._stack(map(self._draw, images, seeds))
+        batch = np.empty((len(images), *self.shape), np.float32)
+        mode, size = _MODES[self.channels], (self.width, self.height)
+        only_paths = images and all(isinstance(image, str | os.PathLike) for image in images)
+        pixels = plain_pngs(images, mode, size) if only_paths and not self.transforms else None
+        if pixels is not None:
+            batch[:] = self._arranged(pixels, mode)
+            return batch
+        for row, canvas in enumerate(map(self._draw, images, seeds)):
+            batch[row] = self._pixels(canvas)
+        return batch
 
     def trace(self, image: Any, *, seed: Seed = None) -> "TracedImage":
         """Like `load`, and also tell where the transforms moved each point."""
         canvas = self._draw(image, _SEED.check(seed, "`seed`"))
         matrix = functools.reduce(np.matmul, reversed(canvas.moves), np.eye(3))
-        return TracedImage(self._stack([canvas])[0], matrix)
+        return TracedImage(self._pixels(canvas).astype(np.float32, order="C"), matrix)
 
     def _draw(self, source: Any, seed: Seed) -> Canvas:
         random = np.random.default_rng(seed) if seed is not None and self.transforms else None
@@ -110,18 +120,18 @@ class ImageLoader(Config):
         first = next((step for step in self.transforms if step.counts_pixels), self)
         if first is self or (isinstance(first, Resize) and first.probability == 1):
             # Twice the size leaves the filter enough to work on, as in Pillow's `thumbnail`.
-            return 2 * max(first.height, first.width)  # type: ignore[union-attr]
+            return 2 * max(first.height, first.width)
         return None
 
-    def _stack(self, canvases: Iterable[Canvas]) -> Array:
-        data, has_red = bytearray(), []
-        for canvas in canvases:
-            data += canvas.image.tobytes()
-            has_red.append(canvas.image.mode.startswith("RGB"))
-        batch = np.frombuffer(data, np.uint8).reshape(-1, self.height, self.width, self.channels)
-        if self.channel_order == "bgr" and any(has_red):
-            batch[has_red] = batch[has_red][..., SWAP_RED_AND_BLUE[: self.channels]]
-        return np.asarray(batch if self.channels_last else batch.transpose(0, 3, 1, 2), "f4", "C")
+    def _pixels(self, canvas: Canvas) -> Array:
+        pixels = np.frombuffer(canvas.image.tobytes(), np.uint8)
+        return self._arranged(pixels.reshape(self.height, self.width, -1), canvas.image.mode)
+
+    def _arranged(self, pixels: Array, mode: str) -> Array:
+        """Put `(..., height, width, channels)` in the channel order and layout."""
+        if self.channel_order == "bgr" and mode.startswith("RGB"):
+            pixels = pixels[..., SWAP_RED_AND_BLUE[: self.channels]]
+        return pixels if self.channels_last else pixels.swapaxes(-1, -2).swapaxes(-2, -3)
 
 
 @dataclass(frozen=True, eq=False)
