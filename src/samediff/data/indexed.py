@@ -14,6 +14,8 @@ from samediff.data.batches import Batches
 from samediff.data.dataset import DataSet
 from samediff.errors import ConfigError
 
+__all__ = ["DataSetIterator", "IndexedBatches", "shuffled_order"]
+
 
 class IndexedBatches(Batches):
     """Cuts examples into batches. A subclass writes `_take`."""
@@ -75,10 +77,12 @@ class IndexedBatches(Batches):
         return [*map(self._parts, self._splitter(stratify).folds(k))]
 
     def _splitter(self, stratify: bool) -> Splitter:
+        return Splitter(self._drawn(), self._classes, stratify)
+
+    def _drawn(self) -> Array:
+        """The positions in `indices`, in the order in which a split deals them out."""
         order = np.arange(len(self.indices))
-        if self.shuffle:
-            np.random.default_rng(self.seed).shuffle(order)
-        return Splitter(order, self._classes, stratify)
+        return np.random.default_rng(self.seed).permutation(order) if self.shuffle else order
 
     def _parts(self, trains: Array) -> tuple[Self, Self]:
         train, test = self.indices[trains], self.indices[~trains]
