@@ -178,12 +178,15 @@ def test_small_pngs_decoded_together_do_not_affect_each_other(tmp_path, channels
     assert_array_equal(loader.load_all(paths), pixels.transpose(0, 3, 1, 2))
 
 
-@pytest.mark.parametrize("lines", [[0, 7], [0, 7, 9, 7]], ids=["short", "unknown filter"])
-def test_a_bad_png_among_good_ones_is_named(tmp_path, lines):
-    (tmp_path / "good.png").write_bytes(png(1, 2, zlib.compress(bytes(4))))
-    (tmp_path / "bad.png").write_bytes(png(1, 2, zlib.compress(bytes(lines))))
-    with pytest.raises(DataError, match=r"bad\.png"):
-        ImageLoader(2, 1, 1).load_all([tmp_path / "good.png", tmp_path / "bad.png"])
+def test_a_bad_png_among_good_ones_is_named(tmp_path):
+    good = png(1, 2, zlib.compress(bytes([0, 7, 0, 7])))
+    unknown_filter = png(1, 2, zlib.compress(bytes([0, 7, 9, 7])))
+    changed_bits = [good[:n] + bytes([good[n] ^ 4]) + good[n + 1 :] for n in range(len(good) - 12)]
+    (tmp_path / "good.png").write_bytes(good)
+    for bad in (unknown_filter, *changed_bits):
+        (tmp_path / "bad.png").write_bytes(bad)
+        with pytest.raises(DataError, match=r"bad\.png"):
+            ImageLoader(2, 1, 1).load_all([tmp_path / "good.png", tmp_path / "bad.png"])
 
 
 @pytest.mark.parametrize("side", [9000, 10_000, 100_000])

@@ -2,7 +2,7 @@
 
 import io
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
         if isinstance(source, str | os.PathLike):
             with open_to_read(source) as file:
                 if len(data := file.read(SMALL_FILE)) == SMALL_FILE:
-                    return _upright(module.open(file, formats=_FORMATS), at_least)
+                    return _upright(_open(file), at_least)
         elif isinstance(source, bytes | bytearray | memoryview):
             data = bytes(source)
         elif isinstance(source, module.Image):
@@ -67,7 +67,7 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
             )
         if (image := plain_png(data)) is not None:
             return image, image.size
-        return _upright(module.open(io.BytesIO(data), formats=_FORMATS), at_least)
+        return _upright(_open(io.BytesIO(data)), at_least)
     except (SameDiffError, MemoryError):
         raise
     except (module.DecompressionBombError, module.DecompressionBombWarning) as error:
@@ -81,6 +81,14 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
         raise DataError(
             f"Cannot read {name_of(source)}: {reason}. Replace it or remove it."
         ) from error
+
+
+def _open(file: BinaryIO) -> "Image":
+    image: Image = pillow().open(file, formats=_FORMATS)
+    if image.format == "PNG":
+        image.verify()  # Decoding alone skips the checksums, and may give wrong pixels.
+        image = pillow().open(file, formats=["PNG"])
+    return image
 
 
 def _upright(image: "Image", at_least: int | None) -> tuple["Image", Size]:

@@ -16,10 +16,11 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.config import FLAG, Accepts, whole
+from samediff.data._splits import shuffled_order
 from samediff.data.dataset import DataSet
 from samediff.data.images._listing import SUFFIXES, list_images
 from samediff.data.images.loader import ImageLoader
-from samediff.data.indexed import IndexedBatches, shuffled_order
+from samediff.data.indexed import IndexedBatches
 from samediff.errors import DataError, choices
 from samediff.files import PathLike, as_path
 
@@ -112,6 +113,7 @@ class ImageFolder(IndexedBatches):
         return part
 
     def epoch(self, number: int, start: int = 0) -> Iterator[DataSet]:
+        whole(0).check(start, "`start` of epoch")
         rows, size = self.indices, self.batch_size
         if self.shuffle:
             rows = rows[shuffled_order(len(rows), self.seed, number)]
