@@ -11,6 +11,7 @@ from samediff.errors import FileError
 from samediff.files import open_to_read, replacing
 
 _TIMEOUT_SECONDS = 30
+_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,11 @@ def fetch(remote: Remote, subfolder: str) -> Path:
     path = cache_folder() / subfolder / remote.name
     if path.is_file():
         with open_to_read(path) as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == remote.sha256:  # type: ignore[arg-type]
-                return path
+            digest = hashlib.sha256()
+            while block := file.read(_BLOCK):
+                digest.update(block)
+        if digest.hexdigest() == remote.sha256:
+            return path
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -82,7 +86,7 @@ def _blocks(url: str) -> Iterator[bytes]:
 
     try:
         with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-            while block := response.read(1 << 20):
+            while block := response.read(_BLOCK):
                 yield block
     except (OSError, HTTPException) as error:
         if isinstance(error, HTTPError):
