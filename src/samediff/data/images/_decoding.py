@@ -2,13 +2,13 @@
 
 import io
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from samediff.arrays import is_array
 from samediff.data.images._pillow import pillow
-from samediff.data.images._png import plain_png
+from samediff.data.images._png import SMALL_FILE, plain_png
 from samediff.data.images.pictures import to_image
 from samediff.errors import DataError, SameDiffError
 from samediff.files import open_to_read
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 MAX_PIXELS = 80_000_000
 # Pillow knows more, but opens some of those by running another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
-_READ_WHOLE = 1 << 16
 _ORIENTATION = 0x0112
 _TURNS = {
     2: "FLIP_LEFT_RIGHT",
@@ -53,8 +52,8 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
     try:
         if isinstance(source, str | os.PathLike):
             with open_to_read(source) as file:
-                if len(data := file.read(_READ_WHOLE)) == _READ_WHOLE:
-                    return _upright(module.open(file, formats=_FORMATS), at_least)
+                if len(data := file.read(SMALL_FILE)) == SMALL_FILE:
+                    return _upright(_open(file), at_least)
         elif isinstance(source, bytes | bytearray | memoryview):
             data = bytes(source)
         elif isinstance(source, module.Image):
@@ -68,7 +67,7 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
             )
         if (image := plain_png(data)) is not None:
             return image, image.size
-        return _upright(module.open(io.BytesIO(data), formats=_FORMATS), at_least)
+        return _upright(_open(io.BytesIO(data)), at_least)
     except (SameDiffError, MemoryError):
         raise
     except (module.DecompressionBombError, module.DecompressionBombWarning) as error:
@@ -82,6 +81,14 @@ def decode(source: Any, *, at_least: int | None = None) -> tuple["Image", Size]:
         raise DataError(
             f"Cannot read {name_of(source)}: {reason}. Replace it or remove it."
         ) from error
+
+
+def _open(file: BinaryIO) -> "Image":
+    image: Image = pillow().open(file, formats=_FORMATS)
+    if image.format == "PNG":
+        image.verify()  # Decoding alone skips the checksums, and may give wrong pixels.
+        image = pillow().open(file, formats=["PNG"])
+    return image
 
 
 def _upright(image: "Image", at_least: int | None) -> tuple["Image", Size]:
