@@ -9,6 +9,7 @@ import pytest
 import samediff
 from benchmarks import streaming
 from samediff.cli import _lessons
+from samediff.data import TransformProcess
 from samediff.data.encoding import encoder
 
 
@@ -48,6 +49,19 @@ def test_train_says_what_it_did_with_each_column(run, trained):
         assert said in result.err
     assert result.figure("Accuracy") > 0.9
     assert "city: a category of 3 values" in run("inspect", model).out
+
+
+def test_a_process_and_an_encoder_are_files_of_their_own(run, trained, tmp_path):
+    process = TransformProcess({"a": "int", "b": "text"}).drop("b")
+    for value, said in ((process, "to ['a']"), (samediff.load(trained[0]).preprocessing, "city:")):
+        samediff.save(value, path := tmp_path / "steps.json")
+        assert samediff.load(path) == value
+        assert said in run("inspect", path).out
+
+
+def test_inspect_reads_datavecs_json(run, fixtures):
+    path = next(x for x in (fixtures / "datavec").rglob("*.json") if "actionList" in x.read_text())
+    assert "DataVec transform process" in run("inspect", path).out
 
 
 def test_predict_needs_only_the_model_and_raw_rows(run, write, trained):

@@ -6,7 +6,7 @@ import numpy as np
 
 from samediff import DataSet, SameDiff
 from samediff.cli._sizes import example_shapes
-from samediff.data import Normalizer
+from samediff.data import Normalizer, TransformProcess
 from samediff.data.dataset import PARTS, each
 from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.errors import UnsupportedError
@@ -20,7 +20,7 @@ from samediff.nn.snapshot import Snapshot
 from samediff.nn.summary import summary
 from samediff.nn.working_state import listed
 
-_OURS = (content.NATIVE, content.EVALUATION, content.PREPROCESSING)
+_OURS = (content.NATIVE, content.EVALUATION, content.PREPROCESSING, content.PROCESS)
 
 
 class Description(NamedTuple):
@@ -35,7 +35,7 @@ class Description(NamedTuple):
 def describe(path: str, weights: str | None = None) -> Description:
     """Describe a file, even one whose network needs classes that samediff lacks."""
     with content.opened(path) as found:
-        for_java = found.format not in (*_OURS, *content.IMPORTED)
+        for_java = found.format not in (*_OURS, *content.IMPORTED, content.DATAVEC)
         try:
             saved = found.read(
                 **content.options(found.format, f"`inspect` of {path}", weights=weights)
@@ -150,6 +150,8 @@ def _value(value: Any) -> Description:
     facts = {"type": type(value).__name__}
     if isinstance(value, Preprocessing):
         return Description(_preprocessing(value)[0], facts, {})
+    if isinstance(value, TransformProcess):
+        return Description(repr(value), facts, {})
     if isinstance(value, Normalizer):
         return Description(repr(value), facts, {"normalizer": normalizers.to_json(value)})
     return Description(str(value), facts | {"examples": value.count}, {})

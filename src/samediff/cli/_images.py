@@ -41,7 +41,9 @@ def loader_of(model: Model) -> ImageLoader:
     source, loader = model.source, model.net.preprocessing
     if isinstance(loader, ImageLoader):
         return loader
-    if not (isinstance(source, nn.ImageInput) and source.height and source.width and source.channels):
+    if not (
+        isinstance(source, nn.ImageInput) and source.height and source.width and source.channels
+    ):
         raise UnsupportedError(
             f"The data is images, but the model takes {source}, and has no ImageLoader. "
             "Give it data of the kind that it was trained on, or set `net.preprocessing` in Python."

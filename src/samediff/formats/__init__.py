@@ -10,7 +10,7 @@ import numpy as np
 
 from samediff.arrays import as_array, is_array
 from samediff.config import one_of
-from samediff.data import DataSet, Normalizer
+from samediff.data import DataSet, Normalizer, TransformProcess
 from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.errors import ConfigError, UnsupportedError
 from samediff.evaluation._base import BaseEvaluation
@@ -46,8 +46,8 @@ def load(
 
     A model of samediff, DL4J, Keras, ONNX or TensorFlow gives a `MultiLayerNetwork`, a
     `ComputationGraph` or a `SameDiff`. DL4J's other files give an array,
-    a `DataSet`, a normalizer or an evaluation. A `.preprocessing.json` gives what
-    `net.preprocessing` takes.
+    a `DataSet`, a normalizer, an evaluation or a `TransformProcess`. A `.preprocessing.json` gives
+    what `net.preprocessing` takes.
 
     `classes` has a function for each of your own Java classes in a DL4J network. It gets the
     object's JSON, and returns the layer, activation or loss that stands in for it.
@@ -182,6 +182,8 @@ def _writer(value: Any, dtype: str | None) -> tuple[str, str, Callable[[Any], by
         return "An evaluation", ".json", lambda result: result.to_json().encode()
     if isinstance(value, Preprocessing):
         return "Preprocessing", ".json", preprocessing.to_bytes
+    if isinstance(value, TransformProcess):
+        return "A TransformProcess", ".json", lambda process: process.to_json().encode()
     if is_array(value):
         return "An array", ".bin", _array_bytes
     raise ConfigError(

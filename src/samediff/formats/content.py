@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from samediff import evaluation
 from samediff.arrays import Array
+from samediff.data.transforms import TransformProcess, document
 from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, open_to_read
 from samediff.formats import dl4j, flat_graph, keras, native, onnx, preprocessing, tensorflow
 from samediff.formats.archive import Archive, LooseFiles, blaming, open_archive
-from samediff.formats.dl4j import datasets, evaluations, java_objects, normalizer
+from samediff.formats.dl4j import datasets, datavec, evaluations, java_objects, normalizer
 from samediff.formats.dl4j.binary import Reader, starts_array
 
 NATIVE, ZIP, CONFIGURATION = "native file", "DL4J zip", "DL4J configuration"
@@ -21,7 +22,7 @@ FLAT_GRAPH = "SameDiff FlatBuffers"
 ARRAY, NORMALIZER = "ND4J array", "DL4J normalizer"
 DATA_SET, MULTI_DATA_SET = "DL4J DataSet", "DL4J MultiDataSet"
 EVALUATION, DL4J_EVALUATION = "evaluation", "DL4J evaluation"
-PREPROCESSING = "preprocessing"
+PREPROCESSING, PROCESS, DATAVEC = "preprocessing", "transform process", "DataVec transform process"
 KERAS, ONNX, TENSORFLOW = "Keras model", "ONNX model", "TensorFlow graph"
 IMPORTED = (KERAS, ONNX, TENSORFLOW)
 
@@ -114,6 +115,11 @@ def _json_content(path: PathLike) -> Content:
         data = LooseFiles(path, {"": path}).json("")
     if "confs" in data or "vertices" in data:
         return Content(CONFIGURATION, partial(dl4j.read, archive := dl4j.loose(path)), archive)
+    if datavec.is_process(data):
+        return Content(DATAVEC, blaming(path, path)(partial(datavec.read, data)))
+    if data.get("format") == document.FORMAT:
+        read_process = partial(TransformProcess.from_json, json.dumps(data))
+        return Content(PROCESS, blaming(path, path)(read_process))
     if "class_name" in data:
         return Content(KERAS, partial(keras.read, path))
     if "@class" in data:

@@ -211,10 +211,7 @@ class Category(Column):
         places = _positions(cells, self.values)
         if places.null_count() == cells.null_count():
             return places
-        found, known = (
-            spelled_alike(x)
-            for x in (cells, pl.Series(self.values, dtype=pl.String))
-        )
+        found, known = (spelled_alike(x) for x in (cells, pl.Series(self.values, dtype=pl.String)))
         return places.zip_with(places.is_not_null(), _positions(found, known.to_list()))
 
 
@@ -260,7 +257,8 @@ def days(cells: pl.Series) -> pl.Series:
 
 
 def _loose(cells: pl.Series) -> pl.Series:
-    return cells.str.normalize("NFKC").str.to_lowercase().str.strip_chars()
+    is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
+    return (cells if is_ascii else cells.str.normalize("NFKC")).str.to_lowercase().str.strip_chars()
 
 
 def _positions(cells: pl.Series, values: tuple[str, ...] | list[str]) -> pl.Series:

@@ -153,8 +153,8 @@ class Profile:
         return repeats <= 0.05 * (total if self._values.is_whole else len(counts))
 
     def _is_prose(self) -> bool:
-        """Sentences are, and so are a few words that seldom come in the same way."""
+        """Sentences are, unless a few are all there is. So are a few words that seldom repeat."""
         total, distinct = self._values.total, self._values.table.height
         length = self._words_in_all / max(total, 1)
         varied = distinct > min(max(total / 4, _FEWEST_IDENTIFIERS), MOST_CATEGORIES)
-        return length >= 3 or (length >= 1.5 and varied)
+        return (length >= 3 and distinct > min(total / 2, 10)) or (length >= 1.5 and varied)
