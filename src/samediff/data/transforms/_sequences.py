@@ -134,9 +134,9 @@ def merge_sequences(state: State, *, table: str, order_by: Names) -> State:
 
 
 def split_text(state: State, *, column: str, separator: str) -> State:
-    words = _text.words(state.evaluate(col(column)), separator).alias(column)
-    frame = state.frame.with_columns(words).filter(named(column).list.len() > 0)
-    frame = frame.explode(named(column))
+    words = _text.words(state.evaluate(col(column)), separator).alias(TEMPORARY)
+    frame = state.frame.with_columns(words).filter(pl.col(TEMPORARY).list.len() > 0)
+    frame = frame.explode(TEMPORARY).with_columns(pl.col(TEMPORARY).alias(column)).drop(TEMPORARY)
     return state.reshaped(frame, [column]).having(frame, {**state.schema, column: types.TEXT})
 
 

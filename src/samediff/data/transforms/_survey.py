@@ -49,8 +49,12 @@ def _is_blank(name: str, dtype: pl.DataType) -> pl.Expr:
 def _measure(x: pl.Expr, column: Column) -> pl.Expr:
     """The number that statistics describe."""
     measures = {
-        "int": x, "float": pl.when(x.is_finite()).then(x), "time": x.dt.epoch("ms"),
-        "text": x.str.len_chars(), "vector": x.list.len(), "bytes": x.bin.size(),
+        "int": x,
+        "float": pl.when(x.is_finite()).then(x),
+        "time": x.dt.epoch("ms"),
+        "text": x.str.len_chars(),
+        "vector": x.list.len(),
+        "bytes": x.bin.size(),
     }
     return measures.get(column.type, pl.repeat(None, pl.len())).cast(pl.Float64)
 
@@ -61,8 +65,8 @@ def _facts(frame: pl.LazyFrame, name: str, column: Column) -> pl.LazyFrame:
         x = pl.when(x.str.strip_chars() != "").then(x)
     value, number = Value(x, column), _measure(x, column)
     held = x if column.nan else value.present
-    tally = x.drop_nulls().alias("value").value_counts(name="count")
-    ranked = tally.sort_by(tally.struct["count"], tally.struct["value"], descending=[True, False])
+    tally = x.drop_nulls().sort().rle()  # Unlike `value_counts`, in the same order at each use.
+    ranked = tally.sort_by(tally.struct["len"], descending=True, maintain_order=True)
     is_label = column.type in (*types.TEXTS, "bool")
     return frame.select(
         rows=pl.len(),
@@ -115,5 +119,5 @@ def _described(
         distinct=facts["distinct"],
         statistics={key: shown(facts[key]) for key in keys if facts[key] is not None},
         histogram=tuple((edges[i], edge, counts.get(i, 0)) for i, edge in enumerate(edges[1:])),
-        commonest={entry["value"]: entry["count"] for entry in facts["commonest"] or ()},
+        commonest={entry["value"]: entry["len"] for entry in facts["commonest"] or ()},
     )

@@ -57,7 +57,7 @@ def _encoded_fields(fields: Any) -> dict[str, Any]:
     return {name: _encoded(value) for name, value in fields.items()}
 
 
-def _decoded_fields(fields: dict[str, Any]) -> dict[str, Any]:
+def _decoded_fields(fields: Any) -> dict[str, Any]:
     return {name: _decoded(value) for name, value in fields.items()}
 
 

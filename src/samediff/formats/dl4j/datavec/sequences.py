@@ -53,7 +53,7 @@ def _split_by_length(p: Process, c: Json) -> Process:
     x, most = col(next(iter(p.schema))), c["maxSequenceLength"]
     if not c["equalSplits"]:
         return p.split_sequences(x.position() % most == 0)
-    # DataVec takes the number of parts for their length, and saved models rely on it.
+    # DataVec takes the number of parts for their length.
     length = (x.size() > most).choose((x.size() + most - 1) // most, most)
     return p.split_sequences(x.position() % length == 0)
 

@@ -42,7 +42,7 @@ _NANOSECONDS = {
     "DAYS": 86_400 * 10**9,
     **{unit: count * 10**6 for unit, count in _MILLISECONDS.items()},
 }
-_COMPARISONS = {
+_COMPARISONS: dict[str, Callable[[Any, Any], Expression]] = {
     "LessThan": operator.lt,
     "LessOrEqual": operator.le,
     "Equal": operator.eq,
@@ -103,6 +103,7 @@ def milliseconds(count: int, unit: str | None) -> int:
 def cell(data: Json, like: Column) -> Expression:
     """A `Writable` as a constant of a column's type."""
     name, fields = unwrapped(data)
+    value: object
     if name == "Text":
         value = base64.b64decode(fields["bytes"])[: fields["length"]].decode() or None
     elif name == "NullWritable":
@@ -131,7 +132,9 @@ def is_valid(name: str, schema: Schema) -> Expression:
     return (col(name).fill_missing("") if schema[name].type == "text" else col(name)).is_valid()
 
 
-def _compared(x: Expression, fields: Json, read: Callable[[Any], Any], key: str = "value") -> Any:
+def _compared(
+    x: Expression, fields: Json, read: Callable[[Any], Any], key: str = "value"
+) -> Expression:
     if fields["op"] in _COMPARISONS:
         return _COMPARISONS[fields["op"]](x, read(fields[key]))
     inside = x.is_in([*map(read, fields["set"])])
