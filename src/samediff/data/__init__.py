@@ -34,6 +34,7 @@ __all__ = [
     "Normalizer",
     "Records",
     "Schema",
+    "Standardizer",
     "TransformProcess",
     "analyze",
     "col",
