@@ -15,7 +15,7 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import data, evaluation, graph, kernels, nn, ops, train
+    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, train
     from samediff.data import DataSet
     from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
@@ -35,6 +35,7 @@ __all__ = [
     "SameDiffError",
     "ShapeError",
     "UnsupportedError",
+    "arrays",
     "data",
     "evaluation",
     "graph",

@@ -10,11 +10,13 @@ _REQUIRED = ("samediff", "jax", "jaxlib", "numpy", "polars", "safetensors")
 _EXTRAS = {
     "draw": "pygraphviz",
     "fb": "flatbuffers",
+    "images": "pillow",
     "keras": "h5py",
     "onnx": "onnx",
     "plots": "matplotlib",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
+    "yaml": "pyyaml",
 }
 _OPTIONAL = ("keras", "mlxtend", "onnxruntime", "scikit-learn", "torch")
 

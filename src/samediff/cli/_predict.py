@@ -1,6 +1,5 @@
 """`samediff predict`."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -33,15 +32,16 @@ def predict(
     """Write MODEL's predictions for DATA as CSV, a row for each example."""
     from samediff.cli._data import Data
     from samediff.cli._model import open_model
+    from samediff.data.tables import csv_bytes
 
     if out is not None:
         check_out(out, model, *data)
     tables = _tables(open_model(model), Data(data, label, day_first, decimal))
     first = next(tables)
     with nullcontext(sys.stdout.buffer) if out is None else replacing(out) as file:
-        file.write(first.write_csv().encode())
+        file.write(csv_bytes(first))
         for table in tables:
-            file.write(table.write_csv(include_header=False).encode())
+            file.write(csv_bytes(table, header=False))
         file.flush()
 
 
@@ -55,7 +55,7 @@ def _tables(predictor: "Model", data: "Data") -> Iterator["pl.DataFrame"]:
     if data.kind == _data.IMAGES:
         for images, files in _images.loose(data, predictor):
             # A file's name need not be valid Unicode.
-            names = [_as_text(file).encode(errors="backslashreplace").decode() for file in files]
+            names = [file.encode(errors="backslashreplace").decode() for file in files]
             yield _table(predictor.outputs(images), predictor).with_columns(file=pl.Series(names))
         return
     done = 0
@@ -82,18 +82,8 @@ def _table(values: "Array", predictor: "Model") -> "pl.DataFrame":
         values = np.hstack([1 - values, values])
     if predictor.multi_label:
         texts = (";".join(compress(class_names, row)) for row in values > 0.5)
-        chosen = pl.Series("prediction", map(_as_text, texts))
+        chosen = pl.Series("prediction", texts)
     else:
-        chosen = pl.Series("prediction", map(_as_text, class_names)).gather(values.argmax(1))
+        chosen = pl.Series("prediction", class_names).gather(values.argmax(1))
     table = pl.DataFrame(values, [f"p_{name}" for name in class_names], orient="row")
     return table.insert_column(0, chosen)
-
-
-def _as_text(name: str) -> str:
-    """Keep a spreadsheet from running `name` as a formula.
-
-    >>> [_as_text(name) for name in ["=1+1", "-1", "-x", "cat"]]
-    ["'=1+1", '-1', "'-x", 'cat']
-    """
-    is_number = re.fullmatch(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", name)
-    return f"'{name}" if re.match(r"\s*[-+=@]|[\t\r]", name) and not is_number else name

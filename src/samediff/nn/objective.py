@@ -79,7 +79,7 @@ def shaped(
     if (length := architecture.defaults.tbptt) is None or not pieces.has_sequences(architecture):
         if lasting or not lengthen.applies:
             return feed
-        return replace(feed, batches=lambda epoch: map(lengthen, whole(epoch)))
+        return feed.map(lengthen)
 
     def in_pieces(batch: Batch) -> Iterator[Batch]:
         parts = [*pieces.cut(architecture, batch, length)]
