@@ -11,7 +11,7 @@ from samediff.nn.order import ancestors
 
 _PASSING = "FrozenLayerWithBackprop"
 _HOLDERS = ("layer", "underlying", "fwd", "bwd")
-_STILL = write_updater(train.NoOp())
+_STILL = write_updater(train.NoOp())  # type: ignore[call-arg]
 
 
 def thawed(java: Json) -> tuple[Json, bool]:
@@ -71,7 +71,7 @@ def _wrapped(kind: str, key: str, layer: Json) -> Json:
 
 def _idle(java: Json) -> Json:
     """DL4J would go on applying the momentum and the penalties of a layer with no gradient."""
-    none = {"biasUpdater": None, "regularization": [], "regularizationBias": []}
+    none: Json = {"biasUpdater": None, "regularization": [], "regularizationBias": []}
     none |= dict.fromkeys(("iupdater", "updater"), _STILL)
     inner = {key: _idle(java[key]) for key in _HOLDERS if isinstance(java.get(key), dict)}
     return java | {key: value for key, value in none.items() if key in java} | inner
