@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
 from samediff import ComputationGraph, DataSet, MultiLayerNetwork, config, nn
-from samediff.data import Standardizer
+from samediff.data import Standardizer, TableEncoder  # noqa: F401, for its settings
 
 SAMPLES = Path(__file__).parent / "samples"
 both_formats = pytest.mark.parametrize("suffix", [".samediff", ".zip"])

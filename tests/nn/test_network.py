@@ -119,7 +119,7 @@ def test_predict_goes_from_raw_columns_to_names():
     assert net.predict([[14, 0], [16, 0]]).tolist() == [0, 1]
     net.class_names, net.feature_names = ["low", "high"], ["a", "b"]
     assert net.predict(pl.DataFrame({"b": [99, 0], "a": [14, 16]})).tolist() == ["low", "high"]
-    with pytest.raises(DataError, match=r"needs the columns \['a'\]"):
+    with pytest.raises(DataError, match="model needs: 'a'"):
         net.predict(pl.DataFrame({"b": [1]}))
     with pytest.raises(DataError, match="NaN for example 1"):
         net.predict([[1, 1], [np.nan, 1]])

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.table import Table
@@ -32,16 +32,6 @@ def say_facts(facts: Iterable[tuple[str, object]]) -> None:
     with console.capture() as captured:
         console.print(table)
     print(re.sub(r"(?m) +$", "", captured.get()), end="", flush=True)
-
-
-def listing(names: Sequence[str], *, limit: int = 12) -> str:
-    """Join `names`, up to `limit` of them.
-
-    >>> listing("abcde", limit=3)
-    'a, b, c and 2 more'
-    """
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def visible(text: str) -> str:

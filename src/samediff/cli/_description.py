@@ -6,8 +6,9 @@ import numpy as np
 
 from samediff import DataSet, SameDiff
 from samediff.cli._sizes import example_shapes
-from samediff.data import Normalizer
+from samediff.data import Normalizer, TransformProcess
 from samediff.data.dataset import PARTS, each
+from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.errors import UnsupportedError
 from samediff.evaluation._report import table
 from samediff.formats import content, normalizers
@@ -18,6 +19,8 @@ from samediff.nn.architecture import type_name
 from samediff.nn.snapshot import Snapshot
 from samediff.nn.summary import summary
 from samediff.nn.working_state import listed
+
+_OURS = (content.NATIVE, content.EVALUATION, content.PREPROCESSING, content.PROCESS)
 
 
 class Description(NamedTuple):
@@ -32,7 +35,7 @@ class Description(NamedTuple):
 def describe(path: str, weights: str | None = None) -> Description:
     """Describe a file, even one whose network needs classes that samediff lacks."""
     with content.opened(path) as found:
-        for_java = found.format not in (content.NATIVE, content.EVALUATION, *content.IMPORTED)
+        for_java = found.format not in (*_OURS, *content.IMPORTED, content.DATAVEC)
         try:
             saved = found.read(
                 **content.options(found.format, f"`inspect` of {path}", weights=weights)
@@ -59,6 +62,7 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
         "iteration": saved.iteration,
         "epoch": saved.epoch,
         "normalizer": saved.normalizer and type(saved.normalizer).__name__,
+        "preprocessing": saved.preprocessing and type(saved.preprocessing).__name__,
         "feature_names": saved.feature_names,
         "label_name": saved.label_name,
         "class_names": saved.class_names,
@@ -80,8 +84,9 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
         "outputs": architecture.outputs,
         "layers": layers,
     }
+    text = "\n\n".join([summary(architecture), *_preprocessing(saved.preprocessing)])
     if archive is None:
-        return Description(summary(architecture), facts, details)
+        return Description(text, facts, details)
     java = java_lines.for_network(
         archive,
         architecture.inputs,
@@ -91,7 +96,13 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
         dtype=architecture.dtype,
         normalizer=saved.normalizer,
     )
-    return Description(summary(architecture), facts, details, java)
+    return Description(text, facts, details, java)
+
+
+def _preprocessing(found: Preprocessing | None) -> list[str]:
+    if found is None:
+        return []
+    return [found.summary() if isinstance(found, Encoder) else repr(found)]
 
 
 def _outlined(archive: Archive, error: UnsupportedError) -> Description:
@@ -137,6 +148,10 @@ def _value(value: Any) -> Description:
         }
         return Description("", {"examples": len(value), **shapes}, {})
     facts = {"type": type(value).__name__}
+    if isinstance(value, Preprocessing):
+        return Description(_preprocessing(value)[0], facts, {})
+    if isinstance(value, TransformProcess):
+        return Description(repr(value), facts, {})
     if isinstance(value, Normalizer):
         return Description(repr(value), facts, {"normalizer": normalizers.to_json(value)})
     return Description(str(value), facts | {"examples": value.count}, {})

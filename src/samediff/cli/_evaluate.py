@@ -1,12 +1,20 @@
 """`samediff evaluate`."""
 
-from samediff.cli._arguments import Data, Label, ModelPath
+from samediff.cli._arguments import DayFirst, Decimal, Label, ModelPath, Paths
 from samediff.cli._console import say
 
 
-def evaluate(model: ModelPath, data: Data, label: Label = None) -> None:
+def evaluate(
+    model: ModelPath,
+    data: Paths,
+    label: Label = None,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
+) -> None:
     """Compare MODEL's predictions with the labels in DATA."""
+    from samediff.cli._data import Data
     from samediff.cli._model import open_model
+    from samediff.cli._reading import parts
 
     judged = open_model(model)
-    say(judged.evaluate(judged.dataset(judged.read(data, label, labelled=True))))
+    say(judged.evaluate(parts(judged, Data(data, label, day_first, decimal), labelled=True)))
