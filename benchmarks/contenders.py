@@ -105,6 +105,7 @@ class Process:
         own = {
             "OMP_NUM_THREADS": CORES,
             "SAMEDIFF_CACHE": cache or case.folder / "cache",
+            "SAMEDIFF_COMPILE_CACHE": "on" if cache else "off",
             "PYTHONDONTWRITEBYTECODE": "",  # An installed package has its bytecode.
         }
         self._child = subprocess.Popen(

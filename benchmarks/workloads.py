@@ -8,7 +8,6 @@ import numpy as np
 from benchmarks.case import LEARNING_RATE
 from samediff import ComputationGraph, DataSet, nn, train
 from samediff.nn.inputs import extents
-from samediff.nn.layers.multi_head import MultiHeadAttention
 
 
 class Layers(dict[str, tuple]):
@@ -67,7 +66,7 @@ class Workload:
                     # Forward and two gradients, of which the data needs none.
                     passes = 2 if "x" in sources and key not in ("RW", "Wo") else 3
                     multiply_adds += passes * positions * math.prod(param.shape)
-            if isinstance(layer, MultiHeadAttention):
+            if isinstance(layer, nn.MultiHeadAttention):
                 multiply_adds += 3 * 2 * positions**2 * layer.heads * layer.key_size
         return 2 * self.batch * multiply_adds
 
@@ -139,7 +138,7 @@ def transformer(*, depth=2, length=128) -> Workload:
 
     x = "x"
     for _ in range(depth):
-        x = add_and_norm(x, layers.add(MultiHeadAttention(4, 64), x, x, x))
+        x = add_and_norm(x, layers.add(nn.MultiHeadAttention(4, 64), x, x, x))
         layers.add(nn.Dense(1024, activation="relu"))
         x = add_and_norm(x, layers.add(nn.Dense(256)))
     layers.add(nn.RnnOutput(77))

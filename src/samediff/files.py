@@ -17,6 +17,13 @@ class _MissingFileError(FileError, FileNotFoundError):
     """So that `except FileNotFoundError` works as it does for `open`."""
 
 
+def cache_folder() -> Path:
+    """Where downloads and compiled programs are kept."""
+    if chosen := os.environ.get("SAMEDIFF_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "samediff")
+
+
 def as_path(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ConfigError(f"Expected the path of a file, but got {path!r}. Pass text or a Path.")

@@ -33,20 +33,26 @@ def test_winograd_with_bias_shortcut_and_relu(on_each_library, shape, outputs, p
     def theirs(x, w, b, shortcut):
         return (torch_conv(x, w, padding) + b + shortcut).relu()
 
-    wanted, handlers = by_torch(torch, theirs, x, w, b, shortcut), ["winograd", "winograd_dw", "column_sums"]
+    wanted, handlers = (
+        by_torch(torch, theirs, x, w, b, shortcut),
+        ["winograd", "winograd_dw", "column_sums"],
+    )
     for got in on_each_library(with_gradients(ours), x, w, b, shortcut, handlers=handlers):
         assert_same(got, wanted)
 
 
 @pytest.mark.parametrize(
-    ("channels", "multiplier", "stride", "dilation"), [(119, 1, (1, 1), (1, 1)), (3, 2, (2, 3), (2, 1))]
+    ("channels", "multiplier", "stride", "dilation"),
+    [(119, 1, (1, 1), (1, 1)), (3, 2, (2, 3), (2, 1))],
 )
 def test_depthwise(on_each_library, channels, multiplier, stride, dilation):
     padding, settings = ((2, 0), (1, 3)), {"stride": stride, "dilation": dilation}
     x, w = draws((3, 13, 10, channels), (3, 2, channels, multiplier))
 
     def ours(x, w):
-        return ops.nn.relu6(ops.cnn.depthwise_conv2d(x, w, padding=padding, channels_last=True, **settings))
+        return ops.nn.relu6(
+            ops.cnn.depthwise_conv2d(x, w, padding=padding, channels_last=True, **settings)
+        )
 
     def theirs(x, w):
         return F.relu6(torch_conv(x, w.reshape(3, 2, 1, -1), padding, groups=channels, **settings))
@@ -71,9 +77,16 @@ def test_batch_norm_far_from_zero(on_each_library, after):
     def theirs(x, gamma, beta):
         y = F.batch_norm(x.flatten(0, 1), None, None, gamma, beta, training=True).view(x.shape)
         y = y + torch.tensor(shortcut) if after.startswith("shortcut") else y
-        return y if after == "nothing" else y.relu(), x.detach().mean((0, 1)), x.detach().var((0, 1), correction=0)
+        return (
+            y if after == "nothing" else y.relu(),
+            x.detach().mean((0, 1)),
+            x.detach().var((0, 1), correction=0),
+        )
 
-    wanted, handlers = by_torch(torch, theirs, x, gamma, beta), ["moments", "scale", "batch_norm_backward"]
+    wanted, handlers = (
+        by_torch(torch, theirs, x, gamma, beta),
+        ["moments", "scale", "batch_norm_backward"],
+    )
     for got in on_each_library(with_gradients(ours), x, gamma, beta, handlers=handlers):
         assert_same(got, wanted, 3e-5)
 
@@ -83,7 +96,9 @@ def torch_lstm(x, w, rw, b, h, c, peepholes=None, *, mask):
     outputs = []
     for t in range(x.shape[1]):
         candidate, forget, output, update = (x[:, t] @ w + h @ rw + b).chunk(4, dim=1)
-        c = (forget + c * peep[:, 0]).sigmoid() * c + (update + c * peep[:, 2]).sigmoid() * candidate.tanh()
+        c = (forget + c * peep[:, 0]).sigmoid() * c + (
+            update + c * peep[:, 2]
+        ).sigmoid() * candidate.tanh()
         h = (output + c * peep[:, 1]).sigmoid() * c.tanh()
         if mask is not None:
             h, c = (y * torch.as_tensor(mask)[:, t, None] for y in (h, c))
@@ -117,7 +132,9 @@ def test_lstm(on_each_library, units, extras):
 def test_lstm_gives_the_gradient_of_its_mask():
     operands = *lstm_operands(2, 3, 4), *draws((2, 3))
     wanted = by_torch(torch, lambda *x: torch_lstm(*x[:-1], mask=x[-1]), *operands)
-    assert_same(jax.jit(with_gradients(lambda *x: our_lstm(*x[:-1], mask=x[-1])))(*operands), wanted)
+    assert_same(
+        jax.jit(with_gradients(lambda *x: our_lstm(*x[:-1], mask=x[-1])))(*operands), wanted
+    )
 
 
 def _both_layers(x, *weights, lstm, norm):
@@ -127,10 +144,16 @@ def _both_layers(x, *weights, lstm, norm):
 
 def test_second_derivatives_and_mapping_of_lstm_and_batch_norm():
     def ours(*x):
-        return _both_layers(*x, lstm=our_lstm, norm=lambda *x: ops.nn.batch_norm_training(*x, axis=-1)[0])
+        return _both_layers(
+            *x, lstm=our_lstm, norm=lambda *x: ops.nn.batch_norm_training(*x, axis=-1)[0]
+        )
 
     def theirs(*x):
-        return _both_layers(*x, lstm=torch_lstm, norm=lambda y, *x: F.batch_norm(y.flatten(0, 1), None, None, *x, training=True))
+        return _both_layers(
+            *x,
+            lstm=torch_lstm,
+            norm=lambda y, *x: F.batch_norm(y.flatten(0, 1), None, None, *x, training=True),
+        )
 
     def derivatives(*x):
         gradient = jax.grad(ours, range(len(x)))

@@ -1,6 +1,7 @@
 """The `samediff` command. Subcommands import what they need when they run, so help is quick."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -53,6 +54,8 @@ def _warning_text(message: object, *_: object, **__: object) -> str:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command on `arguments`, or on those of the process, and return its exit status."""
+    if arguments is None:  # The process is the command's own.
+        os.environ.setdefault("SAMEDIFF_COMPILE_CACHE", "on")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not fit the encoding.
     usual, warnings.formatwarning = warnings.formatwarning, _warning_text

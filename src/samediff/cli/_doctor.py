@@ -40,6 +40,7 @@ def doctor() -> None:
             ("Devices", ", ".join(f"{d.device_kind} {d.id}" for d in jax.devices())),
             ("Kernels", lowering),
             ("Allocator", status.allocator),
+            ("Compile cache", status.compile_cache),
             ("Extras", "\n".join(map(_extra, _EXTRAS))),
             ("Java", "\n".join(f"{x} {find(x) or 'not found'}" for x in ("java", "mvn"))),
             ("Optional", "\n".join(f"{name} {_version(name)}" for name in _OPTIONAL)),

@@ -1,14 +1,13 @@
 """Files that are downloaded once, and checked against their checksum at every use."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from samediff.errors import FileError
-from samediff.files import open_to_read, replacing
+from samediff.files import cache_folder, open_to_read, replacing
 
 _TIMEOUT_SECONDS = 30
 _BLOCK = 1 << 20
@@ -26,12 +25,6 @@ class Remote:
 
 class _BadDownloadError(Exception):
     """The fault is the server's or the network's, so another mirror may do."""
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("SAMEDIFF_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "samediff")
 
 
 def fetch(remote: Remote, subfolder: str) -> Path:

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from samediff import kernels
 from samediff.graph import fusion, gradients
 from samediff.graph.lowering import Lowering
 from samediff.graph.model import Value
@@ -83,6 +84,7 @@ class _Stage:
         backward = (step.node for step in routine.steps if step.node.op == "gradient")
         options = fusion.compiler_options(x for node in backward for x in gradients.losses(node))
         self._compiled = jax.jit(self._run, static_argnums=(0, 1), compiler_options=options)
+        self._tuned = kernels.jit(self._run, static_argnums=(0, 1), compiler_options=options)
 
     def __call__(self, env: Env, key: Tensor, training: bool) -> Env:
         known = (np.asarray(env[value]) for value in self.routine.known)
@@ -91,8 +93,10 @@ class _Stage:
         if self.routine.eager:
             with jax.disable_jit():
                 results, fault = self._run(*arguments)
-        else:
+        elif any(isinstance(x, jax.core.Tracer) for x in arguments[2]):  # It may be differentiated.
             results, fault = self._compiled(*arguments)
+        else:
+            results, fault = self._tuned(*arguments)
         raise_fault(fault, self._problems)
         return dict(zip(self.routine.results, results, strict=True))
 

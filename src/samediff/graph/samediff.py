@@ -22,6 +22,7 @@ from samediff.graph.model import Value
 from samediff.graph.training import Training, losses_of, trained
 from samediff.ops.table import is_float
 from samediff.train import History, Listener, Updater, WeightDecay, feed, loop
+from samediff.train.mode import Devices, Mode, Precision
 from samediff.train.rule import rule_fields
 from samediff.train.schedules import Clock
 from samediff.train.step import seed_or_random
@@ -156,6 +157,8 @@ class SameDiff(Building):
         listeners: Iterable[Listener] = (),
         progress: bool | None = None,
         resume: bool = False,
+        devices: Devices = None,
+        precision: Precision = "full",
     ) -> History:
         """Minimize the sum of the losses on a `DataSet`, or on an iterable of them.
 
@@ -163,6 +166,7 @@ class SameDiff(Building):
         the updater (at first Adam) and the regularization, which applies to every variable, are
         kept for later calls and saved. The other arguments are those of a network's `fit`.
         """
+        mode = Mode.of(devices, precision)
         wiring = self._wired(
             features=features, labels=labels, features_mask=features_mask, labels_mask=labels_mask
         )
@@ -183,7 +187,7 @@ class SameDiff(Building):
         recent = RecentBatches(trainer.iteration)
         batches.before_step = partial(self._examine, trainer) if self.debug else recent.add
         try:
-            return loop.fit(self, trainer, batches, listeners, progress, resume)
+            return loop.fit(self, trainer, batches, listeners, progress, resume, mode)
         except NumericalError as error:
             if not self.debug:
                 self._explain(error, recent.at(trainer.iteration), trainer)

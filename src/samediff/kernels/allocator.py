@@ -4,36 +4,42 @@ XLA allocates one block for all temporaries of a call, and frees it afterwards. 
 block back to the system each time, so every step would fault all of its pages in again.
 """
 
+# Parts of JAX that this file needs have no annotations.
+# mypy: allow-untyped-calls
+
 import ctypes
 import os
 import platform
 
-from samediff.errors import ConfigError, choices
+import jax
+
+from samediff.kernels.switches import is_on
 
 # From <malloc.h>.
+_M_TRIM_THRESHOLD = -1
 _M_TOP_PAD = -2
 _M_MMAP_MAX = -4
 
-# A thread's heap holds 64 MiB at most, so larger blocks are still mapped afresh. M_ARENA_MAX=1
-# would keep those too, but then threads wait for each other in malloc, which slows smaller models.
 _SETTINGS = {
     _M_MMAP_MAX: 0,  # Take large blocks from the heap, where they can be used again.
-    _M_TOP_PAD: 64 << 20,  # Keep this much free memory at the end of each heap.
+    _M_TOP_PAD: 64 << 20,  # Keep the whole heap of each thread but the main one.
+    _M_TRIM_THRESHOLD: 2**31 - 1,  # Keep this much free memory at the end of the main heap.
 }
+_IN_BACKGROUND = "jax_cpu_enable_async_dispatch"
 
 
 def keep_freed_memory() -> str:
     """Tune glibc's allocator for the whole process, and return a phrase that says what was done."""
-    setting = os.environ.get("SAMEDIFF_MALLOC") or "on"
-    if setting not in ("on", "off"):
-        raise ConfigError(
-            f"SAMEDIFF_MALLOC={setting!r} is unknown. {choices(setting, ['on', 'off'])}"
-        )
-    if setting == "off":
+    if not is_on("SAMEDIFF_MALLOC", by_default=True):
         return "unchanged (SAMEDIFF_MALLOC=off)"
     if platform.libc_ver()[0] != "glibc":
         return "unchanged (not glibc)"
     mallopt = ctypes.CDLL(None).mallopt
     if not all(mallopt(option, value) for option, value in _SETTINGS.items()):
         return "unchanged (malloc refused the settings)"
+    # Only the main thread's heap holds blocks above 64 MiB, so calls must not move to another.
+    # JAX reads this when its backend starts. M_ARENA_MAX=1 would serve too, but then threads wait
+    # for each other in malloc.
+    if _IN_BACKGROUND.upper() not in os.environ:
+        jax.config.update(_IN_BACKGROUND, False)
     return "glibc keeps freed memory"

@@ -37,7 +37,9 @@ def _pushed_twin(*operands: Array, backward: Kernel, counts: tuple[int, int]) ->
 def _transpose(errors: Any, *operands: Any, backward: Kernel, counts: tuple[int, int]) -> Any:
     moves, like, kept = _parts(operands, counts)
     found = backward(*map(ad.instantiate_zeros, errors), *kept)
-    wanted = [x if ad.is_undefined_primal(move) else None for x, move in zip(found, moves, strict=True)]
+    wanted = [
+        x if ad.is_undefined_primal(move) else None for x, move in zip(found, moves, strict=True)
+    ]
     return [*wanted, *(None for _ in (*like, *kept))]
 
 

@@ -66,16 +66,24 @@ def _backward_twin(dy: Array, x: Array, mean: Array, scale: Array, gain: Array) 
 
 def _backward_native(library: Library, dy: Array, *kept: Array, beta: Array | None = None) -> Any:
     results = [floats(*dy.shape), floats(dy.shape[-1]), floats(dy.shape[-1])]
-    return library.call("batch_norm_backward", results, dy, *kept, absent() if beta is None else beta)
+    return library.call(
+        "batch_norm_backward", results, dy, *kept, absent() if beta is None else beta
+    )
 
 
 def _suits(x: Array, *_: Array) -> bool:
     return x.size >= _FEWEST_VALUES and x.shape[-1] >= 4
 
 
-moments = Kernel("moments", twin=_moments_twin, native=_moments_native, suits=_suits, multiple_results=True)
+moments = Kernel(
+    "moments", twin=_moments_twin, native=_moments_native, suits=_suits, multiple_results=True
+)
 backward = Kernel(
-    "batch_norm_backward", twin=_backward_twin, native=_backward_native, suits=_suits, multiple_results=True
+    "batch_norm_backward",
+    twin=_backward_twin,
+    native=_backward_native,
+    suits=_suits,
+    multiple_results=True,
 )
 moments.differentiate_twin()
 backward.differentiate_twin()
@@ -95,7 +103,11 @@ def through_relu(library: Library, step: Step) -> Call | None:
     chain = chains(compare.inputs[0], back_to=x)[0]
     *norm, (last, beta) = chain.by_channel or [("", x)]
     is_this_norm = chain.source is x and norm == [("sub", origin(mean)), ("mul", origin(gain))]
-    if not is_this_norm or (last, beta.shape) != ("add", mean.shape) or not chain.low <= 0 < chain.high:
+    if (
+        not is_this_norm
+        or (last, beta.shape) != ("add", mean.shape)
+        or not chain.low <= 0 < chain.high
+    ):
         return None
 
     def call(arrays: Mapping[Value, Any]) -> Any:

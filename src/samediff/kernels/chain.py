@@ -31,14 +31,18 @@ class Chain:
         """Fold the steps. That is how a batch norm joins the convolution before it."""
         scale = shift = None
         for name, value in self.by_channel:
-            row = jnp.broadcast_to(jnp.ravel(arrays[value]), self.source.shape[-1:]).astype("float32")
+            row = jnp.broadcast_to(jnp.ravel(arrays[value]), self.source.shape[-1:]).astype(
+                "float32"
+            )
             if name == "mul":
                 scale = row if scale is None else scale * row
                 shift = None if shift is None else shift * row
             else:
                 row = row if name == "add" else -row
                 shift = row if shift is None else shift + row
-        return Finish(scale, shift, arrays[self.addend] if self.addend else None, self.low, self.high)
+        return Finish(
+            scale, shift, arrays[self.addend] if self.addend else None, self.low, self.high
+        )
 
 
 def chains(value: Value, *, back_to: Value | None = None) -> list[Chain]:
@@ -80,7 +84,9 @@ def chains(value: Value, *, back_to: Value | None = None) -> list[Chain]:
 def origin(value: Value) -> Value:
     """What `value` is but for axes of size 1."""
     while step := value.made_by("broadcast_in_dim", "reshape", "squeeze"):
-        if step.inputs[0].aval.size != value.aval.size or step.params.get("dimensions") and step.name == "reshape":
+        if step.inputs[0].aval.size != value.aval.size or (
+            step.params.get("dimensions") and step.name == "reshape"
+        ):
             break
         value = step.inputs[0]
     return value

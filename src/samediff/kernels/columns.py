@@ -18,7 +18,11 @@ def sums(library: Library, step: Step) -> Call | None:
         return None
     (x,), (y,), axes = step.inputs, step.outputs, sorted(step.params["axes"])
     leading = axes == [*range(len(axes))] and y.aval.size in _WIDTHS
-    if not leading or x.aval.dtype != np.float32 or x.aval.size < max(_FEWEST_VALUES, 8 * y.aval.size):
+    if (
+        not leading
+        or x.aval.dtype != np.float32
+        or x.aval.size < max(_FEWEST_VALUES, 8 * y.aval.size)
+    ):
         return None
     factors = [x]
     if (mul := x.made_by("mul")) and x.uses == 1 and all(f.shape == x.shape for f in mul.inputs):

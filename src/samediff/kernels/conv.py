@@ -115,7 +115,12 @@ def _forward_suits(x: Array, w: Array, *, window: Window) -> bool:
     # The C++ has vectors along the outputs, and packs the filter, which a few pixels do not repay.
     fills_vectors = w.shape[3] >= 4 or w.shape[2] < 16
     pixels = x.shape[0] * math.prod(window.output_size)
-    return fills_vectors and pixels >= 4 and 0 not in (*x.shape, *w.shape) and _window_fits(window, w.shape[2])
+    return (
+        fills_vectors
+        and pixels >= 4
+        and 0 not in (*x.shape, *w.shape)
+        and _window_fits(window, w.shape[2])
+    )
 
 
 def _input_gradient_suits(dy: Array, w: Array, *, window: Window) -> bool:
@@ -127,7 +132,12 @@ def _filter_gradient_suits(x: Array, dy: Array, *, window: Window) -> bool:
 
 
 forward = Kernel(
-    "conv", twin=correlate, native=_forward_native, suits=_forward_suits, per_example=1, finishes=True
+    "conv",
+    twin=correlate,
+    native=_forward_native,
+    suits=_forward_suits,
+    per_example=1,
+    finishes=True,
 )
 input_gradient = Kernel(
     "conv_dx",

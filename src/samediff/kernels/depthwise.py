@@ -13,7 +13,9 @@ from samediff.kernels.primitive import Kernel, are_bilinear
 from samediff.kernels.window import Padding, Pair, Window
 
 
-def depthwise_conv2d(x: Array, w: Array, *, stride: Pair, padding: Padding, dilation: Pair) -> Array:
+def depthwise_conv2d(
+    x: Array, w: Array, *, stride: Pair, padding: Padding, dilation: Pair
+) -> Array:
     """Cross-correlate NHWC images with filters `(height, width, channels, multiplier)`."""
     height, width, channels, multiplier = w.shape
     window = Window.over(x, (height, width), stride, padding, dilation)
@@ -58,10 +60,19 @@ def _suits(images: Array, _: Array, *, window: Window) -> bool:
 
 
 forward = Kernel(
-    "depthwise", twin=_forward_twin, native=_forward_native, suits=_suits, per_example=1, finishes=True
+    "depthwise",
+    twin=_forward_twin,
+    native=_forward_native,
+    suits=_suits,
+    per_example=1,
+    finishes=True,
 )
 input_gradient = Kernel(
-    "depthwise_dx", twin=_input_gradient_twin, native=_input_gradient_native, suits=_suits, per_example=1
+    "depthwise_dx",
+    twin=_input_gradient_twin,
+    native=_input_gradient_native,
+    suits=_suits,
+    per_example=1,
 )
 filter_gradient = Kernel(
     "depthwise_dw", twin=_filter_gradient_twin, native=_filter_gradient_native, suits=_suits

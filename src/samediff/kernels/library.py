@@ -54,7 +54,9 @@ class Library:
                 f"the CPU, then reinstall samediff with `{_REINSTALL}`."
             ) from error
 
-    def call(self, name: str, result: Any, *operands: Array, in_place: int = 0, **attributes: Any) -> Any:
+    def call(
+        self, name: str, result: Any, *operands: Array, in_place: int = 0, **attributes: Any
+    ) -> Any:
         """Call a handler. `result` describes its array, or a tuple of them.
 
         The first `in_place` results start as the first operands.

@@ -133,8 +133,13 @@ def _backward_twin(
         dc = _peep(_masked(errors[1], live) + dh * output * (1 - shown**2), peepholes, 1, to_output)
         to_forget = dc * before * forget * (1 - forget)
         to_update = dc * candidate * update * (1 - update)
-        sums = jnp.concatenate([dc * update * (1 - candidate**2), to_forget, to_output, to_update], -1)
-        return (sums @ rw.T, _peep(_peep(dc * forget, peepholes, 0, to_forget), peepholes, 2, to_update)), sums
+        sums = jnp.concatenate(
+            [dc * update * (1 - candidate**2), to_forget, to_output, to_update], -1
+        )
+        return (
+            sums @ rw.T,
+            _peep(_peep(dc * forget, peepholes, 0, to_forget), peepholes, 2, to_update),
+        ), sums
 
     before = _cells_before(cells, first_cell, mask)[:, :-1]
     steps = [x.swapaxes(0, 1) for x in (d_outputs, gates, cells, before)], _by_step(mask)
@@ -142,13 +147,17 @@ def _backward_twin(
     return [sums.swapaxes(0, 1), *errors]
 
 
-def _backward_native(library: Library, d_outputs: Array, d_cell: Array, gates: Array, *others: Array) -> Any:
+def _backward_native(
+    library: Library, d_outputs: Array, d_cell: Array, gates: Array, *others: Array
+) -> Any:
     results = [floats(*gates.shape), floats(*d_cell.shape), floats(*d_cell.shape)]
     return library.call("lstm_backward", results, d_outputs, d_cell, gates, *others)
 
 
 forward = Kernel("lstm", twin=_forward_twin, native=_forward_native, multiple_results=True)
-backward = Kernel("lstm_backward", twin=_backward_twin, native=_backward_native, multiple_results=True)
+backward = Kernel(
+    "lstm_backward", twin=_backward_twin, native=_backward_native, multiple_results=True
+)
 forward.differentiate_twin()
 backward.differentiate_twin()
 
@@ -166,7 +175,10 @@ def _recur(*operands: Array) -> _Pair:
 @partial(_recur.defjvp, symbolic_zeros=True)
 def _recur_jvp(primals: tuple[Array, ...], given: tuple[Any, ...]) -> tuple[_Pair, _Pair]:
     still = [isinstance(move, jax.custom_derivatives.SymbolicZero) for move in given]
-    moves = [jnp.zeros_like(x) if zero else move for x, move, zero in zip(primals, given, still, strict=True)]
+    moves = [
+        jnp.zeros_like(x) if zero else move
+        for x, move, zero in zip(primals, given, still, strict=True)
+    ]
     _, first_hidden, first_cell, rw, mask, peepholes = primals
     if not still[4]:  # The kernel has no gradient for the mask.
         (outputs, state, *_), (d_outputs, d_state, *_) = jax.jvp(_scan, primals, tuple(moves))
@@ -180,7 +192,9 @@ def _recur_jvp(primals: tuple[Array, ...], given: tuple[Any, ...]) -> tuple[_Pai
         d_sums += jnp.concatenate([first_hidden[:, None], outputs[:, :-1]], axis=1) @ moves[3]
     if not still[5]:
         before = _cells_before(cells, first_cell, mask)[:, :-1]
-        seen = (x * row[None, None] for x, row in zip((before, cells, before), moves[5], strict=True))
+        seen = (
+            x * row[None, None] for x, row in zip((before, cells, before), moves[5], strict=True)
+        )
         d_sums += jnp.concatenate([jnp.zeros_like(cells), *seen], axis=-1)
     kept = gates, cells, first_cell, rw, mask, peepholes
     d_outputs, d_cell = tangents(backward, (d_sums, *moves[1:3]), kept, results)

@@ -44,7 +44,9 @@ class Kernel:
         finishes: bool = False,
     ) -> None:
         self.twin, self.native, self.suits = twin, native, suits
-        self._per_example, self.finishes = per_example, finishes
+        self.per_example, self.finishes = per_example, finishes
+        self.is_bilinear = self.sums_examples = False
+        """`are_bilinear` sets these."""
         self._compiled = jax.jit(self._bind, static_argnums=0)
 
         self.primitive = Primitive(f"samediff_{name}")
@@ -91,7 +93,7 @@ class Kernel:
         return types if self.primitive.multiple_results else types[0]
 
     def _batch(self, operands: Sequence[Array], axes: Sequence[int | None], **settings: Any) -> Any:
-        count = self._per_example
+        count = self.per_example
         if any(axis is not None for axis in axes[count:]):
             result = jax.vmap(partial(self.twin, **settings), tuple(axes))(*operands)
         else:
@@ -131,6 +133,8 @@ def transpose_into_each_other(first: Kernel, second: Kernel) -> None:
 
 def are_bilinear(forward: Kernel, input_gradient: Kernel, filter_gradient: Kernel) -> None:
     """Differentiate `y(x, w)`, `dx(dy, w)` and `dw(x, dy)`, which are each other's transposes."""
+    forward.is_bilinear = input_gradient.is_bilinear = filter_gradient.is_bilinear = True
+    filter_gradient.sums_examples = True
     ad.defbilinear(
         forward.primitive,
         lambda dy, _, w, **settings: input_gradient(dy, w, **settings),

@@ -59,7 +59,9 @@ def find(value: Value) -> Product | None:
     return None
 
 
-def _arranged(left: Value, right: Value, shape: tuple[int, ...], axes: list[_Axis]) -> Product | None:
+def _arranged(
+    left: Value, right: Value, shape: tuple[int, ...], axes: list[_Axis]
+) -> Product | None:
     """Give each axis its role. The operand with the result's last axis comes second."""
     columns = next((axis for axis in axes if axis.c == 1), _ONE)
     if columns.a:

@@ -66,7 +66,7 @@ class Program:
 
     def __init__(self, closed: Any, rules: Iterable[Rule]) -> None:
         if closed.effects:
-            raise OpaqueError
+            raise OpaqueError("a callback or a print")
         self._rules = tuple(rules)
         self._steps: list[Step] = []
         self._arguments = [Value(aval) for aval in closed.in_avals]
@@ -90,7 +90,9 @@ class Program:
             values[var] = Value(var.aval, constant=constant)
 
         def value(atom: Any) -> Value:
-            return Value(atom.aval, constant=atom.val) if isinstance(atom, Literal) else values[atom]
+            return (
+                Value(atom.aval, constant=atom.val) if isinstance(atom, Literal) else values[atom]
+            )
 
         for equation in jaxpr.eqns:
             step = Step(equation, [*map(value, equation.invars)])
@@ -126,7 +128,7 @@ class Program:
                 self.changed |= inner.changed
                 return jax.make_jaxpr(inner)(*param.in_avals) if inner.changed else param
             if isinstance(param, ClosedJaxpr | Jaxpr) and not _binds_plainly(step):
-                raise OpaqueError
+                raise OpaqueError(f"JAX's {step.name!r}")
             return param
 
         params = {

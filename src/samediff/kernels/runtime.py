@@ -1,14 +1,13 @@
 """Starting the engine, and choosing its kernels once per process."""
 
 import functools
-import os
 import threading
 from dataclasses import dataclass
 
 import jax
 
-from samediff.errors import ConfigError, UnsupportedError, choices
-from samediff.kernels import allocator, library
+from samediff.errors import UnsupportedError
+from samediff.kernels import allocator, compile_cache, library, switches
 from samediff.kernels.library import INSTRUCTION_SETS, Library
 
 _lock = threading.RLock()
@@ -24,6 +23,8 @@ class Status:
     """Why the engine runs on XLA alone, and the fix."""
     allocator: str
     """What was done to the memory allocator."""
+    compile_cache: str
+    """Where compiled programs are kept, or why they are not."""
 
 
 def start() -> None:
@@ -51,10 +52,11 @@ def library_in_use() -> Library | None:
 @functools.cache
 def _start() -> Status:
     _allowed()  # A misspelt setting raises before anything has changed.
+    cache = compile_cache.keep_programs()
     tuning = allocator.keep_freed_memory()
     jax.devices()
     chosen, reason = _choose()
-    return Status(chosen.instruction_set if chosen else None, reason, tuning)
+    return Status(chosen.instruction_set if chosen else None, reason, tuning, cache)
 
 
 @functools.cache
@@ -71,7 +73,5 @@ def _choose() -> tuple[Library | None, str | None]:
 
 def _allowed() -> tuple[str, ...]:
     known = ("off", *INSTRUCTION_SETS)
-    cap = os.environ.get("SAMEDIFF_KERNELS") or known[-1]
-    if cap not in known:
-        raise ConfigError(f"SAMEDIFF_KERNELS={cap!r} is unknown. {choices(cap, known)}")
+    cap = switches.chosen("SAMEDIFF_KERNELS", known, known[-1])
     return INSTRUCTION_SETS[: known.index(cap)]

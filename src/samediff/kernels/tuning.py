@@ -6,35 +6,60 @@ graphs and users' layers alike.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
 import jax
+from jax.sharding import Mesh
 
-from samediff.kernels import adam, batch_norm, columns, fusing, runtime
-from samediff.kernels.program import OpaqueError, Program
+from samediff.errors import UnsupportedError
+from samediff.kernels import adam, batch_norm, columns, fusing, narrowing, runtime, sharding
+from samediff.kernels.program import OpaqueError, Program, Rule
 
 _T = TypeVar("_T")
 _RULES = fusing.finished, batch_norm.through_relu, columns.sums, adam.by_rows
 
 
 def jit(
-    function: Callable[..., _T], *, static_argnums: tuple[int, ...] = (), **options: Any
+    function: Callable[..., _T],
+    *,
+    static_argnums: tuple[int, ...] = (),
+    bfloat16: bool = False,
+    mesh: Mesh | None = None,
+    **options: Any,
 ) -> Callable[..., _T]:
-    """Like `jax.jit`, for a function that is never differentiated or mapped."""
+    """Like `jax.jit`, for a function that is never differentiated or mapped.
+
+    With `bfloat16` its products are rounded. A `mesh` has the devices that share its batch.
+    """
 
     def tuned(*arguments: Any) -> _T:
-        if (library := runtime.library_in_use()) is None:
+        if not (rules := _rules(bfloat16, mesh)):
             return function(*arguments)
         plain = jax.jit(partial(function), static_argnums=static_argnums)
         traced = plain.trace(*arguments)
-        with suppress(OpaqueError):
-            program = Program(traced.jaxpr, (partial(rule, library) for rule in _RULES))
-            if program.changed:
-                given = [x for n, x in enumerate(arguments) if n not in static_argnums]
-                results = program(*jax.tree.leaves(given))
-                return cast(_T, jax.tree.unflatten(jax.tree.structure(traced.out_info), results))
-        return cast(_T, plain(*arguments))  # JAX remembers the trace.
+        try:
+            program = Program(traced.jaxpr, rules)
+        except OpaqueError as error:
+            if bfloat16:
+                raise UnsupportedError(
+                    f"Mixed precision cannot reach the products of a model with {error}. "
+                    'Train it with precision="full".'
+                ) from None
+            program = None
+        if not program or not program.changed:
+            return cast(_T, plain(*arguments))  # JAX remembers the trace.
+        given = [x for n, x in enumerate(arguments) if n not in static_argnums]
+        results = program(*jax.tree.leaves(given))
+        return cast(_T, jax.tree.unflatten(jax.tree.structure(traced.out_info), results))
 
     return jax.jit(tuned, static_argnums=static_argnums, **options)
+
+
+def _rules(bfloat16: bool, mesh: Mesh | None) -> list[Rule]:
+    rules: list[Rule] = [narrowing.in_bfloat16] if bfloat16 else []
+    if mesh is not None:
+        return [*rules, partial(sharding.by_shard, mesh)]
+    if bfloat16 or (library := runtime.library_in_use()) is None:
+        return rules
+    return [partial(rule, library) for rule in _RULES]

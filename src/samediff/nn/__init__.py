@@ -53,6 +53,7 @@ from samediff.nn.layers.dropout import (
 from samediff.nn.layers.embedding import Embedding, EmbeddingSequence
 from samediff.nn.layers.global_pool import GlobalPool
 from samediff.nn.layers.local import LocallyConnected1D, LocallyConnected2D
+from samediff.nn.layers.multi_head import MultiHeadAttention
 from samediff.nn.layers.normalization import BatchNorm, LayerNorm, LocalResponseNorm
 from samediff.nn.layers.one_class import OCNNOutput
 from samediff.nn.layers.output import (
@@ -188,6 +189,7 @@ __all__ = [
     "MaxPool3D",
     "Merge",
     "MixtureDensityLoss",
+    "MultiHeadAttention",
     "MultiLayerNetwork",
     "NormalDistribution",
     "OCNNOutput",

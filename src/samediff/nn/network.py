@@ -21,6 +21,7 @@ from samediff.nn.pretraining import Pretrainer
 from samediff.nn.settings import check_names, refuse_updaters
 from samediff.nn.snapshot import Snapshot, untrained
 from samediff.train import History, Listener, feed, loop
+from samediff.train.mode import Devices, Mode, Precision
 
 
 class ComputationGraph(Pretrainer):
@@ -87,6 +88,8 @@ class ComputationGraph(Pretrainer):
         listeners: Iterable[Listener] = (),
         progress: bool | None = None,
         resume: bool = False,
+        devices: Devices = None,
+        precision: Precision = "full",
     ) -> History:
         """Train on features and labels, on a `DataSet`, or on an iterable of batches.
 
@@ -95,7 +98,11 @@ class ComputationGraph(Pretrainer):
         epoch. Labels are shaped like the outputs, or are class indices. The progress bar shows
         if `progress` says so, and by default on a terminal. With `resume`, the steps that this
         same call has already given the model are skipped, so that `epochs` is the total.
+
+        `devices` ("all", a count or a list) share each batch, with the result that one would give.
+        With `precision="bfloat16"`, products and convolutions round their factors to that type.
         """
+        mode = Mode.of(devices, precision)
         batches = feed.plan(
             self._by_name(data),
             labels,
@@ -109,7 +116,7 @@ class ComputationGraph(Pretrainer):
         steps = objective.shaped(
             batches, self._architecture, self._checker, store.lengthen, store.trainer
         )
-        return loop.fit(self, store.trainer, steps, listeners, progress, resume)
+        return loop.fit(self, store.trainer, steps, listeners, progress, resume, mode)
 
     def score(self, data: Any, labels: Any = None, *, training: bool = False) -> float:
         """The loss of one batch, averaged over its examples, plus the penalties."""

@@ -18,6 +18,7 @@ from samediff.data.batches import reading
 from samediff.errors import ConfigError, DataError, NumericalError
 from samediff.train.feed import Feed
 from samediff.train.listeners import Iteration, Listener, StopTraining
+from samediff.train.mode import PLAIN, Mode
 from samediff.train.progress import ProgressBar, on_terminal
 from samediff.train.resume import EpochStart, remainder
 from samediff.train.step import SCORES_KEPT
@@ -41,6 +42,7 @@ def fit(
     listeners: Iterable[Listener],
     progress: bool | None,
     resume: bool = False,
+    mode: Mode = PLAIN,
 ) -> History:
     """Train through `feed`. `model` is what the listeners are shown."""
     listeners = list(listeners) if isinstance(listeners, Iterable) else [listeners]
@@ -50,7 +52,7 @@ def fit(
                 f"`listeners` must hold instances of train.Listener, but got {listener!r}. "
                 "Subclass it and override on_iteration."
             )
-    with trainer.fitting():
+    with trainer.fitting(mode):
         if FLAG.check(resume, "`resume`"):
             feed = remainder(feed, trainer.iteration, trainer.epoch, trainer.epoch_start)
         shown = on_terminal() if progress is None else FLAG.check(progress, "`progress`")

@@ -148,7 +148,9 @@ class Objective:
                 new_values[name], new_slots[name] = rule.apply(*lesson)
             else:
                 param, own = rule.apply_if(~state.failed & safe, *lesson)
-                state = state._replace(values=state.values | {name: param}, slots=state.slots | {name: own})
+                state = state._replace(
+                    values=state.values | {name: param}, slots=state.slots | {name: own}
+                )
         return _next(state, safe, score, new_values, new_slots)
 
     def _normalized(self, values: Values, grads: Values, changes: Values) -> tuple[Values, Values]:

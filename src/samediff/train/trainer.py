@@ -4,7 +4,6 @@ import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, TypeVar
 
 import jax
@@ -16,6 +15,7 @@ from samediff.arrays import Array
 from samediff.errors import ConfigError
 from samediff.train.bundle import Bundle, compiler_options, worth_bundling
 from samediff.train.interrupts import InterruptGuard
+from samediff.train.mode import PLAIN, Mode
 from samediff.train.resume import EpochStart
 from samediff.train.rule import Rule
 from samediff.train.step import SCORES_KEPT, Objective, State
@@ -58,6 +58,7 @@ class Trainer:
         self._x64, self._compiled = x64 or objective.dtype == "float64", compiled
         self._bundles = bundles and compiled and worth_bundling([*values.values()])
         self._waiting: Bundle | None = None
+        self._mode = PLAIN
         counters = np.int32(iteration), np.False_, np.zeros(SCORES_KEPT, objective.dtype)
         self._state = State(*self._put((values, {}, *counters, _rates(objective), carry or {})))
         self._unsent = dict(slots)
@@ -66,7 +67,7 @@ class Trainer:
 
     def _compile(self, objective: Objective) -> None:
         self.objective = objective
-        vars(self).pop("_step", None)
+        self._steps: dict[Mode, Callable[..., State]] = {}
         self._score = self.compile(objective.score, static_argnums=(3,))
         self._gradient = self.compile(jax.grad(objective.score), static_argnums=(3,))
         self._follow = jax.jit(objective.follow, donate_argnums=0)
@@ -76,17 +77,23 @@ class Trainer:
         widened = self.objective.widened
         return kernels.jit(lambda values, *args: function(widened(values), *args), **options)
 
-    @cached_property
+    @property
+    def _bundling(self) -> bool:
+        return self._bundles and self._mode.mesh is None
+
     def _step(self) -> Callable[..., State]:
         if not self._compiled:
             return jax.disable_jit()(self.objective.step)
-        if not self._bundles:
-            return kernels.jit(self.objective.step, donate_argnums=0, compiler_options=self._options)
-        options = compiler_options() | self._options
-        return kernels.jit(self.objective.steps, donate_argnums=0, compiler_options=options)
+        if (mode := self._mode) not in self._steps:
+            step: Callable[..., State] = self.objective.step
+            options = self._options
+            if self._bundling:
+                step, options = self.objective.steps, compiler_options() | options
+            self._steps[mode] = mode.compile(step, options)
+        return self._steps[mode]
 
     @contextmanager
-    def fitting(self) -> Iterator[None]:
+    def fitting(self, mode: Mode = PLAIN) -> Iterator[None]:
         """Allow one `fit` at a time, and leave the state ready for the next however it ends."""
         if not self._training.acquire(blocking=False):
             raise ConfigError(
@@ -96,19 +103,42 @@ class Trainer:
         try:
             with self._guard.installed():
                 try:
+                    self._enter(mode)
                     yield
                 except BaseException:
                     with self.lock, self._guard:
                         self._state = self._current()._replace(failed=self._put(np.False_))
                     raise
+                finally:
+                    self._enter(PLAIN)
         finally:
             self._training.release()
+
+    def _enter(self, mode: Mode) -> None:
+        """End the steps that wait, and move the state to where `mode` has it."""
+        if mode == self._mode:
+            return
+        if not self._compiled:
+            raise ConfigError(
+                "`devices` and `precision` need a step that compiles as a whole, but this model "
+                "runs op by op, as its sizes depend on its data or it is very deep. Leave them out."
+            )
+        if mode.bfloat16 and self.objective.dtype == "float64":
+            raise ConfigError(
+                'precision="bfloat16" needs a model in float32, but this one is in float64. '
+                "Convert it, or leave `precision` out."
+            )
+        with self.lock, self._guard:
+            state, moves = self._current(), mode.mesh != self._mode.mesh
+            self._mode = mode
+            if moves:
+                self._state = self._put(state)
 
     def step(self, batch: Any, epoch: int) -> None:
         """Train on `batch`, without waiting. Whoever looks at the state next finds it done."""
         lesson = batch, np.asarray(epoch, np.int32)  # `self.epoch` lags behind the steps under way.
         with self.lock:
-            if not self._bundles:
+            if not self._bundling:
                 self._dispatch(lesson)
                 return
             if self._waiting is None or not self._waiting.add(lesson):
@@ -153,7 +183,7 @@ class Trainer:
 
     def _dispatch(self, *arguments: Any) -> None:
         with self._guard, jax.enable_x64(self._x64):
-            self._state = self._step(self._with_slots(self._state), *arguments)
+            self._state = self._step()(self._with_slots(self._state), *arguments)
 
     def _with_slots(self, state: State) -> State:
         if self._unsent:
@@ -221,7 +251,7 @@ class Trainer:
 
     def _put(self, tree: Any) -> Any:
         with jax.enable_x64(self._x64):
-            return jax.device_put(jax.tree.map(_own_copy, tree))
+            return jax.device_put(jax.tree.map(_own_copy, tree), self._mode.everywhere)
 
 
 def _own_copy(x: Any) -> Array:
