@@ -39,7 +39,8 @@ void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings,
   const Index size = param->element_count(), count = ids.element_count();
   if (!update.wanted) return;
   const auto apply = [&](Index begin, Index end, const float* g) {
-    update(param->typed_data() + begin, m->typed_data() + begin, v->typed_data() + begin, g, end - begin);
+    update(param->typed_data() + begin, m->typed_data() + begin, v->typed_data() + begin, g,
+           end - begin);
   };
   const Index width = count ? grad.element_count() / count : kLanes;
   const Index step = RoundUp(kTaskFloats, width);
@@ -48,7 +49,8 @@ void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings,
     const Index end = std::min(done + step, size);
     if (!count) return apply(done, end, grad.typed_data() + done);
     const std::int32_t* first = ids.typed_data();
-    for (auto id = std::lower_bound(first, first + count, done / width); id < first + count && *id * width < end; ++id) {
+    for (auto id = std::lower_bound(first, first + count, done / width);
+         id < first + count && *id * width < end; ++id) {
       apply(done, *id * width, nullptr);
       done = (*id + 1) * width;
       apply(done - width, done, grad.typed_data() + (id - first) * width);
@@ -59,7 +61,8 @@ void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings,
 
 // Sums the rows that have the same id, and sorts them by it. The room that is left gets zeros,
 // and an id past any table. Rows with a negative id are left out.
-void Gather(ffi::ThreadPool, Ids ids, Array rows, ffi::Result<Ids> sorted, ffi::Result<Array> sums) {
+void Gather(ffi::ThreadPool, Ids ids, Array rows, ffi::Result<Ids> sorted,
+            ffi::Result<Array> sums) {
   const Index count = ids.element_count(), width = rows.element_count() / count;
   std::vector<Index> order(count);
   for (Index i = 0; i < count; ++i) order[i] = ids.typed_data()[i] * (Index(1) << 32) + i;

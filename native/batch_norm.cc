@@ -38,14 +38,15 @@ void Moments(ffi::ThreadPool pool, Array x, ffi::Result<Array> mean, ffi::Result
 // Stores value(lanes, offset, column) throughout `result`.
 template <typename Value>
 void Fill(ffi::ThreadPool& pool, const Columns& columns, float* result, Value value) {
-  columns.ForEach(pool, [=, width = columns.width](Index, Range rows, auto lanes, auto vectors, Index c) {
-    const Value own = value;  // No store can change a local.
-    for (Index at = rows.begin * width + c; at < rows.end * width; at += width) {
-      UNROLLED for (int v = 0; v < decltype(vectors)::value; ++v) {
-        Store(result + at + v * lanes, own(lanes, at + v * lanes, c + v * lanes));
-      }
-    }
-  });
+  columns.ForEach(pool,
+                  [=, width = columns.width](Index, Range rows, auto lanes, auto vectors, Index c) {
+                    const Value own = value;  // No store can change a local.
+                    for (Index at = rows.begin * width + c; at < rows.end * width; at += width) {
+                      UNROLLED for (int v = 0; v < decltype(vectors)::value; ++v) {
+                        Store(result + at + v * lanes, own(lanes, at + v * lanes, c + v * lanes));
+                      }
+                    }
+                  });
 }
 
 // y = finish(x - mean)
@@ -59,12 +60,14 @@ void Scale(ffi::ThreadPool& pool, Array x, Array mean, Array y, Sizes, Finish fi
 
 // For y = (x - mean) * gain + beta, where gain = gamma * scale and scale = 1 / deviation.
 // With `beta`, dy is the error of relu(y), which is cheaper to compute again than to read.
-void Backward(ffi::ThreadPool pool, Array dy, Array x, Array mean, Array scale, Array gain, Array beta,
-              ffi::Result<Array> dx, ffi::Result<Array> dgamma, ffi::Result<Array> dbeta) {
+void Backward(ffi::ThreadPool pool, Array dy, Array x, Array mean, Array scale, Array gain,
+              Array beta, ffi::Result<Array> dx, ffi::Result<Array> dgamma,
+              ffi::Result<Array> dbeta) {
   const Columns columns(x, mean.element_count());
   const Index width = columns.width;
   const auto error_and_offset = [dy = dy.typed_data(), x = x.typed_data(), mean = mean.typed_data(),
-                                 gain = gain.typed_data(), beta = OrNull(beta)](auto lanes, Index at, Index c) {
+                                 gain = gain.typed_data(),
+                                 beta = OrNull(beta)](auto lanes, Index at, Index c) {
     constexpr int Lanes = decltype(lanes)::value;
     const auto offset = Load<Lanes>(x + at) - Load<Lanes>(mean + c);
     auto error = Load<Lanes>(dy + at);
@@ -84,11 +87,13 @@ void Backward(ffi::ThreadPool pool, Array dy, Array x, Array mean, Array scale, 
     level[c] /= columns.rows;
     slope[c] *= scale.typed_data()[c] / columns.rows;
   }
-  Fill(pool, columns, dx->typed_data(), [=, gain = gain.typed_data()](auto lanes, Index at, Index c) {
-    constexpr int Lanes = decltype(lanes)::value;
-    const auto [error, offset] = error_and_offset(lanes, at, c);
-    return (error - Load<Lanes>(level + c) - offset * Load<Lanes>(slope + c)) * Load<Lanes>(gain + c);
-  });
+  Fill(pool, columns, dx->typed_data(),
+       [=, gain = gain.typed_data()](auto lanes, Index at, Index c) {
+         constexpr int Lanes = decltype(lanes)::value;
+         const auto [error, offset] = error_and_offset(lanes, at, c);
+         return (error - Load<Lanes>(level + c) - offset * Load<Lanes>(slope + c)) *
+                Load<Lanes>(gain + c);
+       });
 }
 
 }  // namespace

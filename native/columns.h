@@ -33,20 +33,21 @@ class Columns {
   void Sum(ffi::ThreadPool& pool, float* totals, Terms terms) const {
     const Partials partials(totals, Count * width, runs_.parts);
     for (Index run = 0; run < runs_.parts; ++run) std::fill_n(partials[run], Count * width, 0.0f);
-    ForEach(pool, [&, terms, width = width](Index run, Range rows, auto lanes, auto vectors, Index c) {
-      constexpr int Lanes = decltype(lanes)::value, Vectors = decltype(vectors)::value;
-      Floats<Lanes> sums[Count][Vectors] = {};
-      for (Index offset = rows.begin * width + c; offset < rows.end * width; offset += width) {
-        UNROLLED for (int v = 0; v < Vectors; ++v) {
-          const auto found = terms(lanes, offset + v * Lanes, c + v * Lanes);
-          UNROLLED for (int i = 0; i < Count; ++i) sums[i][v] += found[i];
-        }
-      }
-      UNROLLED for (int i = 0; i < Count * Vectors; ++i) {
-        float* total = partials[run] + i / Vectors * width + c + i % Vectors * Lanes;
-        Store(total, Load<Lanes>(total) + sums[i / Vectors][i % Vectors]);
-      }
-    });
+    ForEach(
+        pool, [&, terms, width = width](Index run, Range rows, auto lanes, auto vectors, Index c) {
+          constexpr int Lanes = decltype(lanes)::value, Vectors = decltype(vectors)::value;
+          Floats<Lanes> sums[Count][Vectors] = {};
+          for (Index offset = rows.begin * width + c; offset < rows.end * width; offset += width) {
+            UNROLLED for (int v = 0; v < Vectors; ++v) {
+              const auto found = terms(lanes, offset + v * Lanes, c + v * Lanes);
+              UNROLLED for (int i = 0; i < Count; ++i) sums[i][v] += found[i];
+            }
+          }
+          UNROLLED for (int i = 0; i < Count * Vectors; ++i) {
+            float* total = partials[run] + i / Vectors * width + c + i % Vectors * Lanes;
+            Store(total, Load<Lanes>(total) + sums[i / Vectors][i % Vectors]);
+          }
+        });
     partials.Add(pool);
   }
 

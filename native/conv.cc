@@ -78,17 +78,15 @@ struct ChannelGroups {
 
   Index count() const { return groups.parts; }
 
-  Range operator[](Index i) const {
-    return Range{groups[i].begin * kLanes, groups[i].end * kLanes}.Within(channels);
-  }
+  Range operator[](Index i) const { return groups[i].Times(kLanes).Within(channels); }
 };
 
 // The layout of scratch memory that holds a block of input pixels, padding included.
 struct Patch {
   Index pixel, row, image, size;
 
-  Patch(const Block& block, Index channels)
-      : pixel(channels),
+  Patch(const Block& block, Index pixel)
+      : pixel(pixel),
         row(block.columns.size() * pixel),
         image(block.rows.size() * row),
         size(block.images.size() * image) {}
@@ -114,9 +112,11 @@ Index BlockPixels(const Conv& conv, Index channels) {
 // Only a padded copy of the pixels under one block is ever made.
 class Windows {
  public:
-  Windows(const Conv& conv, const Tensor& x, const Tensor& y)
+  // In the copy, each pixel has room for `pitch` channels.
+  Windows(const Conv& conv, const Tensor& x, const Tensor& y, Index pitch)
       : conv_(conv),
         x_(x.typed_data()),
+        pitch_(pitch),
         blocks(CutIntoBlocks(y, BlockPixels(conv, conv.out_channels),
                              [&](const Block& b) { return PatchUnder(b); })),
         patch(PatchUnder(blocks.largest())) {
@@ -138,14 +138,18 @@ class Windows {
     if (real_rows.size() < rows.size() || real.size() < columns.size()) {
       std::fill_n(scratch, patch.size, 0.0f);
     }
+    const Index channels = conv_.in_channels;
     Offsets starts(block.pixels());
     Index* start = starts.data();
     for (Index n = 0; n < block.images.size(); ++n) {
       for (Index h = real_rows.begin; h < real_rows.end && real.size() > 0; ++h) {
         const Index pixel = ((block.images.begin + n) * height.inputs + h) * width.inputs;
         float* row = scratch + n * patch.image + (h - rows.begin) * patch.row;
-        std::copy_n(x_ + (pixel + real.begin) * patch.pixel, real.size() * patch.pixel,
-                    row + (real.begin - columns.begin) * patch.pixel);
+        const Index run = pitch_ == channels ? real.size() : 1;
+        for (Index w = real.begin; w < real.end; w += run) {
+          std::copy_n(x_ + (pixel + w) * channels, run * channels,
+                      row + (w - columns.begin) * pitch_);
+        }
       }
       for (Index h = 0; h < block.rows.size(); ++h) {
         const Index row = n * patch.image + h * height.stride * patch.row;
@@ -160,11 +164,12 @@ class Windows {
   Patch PatchUnder(const Block& block) const {
     const Block under{block.images, conv_.height.Under(block.rows),
                       conv_.width.Under(block.columns)};
-    return {under, conv_.in_channels};
+    return {under, pitch_};
   }
 
   const Conv& conv_;
   const float* x_;
+  const Index pitch_;
 
  public:
   const Blocks blocks;
@@ -180,10 +185,11 @@ bool FillIfEmpty(const Tensor& a, const Tensor& b, const Tensor& result) {
 }
 
 // y = windows(x) w
+template <bool Packed>
 void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
   if (FillIfEmpty(x, w, y)) return;
   const Conv conv(x, y, window);
-  const Windows windows(conv, x, y);
+  const Windows windows(conv, x, y, conv.in_channels);
   const ChannelGroups groups(conv.out_channels, windows.blocks.count());
   const Offsets y_rows = Strided(windows.blocks.largest().pixels(), conv.out_channels);
 
@@ -193,9 +199,14 @@ void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, 
     const Scratch scratch(windows.patch.size);
     const Offsets starts = windows.Read(block, scratch.get());
     const Index offset = windows.blocks.FirstPixel(block) * conv.out_channels;
-    Multiply({scratch.get(), starts, windows.taps},
-             Dense{w.typed_data() + channels.begin, conv.out_channels, channels.size()},
-             {y.typed_data() + offset + channels.begin, y_rows}, Mode::kOverwrite);
+    const Gathered inputs{scratch.get(), starts, windows.taps};
+    if (Packed) {
+      Multiply(inputs, Panels{w.typed_data(), conv.depth(), conv.out_channels}, channels,
+               {y.typed_data() + offset, y_rows}, Mode::kOverwrite);
+    } else {
+      Multiply(inputs, Dense{w.typed_data() + channels.begin, conv.out_channels, channels.size()},
+               {y.typed_data() + offset + channels.begin, y_rows}, Mode::kOverwrite);
+    }
     finish.InPlace(y.typed_data(), offset, block.pixels(), conv.out_channels, channels);
   });
 }
@@ -205,7 +216,9 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
                     Sizes window) {
   if (FillIfEmpty(x, dy, *dw)) return;
   const Conv conv(x, dy, window);
-  const Windows windows(conv, x, dy);
+  // The sums run over pixels, whose cache lines must not all compete for the same few places.
+  const Index inputs = conv.in_channels;
+  const Windows windows(conv, x, dy, inputs % 32 == 0 ? OddLines(inputs) : inputs);
   const Index size = dw->element_count();
   const Index affordable =
       std::min(1 + kMaxPartialFloats / size, CeilDiv(conv.pixels(), kMaxPixels));
@@ -306,7 +319,8 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
 
 }  // namespace
 
-SAMEDIFF_FINISHING_HANDLER(conv, Forward, Tensor)
+SAMEDIFF_FINISHING_HANDLER(conv, Forward<false>, Tensor)
+SAMEDIFF_FINISHING_HANDLER(conv_packed, Forward<true>, Tensor)
 SAMEDIFF_HANDLER(conv_dx, InputGradient, BindGradient())
 SAMEDIFF_HANDLER(conv_dw, FilterGradient, BindGradient())
 

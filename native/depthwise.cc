@@ -49,7 +49,8 @@ struct Walk {
   Walk(const Tensor& x, const Tensor& y, Sizes window, bool back)
       : channels(x.dimensions()[3]),
         image((back ? y : x).element_count() / x.dimensions()[0]),
-        rows(ReadAxis(x, y, window, 1), back, window[4] * channels, (back ? y : x).dimensions()[2] * channels),
+        rows(ReadAxis(x, y, window, 1), back, window[4] * channels,
+             (back ? y : x).dimensions()[2] * channels),
         columns(ReadAxis(x, y, window, 2), back, channels, channels) {}
 
   // Calls visit(lanes, vectors, offset in the result, taps) for some rows of the batch, a pixel
@@ -63,11 +64,13 @@ struct Walk {
       for (Index x = 0; x < width; ++x) {
         const auto beside = columns[x];
         ForEachGroup(size, [&](auto lanes, auto vectors, Index c) __attribute__((always_inline)) {
-          visit(lanes, vectors, (row * width + x) * size + c, [&](auto add) __attribute__((always_inline)) {
-            for (const Tap i : above) {
-              for (const Tap j : beside) add(i.weight + j.weight + c, start + i.source + j.source + c);
-            }
-          });
+          visit(lanes, vectors, (row * width + x) * size + c,
+                [&](auto add) __attribute__((always_inline)) {
+                  for (const Tap i : above) {
+                    for (const Tap j : beside)
+                      add(i.weight + j.weight + c, start + i.source + j.source + c);
+                  }
+                });
         });
       }
     }
@@ -79,7 +82,8 @@ void Filter(ffi::ThreadPool& pool, const Walk& walk, const float* source, const 
   const Index rows = result.dimensions()[0] * walk.rows.size();
   const Split tasks{rows, std::min(rows, CeilDiv(result.element_count(), kTaskFloats))};
   ParallelFor(pool, tasks.parts, 2.0 * result.element_count(), [&](Index task) {
-    walk.Over(tasks[task], [source, w, y = result.typed_data()](auto lanes, auto vectors, Index offset, auto taps) {
+    walk.Over(tasks[task], [source, w, y = result.typed_data()](auto lanes, auto vectors,
+                                                                Index offset, auto taps) {
       constexpr int Lanes = decltype(lanes)::value, Vectors = decltype(vectors)::value;
       Floats<Lanes> sums[Vectors] = {};
       taps([&](Index weight, Index pixel) {
@@ -101,11 +105,13 @@ void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, 
   Filter(pool, Walk(x, y, window, false), x.typed_data(), w.typed_data(), y, &finish);
 }
 
-void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor> dx, Sizes window) {
+void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor> dx,
+                   Sizes window) {
   Filter(pool, Walk(*dx, dy, window, true), dy.typed_data(), w.typed_data(), *dx, nullptr);
 }
 
-void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw, Sizes window) {
+void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw,
+                    Sizes window) {
   const Walk walk(x, dy, window, false);
   const Index rows = dy.dimensions()[0] * walk.rows.size();
   const Split runs{rows, std::min({rows, kRuns, CeilDiv(dy.element_count(), kTaskFloats)})};

@@ -58,6 +58,15 @@ void Finishing(ffi::ThreadPool pool, Operand a, Operand b, Array scale, Array sh
 
 }  // namespace samediff
 
-#define SAMEDIFF_FINISHING_HANDLER(name, kernel, Operand)                                        \
-  SAMEDIFF_HANDLER(name, (Finishing<kernel, Operand>),                                         \
-                   BindPool().Arg<Operand>().Arg<Operand>().Arg<Array>().Arg<Array>().Arg<Array>().Ret<Operand>().Attr<Sizes>("layout").Attr<float>("low").Attr<float>("high"))
+#define SAMEDIFF_FINISHING_HANDLER(name, kernel, Operand) \
+  SAMEDIFF_HANDLER(name, (Finishing<kernel, Operand>),    \
+                   BindPool()                             \
+                       .Arg<Operand>()                    \
+                       .Arg<Operand>()                    \
+                       .Arg<Array>()                      \
+                       .Arg<Array>()                      \
+                       .Arg<Array>()                      \
+                       .Ret<Operand>()                    \
+                       .Attr<Sizes>("layout")             \
+                       .Attr<float>("low")                \
+                       .Attr<float>("high"))

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 namespace samediff {
 namespace {
@@ -16,6 +17,7 @@ constexpr double kWorkPerThread = 1e5;
 
 // The last task usually ends sooner than this, and sooner than a sleeping thread would wake.
 constexpr std::chrono::microseconds kSpinTime{300};
+constexpr Index kSpins = 10000;  // A few microseconds
 
 // Tasks that threads claim one at a time. A helper may start after ParallelFor has returned:
 // it shares ownership of the job, finds no task left and never touches `task_`.
@@ -69,6 +71,26 @@ void ParallelFor(ffi::ThreadPool& pool, Index count, double work,
   }
   job->Work();
   job->Wait();
+}
+
+void ParallelSteps(ffi::ThreadPool& pool, Index steps, Index parts, double work,
+                   const std::function<void(Index, Index)>& task) {
+  std::vector<std::atomic<Index>> next(parts);
+  std::atomic<Index> done{0};
+  ParallelFor(pool, parts, work, [&](Index own) {
+    for (Index step = done / parts; step < steps; step = done / parts) {
+      for (Index i = 0; i < parts; ++i) {
+        const Index part = (own + i) % parts;
+        if (Index due = step; next[part].compare_exchange_strong(due, step + 1)) {
+          task(step, part);
+          ++done;
+        }
+      }
+      for (Index spins = 0; done < (step + 1) * parts; ++spins) {
+        if (spins > kSpins) std::this_thread::yield();
+      }
+    }
+  });
 }
 
 SAMEDIFF_EXPORT int samediff_ffi_major() { return XLA_FFI_API_MAJOR; }

@@ -31,6 +31,11 @@ inline Axis ReadAxis(const Tensor& x, const Tensor& y, Sizes window, int axis) {
 void ParallelFor(ffi::ThreadPool& pool, Index count, double work,
                  const std::function<void(Index)>& task);
 
+// Runs task(step, part) for all parts of one step after another. A thread keeps to one part, and
+// takes others only if they are late. A task must not throw.
+void ParallelSteps(ffi::ThreadPool& pool, Index steps, Index parts, double work,
+                   const std::function<void(Index, Index)>& task);
+
 // Turns a kernel's exceptions into errors: XLA calls it through a C interface.
 template <typename... Arguments>
 auto Guarded(void (*kernel)(Arguments...)) {

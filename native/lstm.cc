@@ -1,8 +1,11 @@
 // An LSTM's recurrence over whole sequences, forward and backward, with tanh and sigmoid. Each
-// thread takes some sequences through all steps, so none waits for another.
+// thread takes some sequences through all steps, so none waits for another. With too few sequences
+// for that, each takes some units. A masked step gives zeros, and costs next to nothing.
 //
 // Arrays are (batch, steps, units). The gates have four blocks of units: the candidate, then the
 // forget, output and input gates. Peepholes are (3, units), for the same gates.
+
+#include <deque>
 
 #include "exp.h"
 #include "handler.h"
@@ -13,6 +16,7 @@ namespace samediff::lstm {
 namespace {
 
 constexpr Index kMinSequences = 4;  // For fewer, reading the weights takes longer than the sums.
+constexpr Index kMinUnits = 64;     // For fewer, waiting for the other threads does.
 
 // What both directions know.
 struct Recurrence {
@@ -42,29 +46,101 @@ struct Recurrence {
   INLINED Floats<Lanes> Peep(Floats<Lanes> sum, int gate, Index u, Floats<Lanes> x) const {
     return peepholes ? sum + x * Load<Lanes>(peepholes + (gate - 1) * units + u) : sum;
   }
-
-  // Calls run(sequences, panels) on each thread, with the matrix `weights` in panels.
-  template <typename Run>
-  void Share(ffi::ThreadPool& pool, Index depth, const Dense& weights, Run run) const {
-    const Index threads = std::max<Index>(pool.num_threads(), 1);
-    const Split shares{batch, std::clamp<Index>(batch / kMinSequences, 1, threads)};
-    ParallelFor(pool, shares.parts, 4.0 * batch * steps * units * units / kLanes, [&](Index task) {
-      Panels panels{nullptr, depth, weights.columns};
-      const Scratch memory(panels.size());  // A copy for each thread lies in its own cache.
-      panels.data = memory.get();
-      panels.Fill(weights);
-      run(shares[task], panels);
-    });
-  }
 };
 
+// A thread's sequences and units, with its own copy of the weights that lead to them.
+class Share {
+ public:
+  // The weights have `blocks` columns for each unit, a block of all units after another.
+  Share(const Recurrence& r, Range sequences, Range units, Index depth, Index blocks)
+      : sequences(sequences),
+        units(units),
+        r_(r),
+        runs_(units.size() == r.units ? 1 : blocks),
+        shape_{nullptr, depth, units.size() * blocks / runs_},
+        weights_(runs_ * shape_.size()),
+        depth_(Strided(depth, 1)) {
+    sources_.reserve(sequences.size());
+    targets_.reserve(sequences.size());
+  }
+
+  void Pack(const Dense& weights) const {
+    for (Index run = 0; run < runs_; ++run) {
+      const float* first = weights.data + Column(run) * weights.step;
+      Run(run).Fill({first, weights.pitch, shape_.columns, weights.step});
+    }
+  }
+
+  // c = a weights, for the sequences that are live at step t. Each has a row in a and in c.
+  void Multiply(Index t, const float* a, Index a_pitch, float* c, Index c_pitch) {
+    sources_.clear();
+    targets_.clear();
+    for (Index n = sequences.begin; n < sequences.end; ++n) {
+      if (r_.Live(n, t) == 0) continue;
+      sources_.push_back(n * a_pitch);
+      targets_.push_back(n * c_pitch);
+    }
+    for (Index run = 0; run < runs_; ++run) {
+      samediff::Multiply({a, sources_, depth_}, Run(run), {0, shape_.columns},
+                         {c + Column(run), targets_}, Mode::kOverwrite);
+    }
+  }
+
+  // Zeroes this share of a row with `blocks` values for each unit.
+  void Clear(float* row, Index blocks = 1) const {
+    for (Index i = 0; i < blocks; ++i)
+      std::fill_n(row + i * r_.units + units.begin, units.size(), 0.0f);
+  }
+
+  const Range sequences, units;
+
+ private:
+  Index Column(Index run) const { return run * r_.units + units.begin; }
+  Panels Run(Index run) const {
+    return {weights_.get() + run * shape_.size(), shape_.depth, shape_.columns};
+  }
+
+  const Recurrence r_;
+  const Index runs_;
+  const Panels shape_;
+  const Scratch weights_;
+  const Offsets depth_;
+  Offsets sources_, targets_;
+};
+
+// Calls step(share, i) for each share, with i from 0 to count - 1.
+template <typename Step>
+void Recur(ffi::ThreadPool& pool, const Recurrence& r, Index depth, const Dense& weights,
+           Index count, Step step) {
+  const Index threads = std::max<Index>(pool.num_threads(), 1);
+  const Split down{r.batch, std::clamp<Index>(r.batch / kMinSequences, 1, threads)};
+  const Split across{CeilDiv(r.units, kLanes),
+                     down.parts > 1 ? 1 : std::clamp<Index>(r.units / kMinUnits, 1, threads)};
+  std::deque<Share> shares;
+  for (Index i = 0; i < down.parts * across.parts; ++i) {
+    const Range units = across[i % across.parts].Times(kLanes).Within(r.units);
+    shares.emplace_back(r, down[i % down.parts], units, depth, weights.columns / r.units);
+  }
+  const auto advance = [&](Index i, Index share) {
+    if (i == 0) shares[share].Pack(weights);
+    step(shares[share], i);
+  };
+  const double work = 4.0 * std::max(r.batch, kMinSequences) * r.steps * r.units * r.units / kLanes;
+  if (across.parts > 1) return ParallelSteps(pool, count, across.parts, work, advance);
+  ParallelFor(pool, down.parts, work, [&](Index share) {
+    for (Index i = 0; i < count; ++i) advance(i, share);
+  });
+}
+
 template <int Lanes>
-void StepForward(const Recurrence r, Index n, Index t, const float* projected, const float* fed_back,
-                 float* gates, float* cells, float* hidden) {
+void StepForward(const Recurrence r, Range mine, Index n, Index t, const float* projected,
+                 const float* fed_back, float* gates, float* cells, float* hidden) {
   const Index units = r.units, row = (n * r.steps + t) * units;
-  ForEachVector(Lanes, units, [&](Index u) {
+  ForEachVector(Lanes, mine.size(), [&](Index offset) {
+    const Index u = mine.begin + offset;
     const auto sum = [&](int gate) {
-      return Load<Lanes>(projected + 4 * row + gate * units + u) + Load<Lanes>(fed_back + gate * units + u);
+      return Load<Lanes>(projected + 4 * row + gate * units + u) +
+             Load<Lanes>(fed_back + gate * units + u);
     };
     const auto before = r.CellBefore<Lanes>(n, t, u), candidate = Tanh<Lanes>(sum(0));
     const auto forget = Sigmoid<Lanes>(r.Peep<Lanes>(sum(1), 1, u, before));
@@ -75,33 +151,35 @@ void StepForward(const Recurrence r, Index n, Index t, const float* projected, c
     Store(hidden + row + u, output * Tanh<Lanes>(cell) * r.Live(n, t));
     if (!gates) return;
     const Floats<Lanes> all[] = {candidate, forget, output, input};
-    UNROLLED for (int gate = 0; gate < 4; ++gate) Store(gates + 4 * row + gate * units + u, all[gate]);
+    UNROLLED for (int gate = 0; gate < 4; ++gate)
+        Store(gates + 4 * row + gate * units + u, all[gate]);
   });
 }
 
 // `projected` is x w + b. The gates are kept for the backward pass, unless their array is empty.
 void Forward(ffi::ThreadPool pool, Array projected, Array first_hidden, Array first_cell, Array rw,
-             Array mask, Array peepholes, ffi::Result<Array> hidden, ffi::Result<Array> cells,
-             ffi::Result<Array> gates) {
-  const Recurrence r(*cells, first_cell, mask, peepholes);
-  const Index units = r.units, wide = 4 * units;
-  float* kept = gates->element_count() ? gates->typed_data() : nullptr;
-  r.Share(pool, units, {rw.typed_data(), wide, wide}, [&](Range mine, const Panels& weights) {
-    const Index count = mine.size(), pitch = OddLines(wide);
-    const Scratch fed_back(count * pitch);
-    const Offsets depth = Strided(units, 1), targets = Strided(count, pitch);
-    const Offsets first_rows = Strided(count, units), rows = Strided(count, r.steps * units);
-    for (Index t = 0; t < r.steps; ++t) {
-      const float* last = t ? hidden->typed_data() + (mine.begin * r.steps + t - 1) * units
-                            : first_hidden.typed_data() + mine.begin * units;
-      Multiply({last, t ? rows : first_rows, depth}, weights, {fed_back.get(), targets}, Mode::kOverwrite);
-      WithLanes(units, [&](auto lanes) {
-        for (Index i = 0; i < count; ++i) {
-          StepForward<decltype(lanes)::value>(r, mine.begin + i, t, projected.typed_data(), fed_back.get() + i * pitch,
-                                              kept, cells->typed_data(), hidden->typed_data());
+             Array mask, Array peepholes, ffi::Result<Array> all_hidden,
+             ffi::Result<Array> all_cells, ffi::Result<Array> all_gates) {
+  const Recurrence r(*all_cells, first_cell, mask, peepholes);
+  const Index units = r.units, wide = 4 * units, pitch = OddLines(wide);
+  float *hidden = all_hidden->typed_data(), *cells = all_cells->typed_data();
+  float* gates = all_gates->element_count() ? all_gates->typed_data() : nullptr;
+  const Scratch fed_back(r.batch * pitch);
+  Recur(pool, r, units, {rw.typed_data(), wide, wide}, r.steps, [&](Share& share, Index t) {
+    const float* last = t ? hidden + (t - 1) * units : first_hidden.typed_data();
+    share.Multiply(t, last, t ? r.steps * units : units, fed_back.get(), pitch);
+    WithLanes(share.units.size(), [&](auto lanes) {
+      for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
+        if (const Index row = (n * r.steps + t) * units; r.Live(n, t) == 0) {
+          share.Clear(hidden + row);
+          share.Clear(cells + row);
+          if (gates) share.Clear(gates + 4 * row, 4);
+          continue;
         }
-      });
-    }
+        StepForward<decltype(lanes)::value>(r, share.units, n, t, projected.typed_data(),
+                                            fed_back.get() + n * pitch, gates, cells, hidden);
+      }
+    });
   });
 }
 
@@ -112,51 +190,59 @@ struct Errors {
 };
 
 template <int Lanes>
-void StepBackward(const Recurrence r, Index n, Index t, const float* gates, const float* d_hidden,
-                  const Errors errors, float* d_projected) {
+void StepBackward(const Recurrence r, Range mine, Index n, Index t, const float* gates,
+                  const float* d_hidden, const Errors errors, float* d_projected) {
   const Index units = r.units, row = (n * r.steps + t) * units;
-  ForEachVector(Lanes, units, [&](Index u) {
+  ForEachVector(Lanes, mine.size(), [&](Index offset) {
+    const Index u = mine.begin + offset;
     const auto gate = [&](int i) { return Load<Lanes>(gates + 4 * row + i * units + u); };
     const auto candidate = gate(0), forget = gate(1), output = gate(2), input = gate(3);
     const auto shown = Tanh<Lanes>(Load<Lanes>(r.cells + row + u));
-    const auto dh = (Load<Lanes>(d_hidden + row + u) + Load<Lanes>(errors.hidden + u)) * r.Live(n, t);
+    const auto dh =
+        (Load<Lanes>(d_hidden + row + u) + Load<Lanes>(errors.hidden + u)) * r.Live(n, t);
     const auto d_output = dh * shown * output * (1 - output);
     auto dc = Load<Lanes>(errors.cell + u) * r.Live(n, t) + dh * output * (1 - shown * shown);
     dc = r.Peep<Lanes>(dc, 2, u, d_output);
     const auto d_forget = dc * r.CellBefore<Lanes>(n, t, u) * forget * (1 - forget);
     const auto d_input = dc * candidate * input * (1 - input);
-    const Floats<Lanes> all[] = {dc * input * (1 - candidate * candidate), d_forget, d_output, d_input};
+    const Floats<Lanes> all[] = {dc * input * (1 - candidate * candidate), d_forget, d_output,
+                                 d_input};
     UNROLLED for (int i = 0; i < 4; ++i) Store(d_projected + 4 * row + i * units + u, all[i]);
-    Store(errors.cell_before + u, r.Peep<Lanes>(r.Peep<Lanes>(dc * forget, 1, u, d_forget), 3, u, d_input));
+    Store(errors.cell_before + u,
+          r.Peep<Lanes>(r.Peep<Lanes>(dc * forget, 1, u, d_forget), 3, u, d_input));
   });
 }
 
 void Backward(ffi::ThreadPool pool, Array d_hidden, Array d_last_cell, Array gates, Array cells,
-              Array first_cell, Array rw, Array mask, Array peepholes, ffi::Result<Array> d_projected,
-              ffi::Result<Array> d_first_hidden, ffi::Result<Array> d_first_cell) {
+              Array first_cell, Array rw, Array mask, Array peepholes,
+              ffi::Result<Array> d_projected, ffi::Result<Array> d_first_hidden,
+              ffi::Result<Array> d_first_cell) {
   const Recurrence r(cells, first_cell, mask, peepholes);
   const Index units = r.units, wide = 4 * units;
-  r.Share(pool, wide, {rw.typed_data(), 1, units, wide}, [&](Range mine, const Panels& weights) {
-    const Index count = mine.size(), size = count * units;
-    float* dh = d_first_hidden->typed_data() + mine.begin * units;
-    float* dc = d_first_cell->typed_data() + mine.begin * units;
-    std::fill_n(dh, size, 0.0f);
-    std::copy_n(d_last_cell.typed_data() + mine.begin * units, size, dc);
-    const Scratch next_dc(size);
-    const Offsets depth = Strided(wide, 1), targets = Strided(count, units);
-    const Offsets rows = Strided(count, r.steps * wide);
-    for (Index t = r.steps - 1; t >= 0; --t) {
-      std::copy_n(dc, size, next_dc.get());
-      WithLanes(units, [&](auto lanes) {
-        for (Index i = 0; i < count; ++i) {
-          const Errors errors{dh + i * units, next_dc.get() + i * units, dc + i * units};
-          StepBackward<decltype(lanes)::value>(r, mine.begin + i, t, gates.typed_data(), d_hidden.typed_data(), errors,
-                                               d_projected->typed_data());
+  float *dh = d_first_hidden->typed_data(), *dc = d_first_cell->typed_data(),
+        *sums = d_projected->typed_data();
+  std::fill_n(dh, r.batch * units, 0.0f);
+  std::copy_n(d_last_cell.typed_data(), r.batch * units, dc);
+  const Scratch next_dc(r.batch * units);
+  Recur(pool, r, wide, {rw.typed_data(), 1, units, wide}, r.steps + 1, [&](Share& share, Index i) {
+    const Index t = r.steps - 1 - i;
+    if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh, units);
+    if (t < 0) return;
+    WithLanes(share.units.size(), [&](auto lanes) {
+      for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
+        const Index row = n * units, first = row + share.units.begin;
+        if (r.Live(n, t) == 0) {
+          share.Clear(sums + (n * r.steps + t) * wide, 4);
+          share.Clear(dh + row);
+          share.Clear(dc + row);
+          continue;
         }
-      });
-      const float* step = d_projected->typed_data() + (mine.begin * r.steps + t) * wide;
-      Multiply({step, rows, depth}, weights, {dh, targets}, Mode::kOverwrite);
-    }
+        std::copy_n(dc + first, share.units.size(), next_dc.get() + first);
+        StepBackward<decltype(lanes)::value>(r, share.units, n, t, gates.typed_data(),
+                                             d_hidden.typed_data(),
+                                             {dh + row, next_dc.get() + row, dc + row}, sums);
+      }
+    });
   });
 }
 

@@ -60,7 +60,8 @@ __attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index e
       rows[r] = s.a + s.a_rows[first + r];
       // By the time the sums are done, their place in c is in the cache.
       const float* target = s.c + s.c_rows[first + r];
-      UNROLLED for (int j = 0; j < Vectors * Lanes; j += kLineFloats) __builtin_prefetch(target + j);
+      UNROLLED for (int j = 0; j < Vectors * Lanes; j += kLineFloats)
+          __builtin_prefetch(target + j);
       __builtin_prefetch(target + s.width - 1);
     }
 
@@ -89,7 +90,9 @@ __attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index e
 }
 
 // Narrower vectors serve only where one of the next size is too wide.
-template <int Lanes, int Vectors = Lanes == kLanes ? kPanelVectors : Lanes == 1 ? 3 : 2>
+template <int Lanes, int Vectors = Lanes == kLanes ? kPanelVectors
+                                   : Lanes == 1    ? 3
+                                                   : 2>
 void MultiplyStrip(const Strip& strip, Index rows) {
   if constexpr (Vectors > 1) {
     if (strip.width <= (Vectors - 1) * Lanes) return MultiplyStrip<Lanes, Vectors - 1>(strip, rows);
@@ -124,25 +127,34 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode) 
   for (Index d = 0; d < depths.parts; ++d) {
     const Range depth = depths[d];
     for (Index p = 0; p < panels.parts; ++p) {
-      const Range columns = Range{panels[p].begin * kLanes, panels[p].end * kLanes}.Within(b.columns);
-      Dense panel{b.data + depth.begin * b.pitch + columns.begin * b.step, b.pitch, columns.size(), b.step};
+      const Range columns = panels[p].Times(kLanes).Within(b.columns);
+      Dense panel{b.data + depth.begin * b.pitch + columns.begin * b.step, b.pitch, columns.size(),
+                  b.step};
       if (!in_place) {
         const Index pitch = RoundUp(panel.columns, kLanes);
         Copy(panel, depth.size(), copy, pitch);
         panel = {copy, pitch, panel.columns};
       }
-      const Strip strip{a.data, a.rows.data(), a.columns.data() + depth.begin,
-                        panel.data, depth.size(), panel.pitch, panel.columns,
-                        c.data + columns.begin, c.rows.data(), d == 0 ? mode : Mode::kAdd};
-      WithLanes(strip.width, [&](auto lanes) { MultiplyStrip<decltype(lanes)::value>(strip, rows); });
+      const Strip strip{a.data,
+                        a.rows.data(),
+                        a.columns.data() + depth.begin,
+                        panel.data,
+                        depth.size(),
+                        panel.pitch,
+                        panel.columns,
+                        c.data + columns.begin,
+                        c.rows.data(),
+                        d == 0 ? mode : Mode::kAdd};
+      WithLanes(strip.width,
+                [&](auto lanes) { MultiplyStrip<decltype(lanes)::value>(strip, rows); });
     }
   }
 }
 
-void Multiply(const Gathered& a, const Panels& b, const Scattered& c, Mode mode) {
-  for (Index j = 0; j < b.columns; j += kPanelWidth) {
-    const Dense panel{b.At(0, j), b.pitch(), std::min(kPanelWidth, b.columns - j)};
-    Multiply(a, panel, {c.data + j, c.rows}, mode);
+void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered& c, Mode mode) {
+  for (Index j = columns.begin; j < columns.end; j = RoundUp(j + 1, kPanelWidth)) {
+    const Index end = std::min(RoundUp(j + 1, kPanelWidth), columns.end);
+    Multiply(a, Dense{b.At(0, j), b.pitch(), end - j}, {c.data + j, c.rows}, mode);
   }
 }
 

@@ -57,6 +57,8 @@ enum class Mode { kOverwrite, kAdd };
 
 // Computes c = a b, or c += a b, on this thread. `a` needs at least one column.
 void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode);
-void Multiply(const Gathered& a, const Panels& b, const Scattered& c, Mode mode);
+
+// The same for some columns of b and c. They start at a multiple of `kLanes`.
+void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered& c, Mode mode);
 
 }  // namespace samediff

@@ -22,7 +22,9 @@ struct Layout {
   std::vector<Extent> batch;
 
   explicit Layout(Sizes numbers) {
-    const auto at = [&](Index i) { return Extent{numbers[i], numbers[i + 1], numbers[i + 2], numbers[i + 3]}; };
+    const auto at = [&](Index i) {
+      return Extent{numbers[i], numbers[i + 1], numbers[i + 2], numbers[i + 3]};
+    };
     rows = at(0), columns = at(4), depth = at(8);
     for (Index i = 12; i < Index(numbers.size()); i += 4) batch.push_back(at(i));
   }
@@ -55,19 +57,22 @@ void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const
   for (Index part = 0; part < parts.parts; ++part) {
     const Index count = parts[part].size();
     for (Index k = 0; k < count; ++k, a += depth.a) std::copy_n(a, rows, copy.get() + k * pitch);
-    Multiply({copy.get(), starts, Strided(count, pitch)}, b, c, part ? Mode::kAdd : Mode::kOverwrite);
+    Multiply({copy.get(), starts, Strided(count, pitch)}, b, c,
+             part ? Mode::kAdd : Mode::kOverwrite);
     b.data += count * b.pitch;
   }
 }
 
 // Each sum is one task's, so the cut may go by the threads without changing a bit.
+template <bool Packed>
 void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Finish finish) {
   const Layout layout(numbers);
   const Extent &rows = layout.rows, &columns = layout.columns, &depth = layout.depth;
   const Index wanted = CeilDiv(4 * std::max<Index>(pool.num_threads(), 1), layout.matrices());
   const Index panels = CeilDiv(columns.size, kPanelWidth);
   Split down = Split::AtMost(kMaxRows, rows.size);
-  const Split across{panels, std::clamp(CeilDiv(wanted, down.parts), CeilDiv(panels, kMaxColumns / kPanelWidth), panels)};
+  const Split across{panels, std::clamp(CeilDiv(wanted, down.parts),
+                                        CeilDiv(panels, kMaxColumns / kPanelWidth), panels)};
   down.parts = std::max(down.parts, std::min(CeilDiv(wanted, across.parts), rows.size / kMinRows));
 
   const Offsets a_columns = Strided(depth.size, depth.a), c_rows = Strided(down.largest(), rows.c);
@@ -76,12 +81,16 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
   ParallelFor(pool, layout.matrices() * blocks, work, [&](Index task) {
     const Extent start = layout.Start(task / blocks);
     const Range i = down[task % blocks / across.parts], mine = across[task % across.parts];
-    const Range j = Range{mine.begin * kPanelWidth, mine.end * kPanelWidth}.Within(columns.size);
+    const Range j = mine.Times(kPanelWidth).Within(columns.size);
     const float* left = a.typed_data() + start.a + i.begin * rows.a;
     const Dense right{b.typed_data() + start.b + j.begin * columns.b, depth.b, j.size(), columns.b};
     const Index offset = start.c + i.begin * rows.c;
     const Scattered target{c.typed_data() + offset + j.begin, c_rows};
-    if (rows.a == 1 && depth.a > kPanelWidth) {
+    if (Packed) {
+      Multiply({left, Strided(i.size(), rows.a), a_columns},
+               Panels{b.typed_data(), depth.size, columns.size}, j,
+               {c.typed_data() + offset, c_rows}, Mode::kOverwrite);
+    } else if (rows.a == 1 && depth.a > kPanelWidth) {
       MultiplyTransposed(left, i.size(), depth, right, target);
     } else {
       Multiply({left, Strided(i.size(), rows.a), a_columns}, right, target, Mode::kOverwrite);
@@ -92,6 +101,7 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
 
 }  // namespace
 
-SAMEDIFF_FINISHING_HANDLER(product, Product, Array)
+SAMEDIFF_FINISHING_HANDLER(product, Product<false>, Array)
+SAMEDIFF_FINISHING_HANDLER(product_packed, Product<true>, Array)
 
 }  // namespace samediff::product

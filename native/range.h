@@ -19,6 +19,8 @@ struct Range {
 
   Index size() const { return std::max<Index>(end - begin, 0); }
 
+  Range Times(Index unit) const { return {begin * unit, end * unit}; }
+
   Range Within(Index limit) const {
     return {std::clamp<Index>(begin, 0, limit), std::clamp<Index>(end, 0, limit)};
   }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr Index kPlanes = 36;
 constexpr Index kBlockFloats = 1 << 17;  // The planes of a block stay in the second-level cache.
+constexpr Index kTileGroup = 8;
 constexpr Index kRuns = 8;
 
 template <int R, int C>
@@ -72,34 +73,40 @@ INLINED void Transform(Read read, Write write) {
   }
 }
 
-// 36 matrices of one size.
+// 36 matrices of one size, in memory of their own unless that is given.
 class Planes {
  public:
-  Planes(Index rows, Index columns)
+  Planes(Index rows, Index columns, float* given = nullptr)
       : shape_{nullptr, rows, RoundUp(columns, kLanes)},
         stride_(OddLines(shape_.size())),
-        memory_(kPlanes * stride_) {}
+        own_(given ? 0 : kPlanes * stride_),
+        data_(given ? given : own_.get()) {}
 
   Panels operator[](Index plane) const {
-    return {memory_.get() + plane * stride_, shape_.depth, shape_.columns};
+    return {data_ + plane * stride_, shape_.depth, shape_.columns};
   }
 
   // For a matrix that is not in panels: the same memory, row after row.
   Index pitch() const { return shape_.columns; }
-  float* Row(Index row) const { return memory_.get() + row * pitch(); }
+  float* Row(Index row) const { return data_ + row * pitch(); }
 
   // Reading and writing one place, given in the first plane, of all planes.
   auto Reader(const float* place) const {
-    return [place, stride = stride_](int i, int j) { return Load<kLanes>(place + (6 * i + j) * stride); };
+    return [place, stride = stride_](int i, int j) {
+      return Load<kLanes>(place + (6 * i + j) * stride);
+    };
   }
   auto Writer(float* place) const {
-    return [place, stride = stride_](int i, int j, Vector x) { Store(place + (6 * i + j) * stride, x); };
+    return [place, stride = stride_](int i, int j, Vector x) {
+      Store(place + (6 * i + j) * stride, x);
+    };
   }
 
  private:
   const Panels shape_;
   const Index stride_;
-  const Scratch memory_;
+  const Scratch own_;
+  float* const data_;
 };
 
 // The pixels of one tile in some images. Part of it may lie outside them.
@@ -124,36 +131,47 @@ struct Tiling {
 
   Tile In(const Tensor& images, Index tile, Index top_padding = 0, Index left_padding = 0) const {
     const auto shape = images.dimensions();
-    const Index top = tile / across % down * 4 - top_padding, left = tile % across * 4 - left_padding;
+    const Index top = tile / across % down * 4 - top_padding,
+                left = tile % across * 4 - left_padding;
     const Index pixel = (tile / across / down * shape[1] + top) * shape[2] + left;
-    return {pixel * shape[3], shape[2] * shape[3], shape[3], {-top, shape[1] - top}, {-left, shape[2] - left}};
+    return {pixel * shape[3],
+            shape[2] * shape[3],
+            shape[3],
+            {-top, shape[1] - top},
+            {-left, shape[2] - left}};
   }
 };
 
 // Where a run of channels does not fill its last vector, that one steps back. In the planes of the
 // outputs each vector still has a place of its own, `slot`.
 template <typename Body>
-INLINED void ForEachSlot(Index channels, Body body) {
-  for (Index slot = 0; slot < channels; slot += kLanes) body(slot, std::min(slot, channels - kLanes));
+INLINED void ForEachSlot(Range channels, Body body) {
+  for (Index slot = channels.begin; slot < channels.end; slot += kLanes) {
+    body(slot, std::min(slot, channels.end - kLanes));
+  }
 }
 
-// Transforms all channels of a tile. place(slot, channel) is where a vector goes in the first plane.
+// Transforms all channels of a tile. place(slot, channel) is where a vector goes in the first
+// plane.
 template <const auto& M, typename Place>
 void ReadTile(const float* images, const Tile tile, const Planes& planes, Place place) {
   static constexpr float kZeros[kLanes] = {};
   const bool whole = tile.Has(0, 0) && tile.Has(M.kColumns - 1, M.kColumns - 1);
-  ForEachSlot(tile.channels, [&](Index slot, Index c) {
+  ForEachSlot({0, tile.channels}, [&](Index slot, Index c) {
     const auto write = planes.Writer(place(slot, c));
     const auto at = [&](int i, int j) { return images + tile.At(i, j) + c; };
     if (whole) return Transform<M>([&](int i, int j) { return Load<kLanes>(at(i, j)); }, write);
-    Transform<M>([&](int i, int j) { return Load<kLanes>(tile.Has(i, j) ? at(i, j) : kZeros); }, write);
+    Transform<M>([&](int i, int j) { return Load<kLanes>(tile.Has(i, j) ? at(i, j) : kZeros); },
+                 write);
   });
 }
 
-void ReadInputs(const Tensor& x, const Tiling& tiling, Range tiles, Sizes window, const Planes& planes) {
+void ReadInputs(const Tensor& x, const Tiling& tiling, Range tiles, Sizes window,
+                const Planes& planes) {
   for (Index t = 0; t < tiles.size(); ++t) {
     const Tile tile = tiling.In(x, tiles.begin + t, window[2], window[6]);
-    ReadTile<kFromInputs>(x.typed_data(), tile, planes, [&](Index, Index c) { return planes.Row(t) + c; });
+    ReadTile<kFromInputs>(x.typed_data(), tile, planes,
+                          [&](Index, Index c) { return planes.Row(t) + c; });
   }
 }
 
@@ -161,45 +179,80 @@ double Work(const Tiling& tiling, Index inputs, Index outputs) {
   return double(tiling.count) * kPlanes * inputs * outputs / kLanes;
 }
 
-void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
-  const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
-  const Planes filter(inputs, outputs);
+void ReadFilter(ffi::ThreadPool& pool, const float* w, Index inputs, Index outputs,
+                const Planes& filter) {
   const Split rows = Split::AtMost(kLanes, inputs);
   ParallelFor(pool, rows.parts, 16.0 * inputs * outputs, [&](Index task) {
     for (Index c = rows[task].begin; c < rows[task].end; ++c) {
-      ForEachSlot(outputs, [&](Index slot, Index k) {
-        const float* taps = w.typed_data() + c * outputs + k;
-        Transform<kFromFilter>([=](int i, int j) { return Load<kLanes>(taps + (3 * i + j) * inputs * outputs); },
-                               filter.Writer(filter[0].At(c, slot)));
-      });
-    }
-  });
-
-  const Tiling tiling(y);
-  const Index size = std::max<Index>(kBlockFloats / kPlanes / (inputs + outputs) / 24, 1) * 24;
-  const Offsets channels = Strided(inputs, 1);
-  ParallelFor(pool, CeilDiv(tiling.count, size), Work(tiling, inputs, outputs), [&](Index task) {
-    const Range tiles = Range{task * size, (task + 1) * size}.Within(tiling.count);
-    const Planes in(size, inputs), out(size, outputs);
-    ReadInputs(x, tiling, tiles, window, in);
-    const Offsets in_rows = Strided(tiles.size(), in.pitch()), out_rows = Strided(size, out.pitch());
-    for (Index p = 0; p < kPlanes; ++p) {
-      Multiply({in[p].data, in_rows, channels}, filter[p], {out[p].data, out_rows}, Mode::kOverwrite);
-    }
-    for (Index t = 0; t < tiles.size(); ++t) {
-      const Tile tile = tiling.In(y, tiles.begin + t);
-      ForEachSlot(outputs, [&, finish, target = y.typed_data()](Index slot, Index k) {
-        Transform<kToOutputs>(out.Reader(out.Row(t) + slot), [&](int i, int j, Vector value) {
-          const Index offset = tile.At(i, j) + k;
-          if (tile.Has(i, j)) Store(target + offset, finish.Apply<kLanes>(value, k, offset));
-        });
+      ForEachSlot({0, outputs}, [&](Index slot, Index k) {
+        const float* taps = w + c * outputs + k;
+        Transform<kFromFilter>(
+            [=](int i, int j) { return Load<kLanes>(taps + (3 * i + j) * inputs * outputs); },
+            filter.Writer(filter[0].At(c, slot)));
       });
     }
   });
 }
 
+// Each sum is one task's, so the cut may go by the threads without changing a bit.
+void Convolve(ffi::ThreadPool& pool, Tensor x, const Planes& filter, Tensor y, Sizes window,
+              Finish finish) {
+  const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
+  const Index threads = std::max<Index>(pool.num_threads(), 1);
+  const Tiling tiling(y);
+  const Index groups = CeilDiv(tiling.count, kTileGroup);
+  const Index most = std::max<Index>(kBlockFloats / kPlanes / (inputs + outputs) / kTileGroup, 2);
+  const Split blocks{groups, std::max(CeilDiv(groups, most), std::min(groups / 2, threads))};
+  // Too few tiles for all threads: they share out the outputs, each at least two vectors.
+  const Split shares{CeilDiv(outputs, kLanes),
+                     std::clamp<Index>(outputs / (2 * kLanes), 1, CeilDiv(threads, blocks.parts))};
+  const Offsets channels = Strided(inputs, 1);
+  ParallelFor(
+      pool, blocks.parts * shares.parts, 4 * Work(tiling, inputs, outputs), [&](Index task) {
+        const Range tiles = blocks[task / shares.parts].Times(kTileGroup).Within(tiling.count);
+        const Range slots = shares[task % shares.parts].Times(kLanes);
+        const Planes in(tiles.size(), inputs), out(tiles.size(), outputs);
+        ReadInputs(x, tiling, tiles, window, in);
+        const Offsets in_rows = Strided(tiles.size(), in.pitch()),
+                      out_rows = Strided(tiles.size(), out.pitch());
+        for (Index p = 0; p < kPlanes; ++p) {
+          Multiply({in[p].data, in_rows, channels}, filter[p], slots, {out[p].data, out_rows},
+                   Mode::kOverwrite);
+        }
+        for (Index t = 0; t < tiles.size(); ++t) {
+          const Tile tile = tiling.In(y, tiles.begin + t);
+          ForEachSlot(slots.Within(outputs), [&, finish, target = y.typed_data()](Index slot,
+                                                                                  Index k) {
+            Transform<kToOutputs>(out.Reader(out.Row(t) + slot), [&](int i, int j, Vector value) {
+              const Index offset = tile.At(i, j) + k;
+              if (tile.Has(i, j)) Store(target + offset, finish.Apply<kLanes>(value, k, offset));
+            });
+          });
+        }
+      });
+}
+
+void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
+  const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
+  const Planes filter(inputs, outputs);
+  ReadFilter(pool, w.typed_data(), inputs, outputs, filter);
+  Convolve(pool, x, filter, y, window, finish);
+}
+
+// `layout` is the filter's inputs and outputs.
+void Pack(ffi::ThreadPool pool, Array w, ffi::Result<Array> packed, Sizes layout) {
+  ReadFilter(pool, w.typed_data(), layout[0], layout[1],
+             {layout[0], layout[1], packed->typed_data()});
+}
+
+void ForwardPacked(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window,
+                   Finish finish) {
+  Convolve(pool, x, {x.dimensions()[3], y.dimensions()[3], w.typed_data()}, y, window, finish);
+}
+
 // Each plane's gradient is transpose(inputs) dy, summed over runs of tiles.
-void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw, Sizes window) {
+void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw,
+                    Sizes window) {
   const Index inputs = x.dimensions()[3], outputs = dy.dimensions()[3];
   const Tiling tiling(dy);
   const Split blocks = Split::AtMost(inputs + outputs > 128 ? 64 : 32, tiling.count);
@@ -207,7 +260,8 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
   const Partials partials(dw->typed_data(), dw->element_count(), runs.parts);
 
   ParallelFor(pool, runs.parts, Work(tiling, inputs, outputs), [&](Index run) {
-    const Planes in(blocks.largest(), inputs), out(blocks.largest(), outputs), sums(inputs, outputs);
+    const Planes in(blocks.largest(), inputs), out(blocks.largest(), outputs),
+        sums(inputs, outputs);
     const Offsets channels = Strided(inputs, 1), sum_rows = Strided(inputs, sums.pitch());
     for (Index block = runs[run].begin; block < runs[run].end; ++block) {
       const Range tiles = blocks[block];
@@ -219,11 +273,12 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
       const Offsets in_rows = Strided(tiles.size(), in.pitch());
       const Mode mode = block == runs[run].begin ? Mode::kOverwrite : Mode::kAdd;
       for (Index p = 0; p < kPlanes; ++p) {
-        Multiply({in[p].data, channels, in_rows}, out[p], {sums[p].data, sum_rows}, mode);
+        Multiply({in[p].data, channels, in_rows}, out[p], {0, out.pitch()},
+                 {sums[p].data, sum_rows}, mode);
       }
     }
     for (Index c = 0; c < inputs; ++c) {
-      ForEachSlot(outputs, [&](Index slot, Index k) {
+      ForEachSlot({0, outputs}, [&](Index slot, Index k) {
         float* taps = partials[run] + c * outputs + k;
         Transform<kToFilter>(sums.Reader(sums.Row(c) + slot), [=](int i, int j, Vector value) {
           Store(taps + (3 * i + j) * inputs * outputs, value);
@@ -236,8 +291,10 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
 
 }  // namespace
 
-// Both need at least a vector of channels on each side.
+// All need at least a vector of channels on each side.
 SAMEDIFF_FINISHING_HANDLER(winograd, Forward, Tensor)
+SAMEDIFF_HANDLER(pack_winograd, Pack, (BindArrays<1, 1>().Attr<Sizes>("layout")))
+SAMEDIFF_FINISHING_HANDLER(winograd_packed, ForwardPacked, Tensor)
 SAMEDIFF_HANDLER(winograd_dw, FilterGradient, BindGradient())
 
 }  // namespace samediff::winograd

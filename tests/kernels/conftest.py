@@ -39,7 +39,7 @@ def installed():
 def libraries(installed, tmp_path_factory):
     """The kernels for every instruction set that this processor runs, and AVX-512's tiles."""
     paths = dict(installed)
-    if "avx512" not in paths and not __import__("os").environ.get("QUICK") and shutil.which("c++"):
+    if "avx512" not in paths and shutil.which("c++"):
         paths["emulated_avx512"] = _build_emulated_avx512(tmp_path_factory.mktemp("native"))
     return [Library(name, path) for name, path in paths.items()]
 

@@ -129,6 +129,16 @@ def test_lstm(on_each_library, units, extras):
         assert_same(got, wanted, 1e-4)
 
 
+def test_threads_share_out_the_units_of_few_sequences(on_each_library):
+    operands = [x / 4 for x in lstm_operands(2, 30, 141)]
+    mask = np.float32(np.arange(30) % [[7], [40]] != 3)
+    wanted = by_torch(torch, lambda *x: torch_lstm(*x, mask=mask), *operands)
+    ours = with_gradients(lambda *x: our_lstm(*x, mask=mask))
+    handlers = ["product", "lstm", "lstm_backward", "column_sums"]
+    for got in on_each_library(ours, *operands, handlers=handlers):
+        assert_same(got, wanted, 1e-4)
+
+
 def test_lstm_gives_the_gradient_of_its_mask():
     operands = *lstm_operands(2, 3, 4), *draws((2, 3))
     wanted = by_torch(torch, lambda *x: torch_lstm(*x[:-1], mask=x[-1]), *operands)

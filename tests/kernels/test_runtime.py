@@ -63,7 +63,9 @@ class TestChoice:
         monkeypatch.setenv("SAMEDIFF_KERNELS", "off")
         assert_runs_on_xla("SAMEDIFF_KERNELS is set to off")
 
-    @pytest.mark.parametrize("variable", ["SAMEDIFF_KERNELS", "SAMEDIFF_MALLOC"])
+    @pytest.mark.parametrize(
+        "variable", ["SAMEDIFF_KERNELS", "SAMEDIFF_MALLOC", "SAMEDIFF_COMPILE_CACHE"]
+    )
     def test_unknown_setting_is_named(self, monkeypatch, variable):
         monkeypatch.setenv(variable, "avx3")
         with pytest.raises(ConfigError, match=f"{variable}='avx3'"):
@@ -107,8 +109,8 @@ import jax, numpy as np
 from samediff import kernels
 
 kernels.start()
-step = jax.jit(lambda x: (x @ x.T @ x).sum())  # Its temporary takes 49 MB.
-x = np.ones((3500, 4), "float32")
+step = jax.jit(lambda x: (x @ x.T @ x).sum())  # Its temporary takes 100 MB.
+x = np.ones((5000, 4), "float32")
 faults = []
 for _ in range(6):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

@@ -8,7 +8,6 @@ from jax import lax
 from numpy.testing import assert_allclose
 
 from samediff.kernels import avg_pool2d, conv2d, max_pool2d
-from samediff.kernels.library import HANDLERS
 
 PADDING = (1, 0), (1, 1)
 
@@ -94,10 +93,11 @@ def test_shard_map():
             assert_same(jax.jit(gradient(sharded))(x, w), jax.jit(gradient(plain))(x, w))
 
 
-def test_float32_on_the_cpu_runs_every_handler(instruction_set):
+def test_float32_on_the_cpu_runs_the_kernels(instruction_set):
     traced = jax.jit(gradient(ours)).trace(*operands())
     text = traced.lower(lowering_platforms=("cpu",)).as_text()
-    assert [name for name in HANDLERS if f"@samediff_{instruction_set}_{name}(" not in text] == []
+    handlers = "conv", "conv_dx", "conv_dw", "max_pool", "unpool", "sum_pool", "spread"
+    assert [name for name in handlers if f"@samediff_{instruction_set}_{name}(" not in text] == []
 
 
 @pytest.mark.parametrize(("platform", "dtype"), [("cuda", "float32"), ("cpu", "float16")])

@@ -1,6 +1,7 @@
 """Two-dimensional convolution: three bilinear kernels that are each other's transposes."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +12,15 @@ from jax import Array, lax
 from samediff.errors import ShapeError
 from samediff.kernels.finish import AS_IT_IS, Finish
 from samediff.kernels.library import Library, floats
+from samediff.kernels.packing import Packs
 from samediff.kernels.primitive import Kernel, are_bilinear
+from samediff.kernels.program import Step, Value
 from samediff.kernels.window import Padding, Pair, Window
 
 _MAX_WINDOW_FLOATS = 2**18
 _WINOGRAD_CHANNELS = range(16, 513)
 _WINOGRAD_TILES = 24  # Fewer do not repay transforming the filter.
+_PACKED_WINOGRAD_TILES = 4
 
 
 def conv2d(
@@ -71,6 +75,25 @@ def _forward_native(
     return finish.call(library, name, y, x, w, window.attribute())
 
 
+def with_packs(
+    library: Library, packs: Packs, step: Step
+) -> tuple[Callable[..., Any], Sequence[Value]] | None:
+    """The forward kernel on a packed filter, and its operands."""
+    (x, w), window = step.inputs, step.params["window"]
+    *_, inputs, outputs = w.shape
+    if suits_winograd(x.shape[0], w.shape[2:], window, _PACKED_WINOGRAD_TILES):
+        name, packed = "winograd_packed", packs.request(w, inputs, outputs, None)
+    else:
+        depth = math.prod(w.shape[:3])
+        name, packed = "conv_packed", packs.request(w, depth, outputs, (outputs, 1))
+
+    def call(*operands: Array, finish: Any) -> Any:
+        y = floats(*step.outputs[0].shape)
+        return finish.call(library, name, y, *operands, window.attribute())
+
+    return (call, [x, packed]) if packed else None
+
+
 def _input_gradient_native(library: Library, dy: Array, w: Array, *, window: Window) -> Any:
     keeps_size = window.stride == (1, 1) and window.output_size == window.size
     # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
@@ -96,14 +119,16 @@ def _filter_gradient_native(library: Library, x: Array, dy: Array, *, window: Wi
     return library.call(name, dw, x, dy, layout=window.attribute())
 
 
-def suits_winograd(batch: int, channels: tuple[int, ...], window: Window) -> bool:
+def suits_winograd(
+    batch: int, channels: tuple[int, ...], window: Window, fewest: int = _WINOGRAD_TILES
+) -> bool:
     """Whether Winograd's algorithm, which computes tiles of 4 by 4 outputs, is the faster one."""
     if (window.kernel, window.stride, window.dilation) != ((3, 3), (1, 1), (1, 1)):
         return False
     tiles = math.prod(-(-size // 4) for size in window.output_size)
     fills_tiles = math.prod(window.output_size) >= 8 * tiles and 0 not in window.size
     wide = all(count in _WINOGRAD_CHANNELS for count in channels)
-    return wide and fills_tiles and batch * tiles >= _WINOGRAD_TILES
+    return wide and fills_tiles and batch * tiles >= fewest
 
 
 def _window_fits(window: Window, channels: int) -> bool:

@@ -10,7 +10,7 @@ from samediff.kernels.library import Library, absent
 
 
 class Finish(NamedTuple):
-    """`clip(y * scale + shift + addend, low, high)`; the first two have a value for each channel."""
+    """`clip(y * scale + shift + addend, low, high)`, by channel but for the addend."""
 
     scale: Array | None = None
     shift: Array | None = None

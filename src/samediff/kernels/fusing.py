@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from samediff.kernels import product
+from samediff.kernels import conv, product
 from samediff.kernels.chain import Chain, chains
 from samediff.kernels.library import Library, floats
+from samediff.kernels.packing import Packs
 from samediff.kernels.primitive import KERNELS
 from samediff.kernels.program import Call, Step, Value
 
-_ENDS = {"dot_general", "transpose", "add", "add_any", "sub", "mul", "min", "max"}
+_ENDS = {"dot_general", conv.forward.primitive.name, "transpose"}
+_ENDS |= {"add", "add_any", "sub", "mul", "min", "max"}
 _FEWEST_SCALED = 1 << 14
 
 
-def finished(library: Library, step: Step) -> Call | None:
+def finished(library: Library, packs: Packs | None, step: Step) -> Call | None:
     """Compute the step's result in the kernel that its chain starts with."""
     y = step.outputs[0]
     if step.name not in _ENDS or y.aval.dtype != np.float32 or not y.shape:
@@ -26,13 +28,26 @@ def finished(library: Library, step: Step) -> Call | None:
     for chain in found:
         if chain.source is not y and chain.source.uses > 1:
             continue
-        if dot := product.find(chain.source):
-            return _call(partial(dot.call, library), dot.operands, chain)
-        first = chain.source.step
-        if first and (kernel := KERNELS.get(first.name)) and kernel.finishes and kernel.native:
-            if kernel.runs_natively(*(x.aval for x in first.inputs), **first.params):
-                return _call(partial(kernel.native, library, **first.params), first.inputs, chain)
+        if start := _start(library, packs, chain.source):
+            return _call(*start, chain)
     return next(filter(None, (_scaled(library, chain) for chain in found)), None)
+
+
+def _start(
+    library: Library, packs: Packs | None, value: Value
+) -> tuple[Callable[..., Any], Sequence[Value]] | None:
+    """The kernel that gives `value` and takes a `finish`, and its operands."""
+    if dot := product.find(value):
+        dot = dot.with_packs(packs) if packs else dot
+        return partial(dot.call, library), dot.operands
+    if not ((step := value.step) and (kernel := KERNELS.get(step.name)) and kernel.native):
+        return None
+    types = (x.aval for x in step.inputs)
+    if not kernel.finishes or not kernel.runs_natively(*types, **step.params):
+        return None
+    if packs and kernel is conv.forward and (start := conv.with_packs(library, packs, step)):
+        return start
+    return partial(kernel.native, library, **step.params), step.inputs
 
 
 def _scaled(library: Library, chain: Chain) -> Call | None:

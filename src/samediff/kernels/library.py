@@ -25,6 +25,7 @@ HANDLERS = (
     *("max_pool", "unpool", "sum_pool", "spread"),
     *("moments", "scale", "batch_norm_backward"),
     *("product", "column_sums", "lstm", "lstm_backward"),
+    *("pack", "product_packed", "conv_packed", "pack_winograd", "winograd_packed"),
     *("adam", "gather_rows", "sum_of_squares"),
 )
 """The names given to SAMEDIFF_HANDLER in native/."""
@@ -64,6 +65,12 @@ class Library:
         aliases = {place: place for place in range(in_place)}
         call = jax.ffi.ffi_call(self._target(name), result, input_output_aliases=aliases)
         return call(*operands, **attributes)
+
+    def packed_floats(self, depth: int, columns: int) -> int:
+        """The room that a packed matrix takes."""
+        size = self._handle.samediff_packed_floats
+        size.restype = ctypes.c_int64
+        return int(size(ctypes.c_int64(depth), ctypes.c_int64(columns)))
 
     def _target(self, name: str) -> str:
         return f"samediff_{self.instruction_set}_{name}"

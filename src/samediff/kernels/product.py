@@ -10,6 +10,7 @@ from jax import Array
 
 from samediff.kernels.finish import Finish
 from samediff.kernels.library import Library, floats
+from samediff.kernels.packing import Packs
 from samediff.kernels.program import Step, Value
 
 _FEWEST_PRODUCTS = 1 << 12  # XLA compiles a smaller one into the loop around it.
@@ -35,9 +36,18 @@ class Product(NamedTuple):
     shape: tuple[int, ...]
     layout: list[_Axis]
     """The rows, the columns, the depth, and then the axes of the batch."""
+    handler: str = "product"
 
     def call(self, library: Library, a: Array, b: Array, *, finish: Finish) -> Any:
-        return finish.call(library, "product", floats(*self.shape), a, b, np.ravel(self.layout))
+        return finish.call(library, self.handler, floats(*self.shape), a, b, np.ravel(self.layout))
+
+    def with_packs(self, packs: Packs) -> "Product":
+        """The same product, from a packed second operand if that is one matrix of weights."""
+        (left, right), (_, columns, depth, *batch) = self.operands, self.layout
+        if any(axis.b for axis in batch):
+            return self
+        packed = packs.request(right, depth.size, columns.size, (depth.b, columns.b))
+        return self._replace(operands=(left, packed), handler="product_packed") if packed else self
 
 
 def find(value: Value) -> Product | None:

@@ -23,6 +23,8 @@ class Value:
     step: "Step | None" = None
     constant: Any = None
     uses: int = 0
+    place: int | None = None
+    """Which argument of the outermost function it is."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,19 +66,20 @@ class Program:
     The rules see the last step first. A step that nothing reads any more is left out.
     """
 
-    def __init__(self, closed: Any, rules: Iterable[Rule]) -> None:
+    def __init__(self, closed: Any, rules: Iterable[Rule], *, inner: bool = False) -> None:
         if closed.effects:
             raise OpaqueError("a callback or a print")
         self._rules = tuple(rules)
         self._steps: list[Step] = []
-        self._arguments = [Value(aval) for aval in closed.in_avals]
-        self._results = self._read(closed, self._arguments)
+        types = enumerate(closed.in_avals)
+        self.arguments = [Value(aval, place=None if inner else place) for place, aval in types]
+        self._results = self._read(closed, self.arguments)
         self.changed = False
         self._count_uses()
         self._calls = [*self._choose()][::-1]
 
     def __call__(self, *arguments: Any) -> list[Any]:
-        arrays = _Arrays(zip(self._arguments, arguments, strict=True))
+        arrays = _Arrays(zip(self.arguments, arguments, strict=True))
         for step, call in self._calls:
             results = call.function(arrays)
             several = step.equation.primitive.multiple_results
@@ -124,7 +127,7 @@ class Program:
     def _as_it_is(self, step: Step) -> Call:
         def program(param: Any) -> Any:
             if isinstance(param, ClosedJaxpr) and step.name in _CONTROL_FLOW:
-                inner = Program(param, self._rules)
+                inner = Program(param, self._rules, inner=True)
                 self.changed |= inner.changed
                 return jax.make_jaxpr(inner)(*param.in_avals) if inner.changed else param
             if isinstance(param, ClosedJaxpr | Jaxpr) and not _binds_plainly(step):

@@ -14,10 +14,11 @@ from jax.sharding import Mesh
 
 from samediff.errors import UnsupportedError
 from samediff.kernels import adam, batch_norm, columns, fusing, narrowing, runtime, sharding
+from samediff.kernels.library import Library
+from samediff.kernels.packing import Packs
 from samediff.kernels.program import OpaqueError, Program, Rule
 
 _T = TypeVar("_T")
-_RULES = fusing.finished, batch_norm.through_relu, columns.sums, adam.by_rows
 
 
 def jit(
@@ -62,4 +63,10 @@ def _rules(bfloat16: bool, mesh: Mesh | None) -> list[Rule]:
         return [*rules, partial(sharding.by_shard, mesh)]
     if bfloat16 or (library := runtime.library_in_use()) is None:
         return rules
-    return [partial(rule, library) for rule in _RULES]
+    return native_rules(library)
+
+
+def native_rules(library: Library, packs: Packs | None = None) -> list[Rule]:
+    """The rules that call the C++."""
+    others = batch_norm.through_relu, columns.sums, adam.by_rows
+    return [partial(fusing.finished, library, packs), *(partial(rule, library) for rule in others)]

@@ -43,7 +43,7 @@ class Node:
     settings: Defaults
     rows: Rows = ONE_EACH
 
-    @property
+    @cached_property
     def title(self) -> str:
         """How messages name the layer."""
         return _title(self.name, self.layer)

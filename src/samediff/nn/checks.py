@@ -1,7 +1,7 @@
 """Checking data against a network, on the host and before anything compiles."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -40,22 +40,23 @@ class Checked:
     """The layers, with the sizes that this data gives them."""
     dtype: str
 
-    def take(self, rows: Array | slice) -> Batch:
-        """Copy some examples, in the types that the network computes in."""
+    def take(self, rows: Array | slice, *, copy: bool = True) -> Batch:
+        """Some examples, in the types that the network computes in.
+
+        Only who waits for the results can do without a `copy`.
+        """
         features, features_masks, labels, labels_masks = self.batch[:4]
-        dtype = self.dtype
+        dtype, copy = self.dtype, copy and isinstance(rows, slice)
         return Batch(
-            tuple([_copy(x, rows, dtype) for x in features]),
-            tuple([_copy(x, rows, dtype) for x in features_masks]),
-            tuple([_copy(x, rows, INDEX if x.dtype == INDEX else dtype) for x in labels]),
-            tuple([_copy(x, rows, dtype) for x in labels_masks]),
+            tuple([_take(x, rows, dtype, copy) for x in features]),
+            tuple([_take(x, rows, dtype, copy) for x in features_masks]),
+            tuple([_take(x, rows, INDEX if x.dtype == INDEX else dtype, copy) for x in labels]),
+            tuple([_take(x, rows, dtype, copy) for x in labels_masks]),
         )
 
 
-def _copy(x: Array | None, rows: Array | slice, dtype: Any) -> Array | None:
-    if x is None:
-        return None
-    return x[rows].astype(dtype, order="C", copy=isinstance(rows, slice))
+def _take(x: Array | None, rows: Array | slice, dtype: Any, copy: bool) -> Array | None:
+    return None if x is None else x[rows].astype(dtype, "C", subok=False, copy=copy)
 
 
 class Checker:
@@ -84,10 +85,15 @@ class Checker:
             masks = _one_each(data.features_mask, "features masks", "input", inputs)
             masks = list(map(_features_mask, inputs, (kind for kind, _ in types), masks))
             self._show_masks_to_layers(masks)
-        for node, lookup in self._lookups:
-            given = dict(zip(inputs, zip(features, masks, strict=True), strict=True))
-            lookup.check_ids(*find_ids(node, self._id_networks[node.name], given), node.title)
+        self.check_ids(features, masks)
         return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.arithmetic)
+
+    def check_ids(self, features: Sequence[Array], masks: Sequence[Array | None]) -> None:
+        """Check the ids of each embedding, in features whose shapes have passed."""
+        for node, lookup in self._lookups:
+            pairs = zip(features, masks, strict=True)
+            given = dict(zip(self._architecture.inputs, pairs, strict=True))
+            lookup.check_ids(*find_ids(node, self._id_networks[node.name], given), node.title)
 
     def labelled(self, data: DataSet) -> Checked:
         """Check the features, the labels and their masks."""

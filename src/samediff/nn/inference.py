@@ -13,11 +13,12 @@ from samediff.arrays import Array, as_array
 from samediff.data.dataset import DataSet, each
 from samediff.data.preprocessing import for_named_numbers, preprocessed
 from samediff.errors import ConfigError, DataError, ShapeError
-from samediff.nn import forward, padding, pieces, prediction, raw_data
+from samediff.nn import pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
 from samediff.nn.inputs import InputType, SequenceInput, VectorInput
 from samediff.nn.model import Model
 from samediff.nn.reconstructing import Reconstructor
+from samediff.nn.running import Runner
 from samediff.nn.snapshot import Snapshot
 from samediff.nn.unsupervised import autoencoders
 
@@ -33,7 +34,8 @@ class Predictor(Model):
         `masks` has a `(batch, steps)` array or None for each input. Returns an array, or a list
         if there are several outputs.
         """
-        return unwrap(self._run(self._features(features, masks)))
+        outputs = self._runner.shortcut(features) if masks is None else None
+        return unwrap(outputs or self._run(self._features(features, masks)))
 
     def feed_forward(self, *features: Any, masks: Any = None) -> dict[str, Array]:
         """Like `output`, but return what every layer gives, by its name."""
@@ -89,17 +91,7 @@ class Predictor(Model):
         return self._checker.features(scaled)
 
     def _run(self, checked: Checked) -> list[Array]:
-        """Compute the outputs, in groups of examples whose shapes are few and not too large."""
-        kinds = [checked.nodes[name].output_type for name in self.outputs]
-        unlabelled = dataclasses.replace(checked, batch=forward.Batch(*checked.batch[:2]))
-        parts = []
-        for rows, wanted in padding.row_groups(checked.nodes, len(checked.batch.features[0])):
-            batch = unlabelled.take(rows)
-            longer = self._lengthen(batch)
-            outputs = self._store.trainer.call(self._probes.outputs, longer)
-            outputs = [np.asarray(y)[:wanted] for y in outputs]
-            parts.append(outputs if longer is batch else padding.shortened(outputs, kinds))
-        return [np.concatenate(y).astype(self.dtype, copy=False) for y in zip(*parts, strict=True)]
+        return self._runner.run(checked)
 
     def _result(self, y: Any) -> Array:
         return np.array(y, self.dtype)
@@ -184,7 +176,8 @@ class Predictor(Model):
 
     def __setstate__(self, snapshot: Snapshot) -> None:
         super().__setstate__(snapshot)
-        self._lengthen = padding.Lengthener(snapshot.architecture)
+        self._runner = Runner(snapshot.architecture, self._checker, self._store.trainer)
+        self._lengthen = self._runner.lengthen
         self._memory = getattr(self, "_memory", {})
         self._reconstructors: dict[str, Reconstructor] = {}
 

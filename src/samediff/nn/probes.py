@@ -20,7 +20,6 @@ class Probes:
     """Compiled functions of `(values, batch)`, which run as in inference."""
 
     def __init__(self, architecture: Architecture, trainer: Trainer) -> None:
-        self.outputs = trainer.compile(partial(outputs, architecture))
         self.next_steps = trainer.compile(partial(_next_steps, architecture))
         self.activations = trainer.compile(partial(_activations, architecture))
         self.example_losses = trainer.compile(partial(_example_losses, architecture))
