@@ -20,7 +20,7 @@ from samediff.kernels.window import Padding, Pair, Window
 _MAX_WINDOW_FLOATS = 2**18
 _WINOGRAD_CHANNELS = range(16, 513)
 _WINOGRAD_TILES = 24  # Fewer do not repay transforming the filter.
-_PACKED_WINOGRAD_TILES = 4
+_CACHED_WINOGRAD_PLANE = 128 * 128
 
 
 def conv2d(
@@ -81,7 +81,9 @@ def with_packs(
     """The forward kernel on a packed filter, and its operands."""
     (x, w), window = step.inputs, step.params["window"]
     *_, inputs, outputs = w.shape
-    if suits_winograd(x.shape[0], w.shape[2:], window, _PACKED_WINOGRAD_TILES):
+    # Winograd's filter is four times as large, so few tiles repay reading it only from the cache.
+    fewest = 4 if inputs * outputs <= _CACHED_WINOGRAD_PLANE else 12
+    if suits_winograd(x.shape[0], w.shape[2:], window, fewest):
         name, packed = "winograd_packed", packs.request(w, inputs, outputs, None)
     else:
         depth = math.prod(w.shape[:3])

@@ -48,7 +48,8 @@ class Packs:
         """The packed form of `value`, if that is a weight and repays it."""
         while (step := value.made_by("reshape")) and not step.params.get("dimensions"):
             value = step.inputs[0]
-        if value.place is None or value.place >= self._weights or value.aval.size not in _SIZES:
+        repays = strides is None or value.aval.size in _SIZES
+        if value.place is None or value.place >= self._weights or not repays:
             return None
         pack = Pack(value.place, depth, columns, strides)
         return self.values.setdefault(pack, Value(pack.type(self._library)))
