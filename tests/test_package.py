@@ -18,13 +18,14 @@ def test_importing_is_lazy():
     run("import sys, samediff; assert not {'jax', 'numpy', 'polars', 'rich'} & set(sys.modules)")
 
 
-def test_no_process_wide_jax_setting_changes():
+def test_no_process_wide_jax_setting_changes_but_that_for_the_allocator():
     run("""
 import jax
 before = dict(jax.config.values)
 from samediff import MultiLayerNetwork, nn
 MultiLayerNetwork(nn.VectorInput(1), [nn.Output(2)], dtype="float64").fit([[1.0]], [0])
-assert jax.config.values == before
+changed = {name for name, value in before.items() if jax.config.values[name] != value}
+assert changed <= {"jax_cpu_enable_async_dispatch"}
 assert jax.numpy.ones(1).dtype == "float32"
 """)
 

@@ -21,7 +21,7 @@ _LEAST_SECONDS = 0.05  # A program that compiles sooner is not worth a file.
 def keep_programs() -> str:
     """Turn the cache on if that is asked for, and return a phrase that says where it is."""
     wanted = is_on("SAMEDIFF_COMPILE_CACHE", by_default=False)
-    if own := jax.config.jax_compilation_cache_dir:
+    if own := jax.config.values["jax_compilation_cache_dir"]:
         return f"in {own}"
     if not wanted:
         return "off (SAMEDIFF_COMPILE_CACHE=on turns it on)"

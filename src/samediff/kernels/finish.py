@@ -21,7 +21,7 @@ class Finish(NamedTuple):
     def call(self, library: Library, name: str, y: Any, a: Array, b: Array, layout: Any) -> Any:
         """Call a handler of SAMEDIFF_FINISHING_HANDLER."""
         arrays = (absent() if x is None else x for x in (self.scale, self.shift, self.addend))
-        limits = {"low": np.float32(self.low), "high": np.float32(self.high)}
+        limits: dict[str, Any] = {"low": np.float32(self.low), "high": np.float32(self.high)}
         return library.call(name, y, a, b, *arrays, layout=np.asarray(layout, np.int64), **limits)
 
 

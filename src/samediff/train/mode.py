@@ -72,7 +72,7 @@ PLAIN = Mode()
 
 def _chosen(devices: Any) -> list[Any]:
     kernels.start()
-    there = jax.local_devices()
+    there: list[Any] = jax.local_devices()
     if isinstance(devices, str) and devices == "all":
         return there
     if is_whole(devices, 1) and devices <= len(there):

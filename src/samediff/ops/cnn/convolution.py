@@ -1,5 +1,6 @@
 """Convolutions and their transposes. No filter is flipped."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -243,7 +244,7 @@ def _correlate(x: Array, w: Array, window: Window, groups: int) -> Array:
             dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
             feature_group_count=groups,
         )
-    conv: Any = kernels.conv2d
+    conv: Callable[..., Array] = kernels.conv2d
     if depthwise:
         conv, w = kernels.depthwise_conv2d, w.reshape(*w.shape[:-2], groups, -1)
     if window.axes == 1:
