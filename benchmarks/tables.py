@@ -12,7 +12,9 @@ from polars.testing import assert_frame_equal
 from samediff.data import Schema, TransformProcess, col
 
 KINDS = ["food", "fuel", "rent", "toys"]
-SCHEMA = Schema({"user": "int", "kind": KINDS, "price": "float", "note": "text", "when": "text"})
+SCHEMA = Schema(
+    {"user": "integer", "kind": KINDS, "price": "number", "note": "text", "when": "text"}
+)
 FORMAT = "%Y-%m-%d %H:%M:%S"
 
 

@@ -52,7 +52,7 @@ def test_train_says_what_it_did_with_each_column(run, trained):
 
 
 def test_a_process_and_an_encoder_are_files_of_their_own(run, trained, tmp_path):
-    process = TransformProcess({"a": "int", "b": "text"}).drop("b")
+    process = TransformProcess({"a": "integer", "b": "text"}).drop("b")
     for value, said in ((process, "to ['a']"), (samediff.load(trained[0]).preprocessing, "city:")):
         samediff.save(value, path := tmp_path / "steps.json")
         assert samediff.load(path) == value

@@ -126,7 +126,7 @@ def test_times_of_day(write):
 
 
 def test_a_process_filters_in_training_but_not_in_prediction(write):
-    schema = Schema({"cm": "int", "keep": "bool", "kg": "float"})
+    schema = Schema({"cm": "integer", "keep": "boolean", "kg": "number"})
     process = TransformProcess(schema).filter(col("keep")).drop("keep")
     process = process.with_columns(m=col("cm") / 100, heavy=col("kg") > 5).drop("cm", "kg")
     path = write("kg,keep,CM\n9,true,150\n1,false,900\n2,true,50\n")

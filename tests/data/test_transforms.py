@@ -10,7 +10,7 @@ import pytest
 from samediff.data import Column, Schema, TransformProcess, analyze, col
 from samediff.errors import ConfigError, DataError, FormatError, UnsupportedError
 
-SCHEMA = Schema({"shop": ["a", "b"], "n": Column("int", min=0), "x": "float", "t": "time"})
+SCHEMA = Schema({"shop": ["a", "b"], "n": Column("integer", min=0), "x": "number", "t": "datetime"})
 START = TransformProcess(SCHEMA)
 NAN = float("nan")
 
@@ -63,7 +63,7 @@ def rows(process, table=TABLE, **options):
         (col("t") + timedelta(hours=2), [at(7), at(3), at(2), at(3)]),
         (col("t") - datetime(2024, 1, 1), [18_000_000, 3_600_000, 0, 3_600_000]),
         (col("t") >= at(1), [True, True, False, True]),
-        (col("t").cast(Column("time", zone="Asia/Tokyo")).time_part("hour"), [14, 10, 9, 10]),
+        (col("t").cast(Column("datetime", zone="Asia/Tokyo")).time_part("hour"), [14, 10, 9, 10]),
         (col("t").format_time("%H:%M %d.%m.%y").parse_time("%F", "%H:%M %d.%m.%y"), [*TABLE["t"]]),
         (float("inf"), [float("inf")] * 4),
     ],
@@ -88,7 +88,7 @@ def test_formulas(formula, expected):
         (lambda p: p.filter(col("n") == "7"), "Expected one type"),
         (lambda p: p.filter(0 < col("n") < 3), "Combine conditions"),
         (lambda p: p.filter(col("shop").matches("(")), "not a regular expression"),
-        (lambda p: p.with_columns(y=col("t").cast(Column("time", zone="Mars"))), "time zone"),
+        (lambda p: p.with_columns(y=col("t").cast(Column("datetime", zone="Mars"))), "time zone"),
         (lambda p: p.with_columns(y=col("n") // 0), "other than 0"),
         (lambda p: p.with_columns(y=sum([col("n")] * 101)), "nest 100 deep"),
         (lambda p: p.rename({"n": "x"}), "two columns"),
@@ -97,7 +97,7 @@ def test_formulas(formula, expected):
         (lambda p: p.slice_sequences(1), "Add `to_sequence`"),
         (lambda p: p.join("o", Schema({"n": "text"}), on="n"), "The key 'n'"),
         (lambda p: p.apply(TABLE, tables={"o": TABLE}), "`tables` of apply"),
-        (lambda p: Schema({"a": Column("int", pattern="x")}), "`pattern` of Column"),
+        (lambda p: Schema({"a": Column("integer", pattern="x")}), "`pattern` of Column"),
     ],
 )
 def test_a_step_is_checked_as_it_is_added(step, message):
@@ -122,7 +122,7 @@ def test_a_filter_protects_the_steps_after_it():
 
 
 def test_an_unreadable_cell_is_an_error_unless_a_step_tests_it():
-    table, process = pl.DataFrame({" N": ["1", "x", "", "2.0"]}), TransformProcess({"n": "int"})
+    table, process = pl.DataFrame({" N": ["1", "x", "", "2.0"]}), TransformProcess({"n": "integer"})
     for options in ({}, {"filters": False}):
         with pytest.raises(DataError, match="Row 2 of the table: column ' N' is 'x'"):
             rows(process.drop_invalid() if options else process, table, **options)
@@ -198,7 +198,7 @@ def test_windows():
 def test_merge_sequences():
     first = pl.DataFrame({"id": ["p", "q", "p"], "step": [1, 1, 4]})
     second = pl.DataFrame({"id": ["r", "p"], "step": [0, 2]})
-    process = TransformProcess(Schema({"step": "int"}, sequence="id"))
+    process = TransformProcess(Schema({"step": "integer"}, sequence="id"))
     merged = rows(process.merge_sequences("more", order_by="step"), first, tables={"more": second})
     assert merged == [("p", 1), ("p", 2), ("p", 4), ("q", 1), ("r", 0)]
 
@@ -233,7 +233,7 @@ def test_analysis():
     assert (x.missing, x.histogram) == (2, ((1, 2, 1), (2, 3, 1)))
     assert (t.statistics["max"], t.distinct) == (at(5), 3)
     assert [*found.columns["shop"].commonest.items()] == [("b", 3), ("a", 1)]
-    assert analyze(TABLE, Schema({"x": "float"}, sequence="shop")).sequences.statistics["max"] == 3
+    assert analyze(TABLE, Schema({"x": "number"}, sequence="shop")).sequences.statistics["max"] == 3
     assert "No values." in analyze(TABLE.clear()).to_html()
 
 

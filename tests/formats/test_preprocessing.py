@@ -22,7 +22,7 @@ PRICES = [[20 + 10 * (2 + 0.5)], [20]]  # 4 m is two deviations up; what is unkn
 
 
 def priced():
-    process = TransformProcess(Schema({"cm": "int", "colour": "text", "price": "float"}))
+    process = TransformProcess(Schema({"cm": "integer", "colour": "text", "price": "number"}))
     process = process.with_columns(cm=col("cm") / 100)
     encoder = TableEncoder.fit(TABLE, label="price", process=process, task="regression")
     net = MultiLayerNetwork(nn.VectorInput(3), [nn.Output(1, loss="mse", bias=False)], seed=0)
@@ -89,7 +89,7 @@ def test_names_alone_find_the_columns_of_files_and_records(tmp_path):
         (lambda: TableEncoder.fit({"a": [1]}), r"gives examples of shape \(1,\)"),
         (lambda: ImageLoader(2, 2), r"shape \(3, 2, 2\)"),
         (lambda: TableEncoder.fit(TABLE, label="price"), "takes 'price' as 2 classes"),
-        (lambda: TransformProcess(Schema({"a": "int"})), "write TableEncoder.fit"),
+        (lambda: TransformProcess(Schema({"a": "integer"})), "write TableEncoder.fit"),
     ],
 )
 def test_what_does_not_fit_the_network_is_refused(given, message):

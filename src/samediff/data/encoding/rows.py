@@ -25,7 +25,7 @@ _OF_KIND: dict[str, pl.DataType] = {
     "date": pl.Datetime("us"),
     "time": pl.Time(),
 }
-_OF_SCHEMA = {"float": "number", "bool": "boolean", "text": "text", "category": "text"}
+_OF_SCHEMA = {"number": "number", "boolean": "boolean", "text": "text", "category": "text"}
 
 
 @dataclass(frozen=True)

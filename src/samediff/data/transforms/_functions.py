@@ -54,13 +54,13 @@ def _math(name: str, *values: Value) -> Value:
     kinds = {value.type for value in values}
     if name == "add" and kinds <= {*TEXTS}:
         return Value(pl.concat_str(value.expr for value in values), TEXT)
-    if name in ("add", "subtract") and values[0].type == "time":
+    if name in ("add", "subtract") and values[0].type == "datetime":
         return _time_math(name, *values)
     op = _KEEP_INTEGERS.get(name) or _GIVE_FLOATS[name]
     if "vector" in kinds:
         return _vector_math(name, op, values)
-    column = INT if name in _KEEP_INTEGERS and kinds <= {"int", "bool"} else FLOAT
-    operands = [value.of(*NUMBERS, "bool").cast(types.dtype_of(column)) for value in values]
+    column = INT if name in _KEEP_INTEGERS and kinds <= {"integer", "boolean"} else FLOAT
+    operands = [value.of(*NUMBERS, "boolean").cast(types.dtype_of(column)) for value in values]
     result = Value(op(*operands), column)
     if column is INT and name in ("floor_divide", "modulo", "quotient", "remainder"):
         return types.guarded(result, values[1], "other than 0, to divide by it", operands[1] == 0)
@@ -68,11 +68,11 @@ def _math(name: str, *values: Value) -> Value:
 
 
 def _time_math(name: str, time: Value, other: Value) -> Value:
-    column = Column("time", zone=(other if time.constant else time).column.zone)
+    column = Column("datetime", zone=(other if time.constant else time).column.zone)
     start = types.in_zone(time, column.zone)
-    if name == "subtract" and other.type == "time":
+    if name == "subtract" and other.type == "datetime":
         return Value((start - types.in_zone(other, column.zone)).dt.total_milliseconds(), INT)
-    return Value(_KEEP_INTEGERS[name](start, pl.duration(milliseconds=other.of("int"))), column)
+    return Value(_KEEP_INTEGERS[name](start, pl.duration(milliseconds=other.of("integer"))), column)
 
 
 def _vector_math(name: str, op: _Op, values: tuple[Value, ...]) -> Value:
@@ -97,7 +97,7 @@ def _bound(beats: _Op, a: Value, b: Value) -> Value:
     if a.type == "vector":
         return _vector_math("minimum or maximum", pick_float, (a, b))
     (a, b), column = types.unified(a, b)
-    expr = (pick_float if a.type == "float" else pick)(a.of(*NUMBERS, "time"), b.expr)
+    expr = (pick_float if a.type == "number" else pick)(a.of(*NUMBERS, "datetime"), b.expr)
     return Value(expr, Column(column.type, zone=column.zone))
 
 
@@ -105,7 +105,7 @@ def _compare(op: _Op, a: Value, b: Value) -> Value:
     if a.untyped or b.untyped:
         raise ConfigError("Nothing compares with None. Use `is_missing`.")
     (a, b), _ = types.unified(a, b)
-    a.of(*NUMBERS, *TEXTS, "time", "bool")
+    a.of(*NUMBERS, *TEXTS, "datetime", "boolean")
     return Value(op(a.present, b.present).fill_null(False), BOOL)
 
 
@@ -114,7 +114,7 @@ def _logic(op: _Op, *values: Value) -> Value:
 
 
 def truth(value: Value) -> pl.Expr:
-    return value.of("bool").fill_null(False)
+    return value.of("boolean").fill_null(False)
 
 
 def _members(value: Value, given: Any, place: str) -> pl.Series:
@@ -150,7 +150,7 @@ def _map(value: Value, default: Value | None = None, *, old: Any, new: Any) -> V
 
 def _choose(condition: Value, a: Value, b: Value) -> Value:
     (a, b), column = types.unified(a, b)
-    return Value(pl.when(condition.of("bool")).then(a.expr).otherwise(b.expr), column)
+    return Value(pl.when(condition.of("boolean")).then(a.expr).otherwise(b.expr), column)
 
 
 def _fill_missing(value: Value, filler: Value) -> Value:
@@ -160,9 +160,9 @@ def _fill_missing(value: Value, filler: Value) -> Value:
 
 def is_valid(value: Value) -> Value:
     x, column = value.expr, value.column
-    measure = x.dt.epoch("ms") if column.type == "time" else x
+    measure = x.dt.epoch("ms") if column.type == "datetime" else x
     measure = x.str.len_chars() if column.type == "text" else measure
-    tests = [x.is_finite() if column.type == "float" else x.is_not_null()]
+    tests = [x.is_finite() if column.type == "number" else x.is_not_null()]
     if column.min is not None:
         tests.append(measure >= column.min)
     if column.max is not None:
@@ -180,7 +180,7 @@ def index(value: Value) -> Value:
     """A category's position, from 0."""
     names = value.column.categories
     codes = value.of("category").cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64)
-    result = Value(codes, Column("int", min=0, max=len(names) - 1))
+    result = Value(codes, Column("integer", min=0, max=len(names) - 1))
     expected = f"one of the categories {[*names]!r:.300}. Correct it, or `map` it to one"
     return types.guarded(result, value, expected)
 

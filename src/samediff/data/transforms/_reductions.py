@@ -13,21 +13,21 @@ from samediff.data.transforms.schema import Column
 
 STEPS = Accepts("a whole number", lambda v: is_whole(v, -(2**62)) and v < 2**62)
 _LISTED_SIZE = Accepts("at most 1,000 for this reduction", lambda v: v <= 1000)
-_COUNT = Column("int", min=0)
+_COUNT = Column("integer", min=0)
 
 
 def _total(op: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
-    column = FLOAT if value.type == "float" else INT
-    return Value(op(value.of(*NUMBERS, "bool").cast(types.dtype_of(column))), column)
+    column = FLOAT if value.type == "number" else INT
+    return Value(op(value.of(*NUMBERS, "boolean").cast(types.dtype_of(column))), column)
 
 
 def _statistic(op: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
-    value.of(*NUMBERS, "bool", "time")
+    value.of(*NUMBERS, "boolean", "datetime")
     return Value(op(types.cast(value, to=FLOAT).expr), FLOAT)
 
 
 def _extreme(op: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
-    return Value(op(value.of(*NUMBERS, *TEXTS, "time")), value.column)
+    return Value(op(value.of(*NUMBERS, *TEXTS, "datetime")), value.column)
 
 
 def _join(value: Value, *, separator: str = "", reverse: bool = False) -> Value:
@@ -68,7 +68,7 @@ def _rolling(value: Value, *, reduction: str, size: int) -> Value:
     if value.type in NUMBERS and reduction in ("sum", "mean", "median", "std", "var", "min", "max"):
         expr = getattr(value.expr, f"rolling_{reduction}")(size, min_samples=1)
         return Value(expr.cast(types.dtype_of(reduced.column)), reduced.column)
-    value.of(*NUMBERS, *TEXTS, "time", "bool")
+    value.of(*NUMBERS, *TEXTS, "datetime", "boolean")
     lags = reversed(range(_LISTED_SIZE.check(size, "`size` of rolling")))
     window = pl.concat_list(value.expr.shift(lag) for lag in lags)
     window = window.list.tail((position() + 1).clip(upper_bound=size))

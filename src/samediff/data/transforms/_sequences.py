@@ -91,7 +91,7 @@ def from_sequence(state: State) -> State:
 
 def split_sequences(state: State, *, where: Expression) -> State:
     _require_sequences(state)
-    starts = state.evaluate(where).of("bool").fill_null(False)
+    starts = state.evaluate(where).of("boolean").fill_null(False)
     frame = state.frame.with_columns(starts.alias(TEMPORARY))
     new = pl.col(TEMPORARY) | pl.col(SEQUENCE).is_first_distinct()
     frame = frame.with_columns((new.cum_sum().cast(pl.Int64) - 1).alias(SEQUENCE))
@@ -149,7 +149,7 @@ def reduce_windows(
         raise ConfigError(f"A row may be in {MAX_WINDOWS:,} windows at most. Raise `every`.")
     check_names([*state.schema, *_EDGES])
     check_names([*_EDGES, *(name for name, _ in formulas)])
-    value.of("time", "int")
+    value.of("datetime", "integer")
     clock = types.cast(value, to=types.INT)
     clock = types.guarded(clock, value, "present, to be in a window", clock.expr.is_null())
     moment = clock.expr - WHOLE.check(offset, "`offset`")

@@ -145,9 +145,9 @@ def conformed(
             return pl.lit(None, types.dtype_of(column))
         x, dtype = named(found[name]), dtypes[found[name]]
         held = types.column_of(found[name], dtype)
-        if held.type == "time" and not getattr(dtype, "time_zone", None):
+        if held.type == "datetime" and not getattr(dtype, "time_zone", None):
             x = types.localized(x.cast(pl.Datetime("us")), column.zone)
-            held = Column("time", zone=column.zone)
+            held = Column("datetime", zone=column.zone)
         value = Value(x.cast(types.dtype_of(held)), held, f"column {found[name]!r}")
         try:
             return types.cast(value, to=column, strict=name not in lenient).expr

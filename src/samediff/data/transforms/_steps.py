@@ -68,13 +68,13 @@ def rename(state: State, *, names: tuple[tuple[str, str], ...]) -> State:
 
 def one_hot(state: State, *, column: str) -> State:
     value, held = state.evaluate(col(column)), state.schema[column]
-    value.of("category", "int")
+    value.of("category", "integer")
     labels: Any = held.categories
     if held.type == "category":
         index = _functions.index(value).expr
     elif held.min is None or held.max is None:
         raise ConfigError(
-            f"Column {column!r} has no known range. Cast it to Column('int', min=..., max=...)."
+            f"Column {column!r} has no known range. Cast it to Column('integer', min=..., max=...)."
         )
     else:
         labels = range(int(held.min), int(held.max) + 1)
@@ -91,14 +91,14 @@ def one_hot(state: State, *, column: str) -> State:
     )
     state = state.having(
         frame,
-        {**state.schema, **dict.fromkeys(names, Column("int", min=0, max=1))},
+        {**state.schema, **dict.fromkeys(names, Column("integer", min=0, max=1))},
         sources={**state.sources, **dict.fromkeys(names, state.sources[column])},
     )
     return select(state, columns=tuple(order))
 
 
 def filter(state: State, *, condition: Expression) -> State:
-    holds = state.evaluate(condition).of("bool")
+    holds = state.evaluate(condition).of("boolean")
     if state.keeps_rows:
         frame = state.frame.filter(holds)
     else:  # Polars would fuse two filters, and raise here for a row that the earlier one drops.

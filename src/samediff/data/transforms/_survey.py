@@ -49,9 +49,9 @@ def _is_blank(name: str, dtype: pl.DataType) -> pl.Expr:
 def _measure(x: pl.Expr, column: Column) -> pl.Expr:
     """The number that statistics describe."""
     measures = {
-        "int": x,
-        "float": pl.when(x.is_finite()).then(x),
-        "time": x.dt.epoch("ms"),
+        "integer": x,
+        "number": pl.when(x.is_finite()).then(x),
+        "datetime": x.dt.epoch("ms"),
         "text": x.str.len_chars(),
         "vector": x.list.len(),
         "bytes": x.bin.size(),
@@ -67,7 +67,7 @@ def _facts(frame: pl.LazyFrame, name: str, column: Column) -> pl.LazyFrame:
     held = x if column.nan else value.present
     tally = x.drop_nulls().sort().rle()  # Unlike `value_counts`, in the same order at each use.
     ranked = tally.sort_by(tally.struct["len"], descending=True, maintain_order=True)
-    is_label = column.type in (*types.TEXTS, "bool")
+    is_label = column.type in (*types.TEXTS, "boolean")
     return frame.select(
         rows=pl.len(),
         read=x.count(),
@@ -82,7 +82,7 @@ def _facts(frame: pl.LazyFrame, name: str, column: Column) -> pl.LazyFrame:
 def _bins(column: Column, facts: dict[str, Any], most: int) -> tuple[int, float]:
     """How many, and how wide. Whole numbers get bins of a whole width, so that none is favoured."""
     span = (facts["max"] or 0) - (facts["min"] or 0)
-    if column.type in ("float", "time"):
+    if column.type in ("number", "datetime"):
         return (most, span / most) if span else (1, 1)
     width = span // most + 1
     return int(span // width) + 1, width
@@ -103,11 +103,11 @@ def _described(
     column: Column, facts: dict[str, Any], blank: int, binned: pl.DataFrame, bins: int
 ) -> ColumnAnalysis:
     def shown(number: float) -> Any:
-        if column.type != "time":
+        if column.type != "datetime":
             return number
         return pl.select(types.from_milliseconds(pl.lit(int(number), pl.Int64), column.zone)).item()
 
-    keys = ("min", "median", "max", "mean", *(() if column.type == "time" else ("std",)))
+    keys = ("min", "median", "max", "mean", *(() if column.type == "datetime" else ("std",)))
     (count, width), counts, low = _bins(column, facts, bins), dict(binned.rows()), facts["min"]
     edges = [] if low is None else [shown(low + i * width) for i in range(count + 1)]
     return ColumnAnalysis(

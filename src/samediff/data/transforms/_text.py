@@ -71,7 +71,7 @@ def _extract(value: Value, *, pattern: str) -> Value:
 
 
 def _parse_time(value: Value, *, formats: Any, zone: str, strict: bool) -> Value:
-    column, text = Column("time", zone=zone), value.of(*TEXTS).str.strip_chars()
+    column, text = Column("datetime", zone=zone), value.of(*TEXTS).str.strip_chars()
     tried = tuple(_TEXT.check(format, "A time format") for format in formats) or types.ISO_FORMATS
     result = Value(types.parsed_time(text, tried, zone).cast(types.dtype_of(column)), column)
     if not FLAG.check(strict, "`strict` of parse_time"):
@@ -84,12 +84,12 @@ def _format_time(value: Value, *, format: str) -> Value:
     sample = pl.lit(datetime(2000, 1, 1, tzinfo=UTC))
     format = _TEXT.check(format, "`format`")
     types.tried(lambda: sample.dt.to_string(format), "time format", format)
-    return Value(value.of("time").dt.to_string(format), TEXT)
+    return Value(value.of("datetime").dt.to_string(format), TEXT)
 
 
 def _time_part(value: Value, *, part: str) -> Value:
     take = _PARTS[one_of("a part of a time", _PARTS).check(part, "`part`")]
-    return Value(take(value.of("time").dt).cast(pl.Int64), INT)
+    return Value(take(value.of("datetime").dt).cast(pl.Int64), INT)
 
 
 def _length(value: Value) -> Value:

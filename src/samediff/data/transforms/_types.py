@@ -17,14 +17,14 @@ ROW, SEQUENCE = "\0row", "\0sequence"
 
 TEMPORARY = "\0temporary"
 
-INT, FLOAT, BOOL, TEXT = map(Column, ("int", "float", "bool", "text"))
+INT, FLOAT, BOOL, TEXT = map(Column, ("integer", "number", "boolean", "text"))
 VECTOR = Column("vector")
-NUMBERS, TEXTS = ("int", "float"), ("text", "category")
+NUMBERS, TEXTS = ("integer", "number"), ("text", "category")
 
 _DTYPES: dict[str, pl.DataType] = {
-    "int": pl.Int64(),
-    "float": pl.Float64(),
-    "bool": pl.Boolean(),
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "boolean": pl.Boolean(),
     "text": pl.String(),
     "category": pl.String(),
     "vector": pl.List(pl.Float64),
@@ -78,7 +78,7 @@ class Value:
     @property
     def present(self) -> pl.Expr:
         """With NaN as missing: Polars would rank it above all numbers."""
-        return self.expr.fill_nan(None) if self.type == "float" else self.expr
+        return self.expr.fill_nan(None) if self.type == "number" else self.expr
 
 
 def named(name: str) -> pl.Expr:
@@ -88,7 +88,7 @@ def named(name: str) -> pl.Expr:
 
 
 def dtype_of(column: Column) -> pl.DataType:
-    if column.type != "time":
+    if column.type != "datetime":
         return _DTYPES[column.type]
     return _time_dtype(column.zone)
 
@@ -105,7 +105,7 @@ def column_of(name: str, dtype: pl.DataType) -> Column:
     if dtype.is_numeric():
         return INT if dtype.is_integer() else FLOAT
     if dtype in (pl.Date, pl.Datetime):
-        return Column("time", zone=getattr(dtype, "time_zone", None) or "UTC")
+        return Column("datetime", zone=getattr(dtype, "time_zone", None) or "UTC")
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         return VECTOR
     if dtype in (pl.String, pl.Categorical, pl.Null, pl.Time):
@@ -177,7 +177,7 @@ def constant(value: Any) -> Value:
     if isinstance(value, datetime):
         time = pl.lit(value.replace(tzinfo=UTC), pl.Datetime("us", "UTC"))
         time = time if value.tzinfo else time.dt.replace_time_zone(None)
-        return Value(time, Column("time"), str(value), constant=True)
+        return Value(time, Column("datetime"), str(value), constant=True)
     column = {bool: BOOL, int: INT, float: FLOAT, str: TEXT}.get(type(value))
     if column is None or (column is INT and not -(2**63) <= value < 2**63):
         raise ConfigError(
@@ -222,7 +222,9 @@ def cast(value: Value, *, to: Column, strict: bool = True) -> Value:
         return Value(pl.lit(None, dtype), to, value.label, constant=True)
     result = replace(value, expr=_converted(value, to).cast(dtype), column=to)
     may_fail = (value.type in TEXTS and to.type not in TEXTS) or (
-        value.type in NUMBERS and value.type != to.type and to.type in ("int", "bool", "time")
+        value.type in NUMBERS
+        and value.type != to.type
+        and to.type in ("integer", "boolean", "datetime")
     )
     if not (strict and may_fail):
         return result
@@ -233,29 +235,29 @@ def cast(value: Value, *, to: Column, strict: bool = True) -> Value:
 def _converted(value: Value, to: Column) -> pl.Expr:
     x, source = value.expr, "text" if value.type in TEXTS else value.type
     match source, "text" if to.type in TEXTS else to.type:
-        case "time", "time":
+        case "datetime", "datetime":
             return in_zone(value, to.zone)
         case same, other if same == other:
             return x
-        case "time", "int" | "float":
+        case "datetime", "integer" | "number":
             return x.dt.epoch("ms")
-        case "time", "text":
+        case "datetime", "text":
             return x.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
-        case "int" | "float", "time":
+        case "integer" | "number", "datetime":
             return from_milliseconds(_whole(x), to.zone)
-        case "int" | "float", "bool":
+        case "integer" | "number", "boolean":
             return pl.when((x == 0) | (x == 1)).then(x == 1)
-        case "float", "int":
+        case "number", "integer":
             return _whole(x)
-        case "int" | "float" | "bool", "int" | "float" | "text":
+        case "integer" | "number" | "boolean", "integer" | "number" | "text":
             return x
-        case "text", "int":
+        case "text", "integer":
             return x.str.strip_chars().str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
-        case "text", "float":
+        case "text", "number":
             return x.str.strip_chars().cast(pl.Float64, strict=False)
-        case "text", "bool":
+        case "text", "boolean":
             return x.str.strip_chars().str.to_lowercase().replace_strict(_TRUTHS, default=None)
-        case "text", "time":
+        case "text", "datetime":
             count = from_milliseconds(x.cast(pl.Int64, strict=False), to.zone)
             return pl.coalesce(parsed_time(x.str.strip_chars(), ISO_FORMATS, to.zone), count)
     raise ConfigError(f"There is no conversion of {value.label} from {value.type} to {to.type}.")
@@ -270,7 +272,7 @@ def unified(*values: Value) -> tuple[list[Value], Column]:
     typed = sorted((v for v in values if not v.untyped), key=lambda v: v.constant) or values
     column, types = typed[0].column, {value.type for value in typed}
     if types == {*NUMBERS}:
-        column = column if column.type == "float" else FLOAT
+        column = column if column.type == "number" else FLOAT
     elif types <= {*TEXTS} and column.type == "category":
         known = [_categories(value) for value in typed]
         names = [*dict.fromkeys(name for names in known for name in names)]

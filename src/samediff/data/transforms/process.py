@@ -25,7 +25,7 @@ class TransformProcess:
     """A pipeline that is data. Each method checks a step, and returns a process that ends with it.
 
     >>> import polars as pl
-    >>> process = TransformProcess(Schema({"cm": "int"})).with_columns(m=col("cm") / 100)
+    >>> process = TransformProcess(Schema({"cm": "integer"})).with_columns(m=col("cm") / 100)
     >>> process.apply(pl.DataFrame({"cm": [150]})).collect().rows()
     [(150, 1.5)]
     """
@@ -116,7 +116,7 @@ class TransformProcess:
         return self._then("rename", names=[*_mapping(names).items()])
 
     def one_hot(self, column: str) -> TransformProcess:
-        """Replace a category, or an int with limits, by columns of 0 and 1: `column[value]`."""
+        """Replace a category, or an integer with limits, by columns of 0 and 1: `column[value]`."""
         return self._then("one_hot", column=column)
 
     def filter(self, condition: Expression) -> TransformProcess:
@@ -193,7 +193,7 @@ class TransformProcess:
         offset: timedelta | int = 0,
         empty: bool = False,
     ) -> TransformProcess:
-        """One row for each window of a time or int column: its start, its end, and the formulas.
+        """One row for each window of times or integers: its start, its end, and the formulas.
 
         Windows start at `offset` plus a multiple of `every`, which defaults to `size`.
         With `empty`, those between a sequence's first and last that hold no row are kept.

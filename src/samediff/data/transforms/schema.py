@@ -9,16 +9,16 @@ from samediff.config import Accepts, Config, one_of
 from samediff.config import number as a_number
 from samediff.errors import ConfigError, choices
 
-TYPES = ("int", "float", "bool", "text", "category", "time", "vector", "bytes")
+TYPES = ("integer", "number", "boolean", "text", "category", "datetime", "vector", "bytes")
 
 _SETTINGS = {
     "categories": ("category",),
-    "min": ("int", "float", "time", "text"),
-    "max": ("int", "float", "time", "text"),
+    "min": ("integer", "number", "datetime", "text"),
+    "max": ("integer", "number", "datetime", "text"),
     "pattern": ("text",),
-    "zone": ("time",),
-    "nan": ("float",),
-    "infinite": ("float",),
+    "zone": ("datetime",),
+    "nan": ("number",),
+    "infinite": ("number",),
 }
 _LIMIT = Accepts("a finite number", a_number("", lambda _: True).test)
 _NAMES = Accepts(
@@ -85,7 +85,7 @@ class Schema(Mapping[str, Column]):
     With `sequence`, each row is a step of a sequence. The table then has one more column, of that
     name, which tells the sequences apart.
 
-    >>> Schema({"age": Column("int", min=0), "size": ["S", "L"], "name": "text"})["size"]
+    >>> Schema({"age": Column("integer", min=0), "size": ["S", "L"], "name": "text"})["size"]
     Column('category', categories=('S', 'L'))
     """
 
@@ -93,7 +93,7 @@ class Schema(Mapping[str, Column]):
         if not isinstance(columns, Mapping) or not columns:
             raise ConfigError(
                 f"A Schema needs at least one column, by name, but got {columns!r}. "
-                'Pass a dictionary such as {"age": "int"}.'
+                'Pass a dictionary such as {"age": "integer"}.'
             )
         check_names([*columns] if sequence is None else [*columns, sequence])
         self._columns, self._sequence = {}, sequence

@@ -30,7 +30,7 @@ _PARTS = {
     "millisOfSecond": "millisecond",
 }
 _DERIVED_PARTS: dict[str, Callable[[Callable[[str], Expression]], Expression]] = {
-    "era": lambda part: (part("year") > 0).cast("int"),
+    "era": lambda part: (part("year") > 0).cast("integer"),
     "centuryOfEra": lambda part: part("year") // 100,
     "yearOfCentury": lambda part: part("year") % 100,
     "weekyearOfCentury": lambda part: part("weekyear") % 100,
@@ -80,7 +80,7 @@ def _distance(p: Process, c: Json) -> Process:
 
 def _constant(p: Process, c: Json) -> Process:
     type = values.TYPES[c["newColumnType"]]
-    column = Column("category", categories=("true", "false")) if type == "bool" else Column(type)
+    column = Column("category", categories=("true", "false")) if type == "boolean" else Column(type)
     return add(p, {c["newColumnName"]: cell(c["fixedValue"], column)})
 
 
@@ -105,7 +105,7 @@ def _conditional(p: Process, c: Json) -> Process:
 
 
 def _integer_one_hot(p: Process, c: Json) -> Process:
-    name, column = c["columnName"], Column("int", min=c["minValue"], max=c["maxValue"])
+    name, column = c["columnName"], Column("integer", min=c["minValue"], max=c["maxValue"])
     return p.with_columns({name: col(name).cast(column)}).one_hot(name)
 
 
@@ -171,7 +171,7 @@ def _time_columns(p: Process, c: Json) -> Process:
     def derived(d: Json) -> Expression:
         if d["columnType"] == "Integer":
             return part(d["fieldType"]["fieldType"])
-        zoned = time.cast(Column("time", zone=d.get("dateTimeZone", "UTC")))
+        zoned = time.cast(Column("datetime", zone=d.get("dateTimeZone", "UTC")))
         return zoned.format_time(java.time_format(d["format"]))
 
     return add(p, {d["columnName"]: derived(d) for d in c["derivedColumns"]}, c["insertAfter"])
@@ -210,7 +210,7 @@ ACTIONS: dict[str, Action] = {
     "FirstDigitTransform": _first_digit,
     "PivotTransform": _pivot,
     "ParseDoubleTransform": lambda p, c: p.with_columns(
-        {name: col(name).cast("float") for name, held in p.schema.items() if held.type == "text"}
+        {name: col(name).cast("number") for name, held in p.schema.items() if held.type == "text"}
     ),
     "ConcatenateStringColumns": _concatenate,
     "StringListToCategoricalSetTransform": _word_set,

@@ -40,26 +40,26 @@ _GUESSED_FORMATS = (
     *(date + clock for date in _DATES for clock in _CLOCKS),
     *("%Y-%m-%d", "%Y%m%d", "%m/%d/%Y %H:%M"),
 )
-NUMBERS = {"Integer": "int", "Long": "int", "Double": "float", "Float": "float"}
+NUMBERS = {"Integer": "integer", "Long": "integer", "Double": "number", "Float": "number"}
 
 
 def arithmetic(op: str, operands: list[Expression | float], type: str) -> Expression:
     """As Java computes it: whole numbers are divided towards 0."""
     if op.startswith("Reverse"):
         op, operands = op.removeprefix("Reverse"), operands[::-1]
-    return call("quotient" if (op, type) == ("Divide", "int") else _OPS[op], *operands)
+    return call("quotient" if (op, type) == ("Divide", "integer") else _OPS[op], *operands)
 
 
 def _scalar_math(type: str) -> "Formula":
     def formula(x: str, schema: Schema, c: Json) -> Expression:
-        scalar = int(c["scalar"]) if type == "int" else float(c["scalar"])
+        scalar = int(c["scalar"]) if type == "integer" else float(c["scalar"])
         result = arithmetic(c["mathOp"], [number(x, schema, type), scalar], type)
         limits = [_moved(limit, c["mathOp"], scalar) for limit in (schema[x].min, schema[x].max)]
         if c["mathOp"] == "ReverseSubtract" or (
             c["mathOp"] in ("Multiply", "Divide") and scalar < 0
         ):
             limits.reverse()
-        low, high = (x if x is None or type == "float" else math.trunc(x) for x in limits)
+        low, high = (x if x is None or type == "number" else math.trunc(x) for x in limits)
         return result.cast(Column(type, min=low, max=high))
 
     return formula
@@ -83,8 +83,8 @@ def _moved(limit: float | None, op: str, scalar: float) -> float | None:
 
 def _time_math(x: str, schema: Schema, c: Json) -> Expression:
     span = values.milliseconds(c["timeQuantity"], c["timeUnit"])
-    result = arithmetic(c["mathOp"], [col(x).cast("int"), span], "int")
-    return result.cast(Column("time", zone=schema[x].zone))
+    result = arithmetic(c["mathOp"], [col(x).cast("integer"), span], "integer")
+    return result.cast(Column("datetime", zone=schema[x].zone))
 
 
 def _to_time(x: str, schema: Schema, c: Json) -> Expression:
@@ -98,7 +98,7 @@ def _to_time(x: str, schema: Schema, c: Json) -> Expression:
             raise UnsupportedError(f"the locale {c['locale']}")
         if "%I" in format and "%p" not in format:  # Joda takes such an hour for the morning.
             cell, formats = (cell != "").choose(cell + " AM"), (f"{format} %p",)
-    return cell.parse_time(*formats, zone=c["timeZone"]).cast(values.column("time", c))
+    return cell.parse_time(*formats, zone=c["timeZone"]).cast(values.column("datetime", c))
 
 
 def _replaced(x: str, schema: Schema, c: Json) -> Expression:
@@ -112,13 +112,13 @@ def _min_max(x: str, schema: Schema, c: Json) -> Expression:
     value, low, high = number(x, schema), c["newMin"], c["newMax"]
     ratio = (high - low) / (c["max"] - c["min"]) if c["max"] != c["min"] else math.inf
     result = value.is_nan().choose(0.0, ratio * (value - c["min"]) + low)
-    return result.cast(Column("float", min=min(low, high), max=max(low, high)))
+    return result.cast(Column("number", min=min(low, high), max=max(low, high)))
 
 
 def _log2(x: str, schema: Schema, c: Json) -> Expression:
     value = number(x, schema)
     log = ((value - c["columnMin"]) / (c["columnMean"] - c["columnMin"]) + 1).log() / math.log(2)
-    return value.is_nan().choose(0.0, c["scalingFactor"] * log).cast(Column("float", min=0))
+    return value.is_nan().choose(0.0, c["scalingFactor"] * log).cast(Column("number", min=0))
 
 
 def _to_category(x: str, schema: Schema, c: Json) -> Expression:
@@ -143,7 +143,7 @@ FORMULAS: dict[str, Formula] = {
     "SubtractMeanNormalizer": lambda x, s, c: number(x, s) - c["mean"],
     "ConvertToDouble": lambda x, s, c: number(x, s),
     "ConvertToFloat": lambda x, s, c: number(x, s),
-    "ConvertToInteger": lambda x, s, c: number(x, s, "int"),
+    "ConvertToInteger": lambda x, s, c: number(x, s, "integer"),
     "ConvertToString": lambda x, s, c: text(x, s),
     "ConvertToStringTransform": lambda x, s, c: text(x, s),
     "ReplaceEmptyIntegerWithValueTransform": lambda x, s, c: col(x).fill_missing(c["value"]),

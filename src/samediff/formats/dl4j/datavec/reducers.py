@@ -40,8 +40,8 @@ def reduced(op: str, x: Expression, reduce: Callable[[str, Expression], Expressi
 def _midpoint(x: Expression, separator: str) -> Expression:
     """The mean of "latitude,longitude" points on the sphere."""
     pattern, degree = java.regex(separator), math.pi / 180
-    lat = x.extract(f"^(.*?)(?:{pattern})").cast("float") * degree
-    lon = x.extract(f"^.*?(?:{pattern})(.*)").cast("float") * degree
+    lat = x.extract(f"^(.*?)(?:{pattern})").cast("number") * degree
+    lon = x.extract(f"^.*?(?:{pattern})(.*)").cast("number") * degree
     a, b, c = (lat.cos() * lon.cos()).mean(), (lat.cos() * lon.sin()).mean(), lat.sin().mean()
     angles = call("atan2", c, (a**2 + b**2).sqrt()), call("atan2", b, a)
     return (angles[0] / degree).cast("text") + separator + (angles[1] / degree).cast("text")
@@ -90,14 +90,16 @@ def _windows(p: Process, c: Json) -> Process:
     kind, w = unwrapped(c["windowFunction"])
     size = every = milliseconds(w["windowSize"], w["windowSizeUnit"])
     offset = milliseconds(w.get("offsetAmount", 0), w.get("offsetUnit"))
-    clock = col(w["timeColumn"]).cast("int")
+    clock = col(w["timeColumn"]).cast("integer")
     if kind == "TimeWindowFunction":  # It moves the times, and names the windows by the moved ones.
         clock += call("remainder", col(w["timeColumn"]).time_part("utc_offset") + offset, size)
         clock, offset = call("cum_max", clock), 0  # When summer time starts, no window reopens.
     else:  # Its offset moves no window, and only picks the first and the last.
         every = milliseconds(w["windowSeparation"], w["windowSeparationUnit"])
     first, last = ((end + offset) // every * every for end in (clock.min(), clock.max()))
-    edges = {x: col(ours).cast("time") for x, ours in _EDGES.items() if w.get(f"addW{x[1:]}Column")}
+    edges = {
+        x: col(ours).cast("datetime") for x, ours in _EDGES.items() if w.get(f"addW{x[1:]}Column")
+    }
     held = ~col(_KEY).is_missing()  # An empty window has no cells to count.
     cells = {name: held.choose(x) for name, x in (cells_of(p.schema) | edges).items()}
     formulas = _formulas(unwrapped(c["reducer"])[1], p.schema, cells)

@@ -8,8 +8,8 @@ from samediff.formats.dl4j.datavec.reducers import cells_of, reduced
 from samediff.formats.dl4j.datavec.values import Json, cell, milliseconds, number, text, unwrapped
 
 _ORDERS = {
-    **{f"{name}WritableComparator": "float" for name in ("Double", "Float")},
-    **{f"{name}WritableComparator": "int" for name in ("Int", "Long")},
+    **{f"{name}WritableComparator": "number" for name in ("Double", "Float")},
+    **{f"{name}WritableComparator": "integer" for name in ("Int", "Long")},
     **dict.fromkeys(("TextWritableComparator", "StringComparator"), "text"),
 }
 PARTS = {*_ORDERS, "NumericalColumnComparator"}
@@ -88,7 +88,7 @@ def _difference(p: Process, c: Json) -> Process:
     early = x.position() < back
     result = x - early.choose(x.first(), x.shift(back))
     if c["firstStepMode"] == "SpecifiedValue":
-        like = Column("float" if p.schema[name].type == "float" else "int")
+        like = Column("number" if p.schema[name].type == "number" else "integer")
         result = early.choose(cell(c["specifiedValueWritable"], like), result)
     return add(p, {c["newColumnName"]: result}, name, instead=True)
 
@@ -98,7 +98,7 @@ def _moving_window(p: Process, c: Json) -> Process:
         p = p.to_sequence(name=values.sequence_name(p.schema))
     x, size = cells_of(p.schema)[c["columnName"]], c["lookback"]
     result = reduced(c["op"], x, lambda reduction, x: x.rolling(reduction, size))
-    result = result.cast("float") if c["op"] in ("Sum", "Prod") else result
+    result = result.cast("number") if c["op"] in ("Sum", "Prod") else result
     if c["edgeCaseHandling"] == "SpecifiedValue":
         like = p.with_columns({_KEY: result}).schema[_KEY]
         result = (x.position() < size - 1).choose(cell(c["edgeCaseValue"], like), result)
@@ -115,7 +115,7 @@ def _expand(p: Process, c: Json) -> Process:
     known = col(name).cast([*numbers]).index()
     number = known.map(dict(enumerate(numbers.values())))
     return add(
-        p, {new: number.cast(Column("int", min=0, max=len(numbers) - 1))}, name, instead=True
+        p, {new: number.cast(Column("integer", min=0, max=len(numbers) - 1))}, name, instead=True
     )
 
 

@@ -13,15 +13,15 @@ from samediff.formats.dl4j.datavec import java
 Json = dict[str, Any]
 
 TYPES = {
-    "Integer": "int",
-    "Long": "int",
-    "Double": "float",
-    "Float": "float",
+    "Integer": "integer",
+    "Long": "integer",
+    "Double": "number",
+    "Float": "number",
     "String": "text",
-    "Boolean": "bool",
-    "Boloean": "bool",
+    "Boolean": "boolean",
+    "Boloean": "boolean",
     "Categorical": "category",
-    "Time": "time",
+    "Time": "datetime",
     "NDArray": "vector",
     "Binary": "bytes",
 }
@@ -119,13 +119,13 @@ def cell(data: Json, like: Column) -> Expression:
 
 def text(name: str, schema: Schema) -> Expression:
     """A cell as Java prints it: a missing one is empty, and a time is a number."""
-    x = col(name).cast("int") if schema[name].type == "time" else col(name)
+    x = col(name).cast("integer") if schema[name].type == "datetime" else col(name)
     return x.cast("text").fill_missing("")
 
 
-def number(name: str, schema: Schema, type: str = "float") -> Expression:
+def number(name: str, schema: Schema, type: str = "number") -> Expression:
     x = col(name)
-    return (x.trunc() if (schema[name].type, type) == ("float", "int") else x).cast(type)
+    return (x.trunc() if (schema[name].type, type) == ("number", "integer") else x).cast(type)
 
 
 def is_valid(name: str, schema: Schema) -> Expression:
@@ -144,7 +144,7 @@ def _compared(
 _Test = Callable[[str, Schema, Json], Expression]
 _TESTS: dict[str, _Test] = {
     **{
-        f"{name}ColumnCondition": lambda x, s, c: _compared(number(x, s, "int"), c, int)
+        f"{name}ColumnCondition": lambda x, s, c: _compared(number(x, s, "integer"), c, int)
         for name in ("Integer", "Long", "Time")
     },
     **{
@@ -156,7 +156,7 @@ _TESTS: dict[str, _Test] = {
         for name in ("String", "Categorical")
     },
     "StringRegexColumnCondition": lambda x, s, c: text(x, s).matches(java.regex(c["regex"])),
-    "BooleanColumnCondition": lambda x, s, c: col(x).cast("bool"),
+    "BooleanColumnCondition": lambda x, s, c: col(x).cast("boolean"),
     "InvalidValueColumnCondition": lambda x, s, c: ~is_valid(x, s),
     "NaNColumnCondition": lambda x, s, c: number(x, s).is_nan(),
     "InfiniteColumnCondition": lambda x, s, c: number(x, s).is_infinite(),
