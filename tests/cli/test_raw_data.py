@@ -68,7 +68,7 @@ def test_predict_needs_only_the_model_and_raw_rows(run, write, trained):
     text = "REVIEW,Price,day,City\nFine!,,3 May 2025,oslo\nfine,2,2024-01-05,Rome\npoor,1,,Bern\n"
     result = run("predict", trained[0], write(text))
     assert [row["prediction"] for row in result.rows] == ["good", "bad", "bad"]
-    assert "'city', 1 of the cells are unlike any in training" in result.err
+    assert "line 4, column 'City': the cell is unlike any in training" in result.err
     doubtful = write("review,price,day,city\nfine,1,03/04/2024,Oslo\n")
     assert "line 2, column 'day'" in run("predict", trained[0], doubtful, status=1).err
     assert len(run("predict", trained[0], doubtful, "--day-first").rows) == 1

@@ -84,7 +84,7 @@ def test_formulas(formula, expected):
         (lambda p: p.with_columns(y=col("shop") * 2), "column 'shop' is category"),
         (lambda p: p.with_columns(y=lambda row: 1), "Expected a formula"),
         (lambda p: p.with_columns(y=pl.col("x")), "Expected a formula"),
-        (lambda p: p.filter(col("n")), "Expected bool"),
+        (lambda p: p.filter(col("n")), "Expected boolean"),
         (lambda p: p.filter(col("n") == "7"), "Expected one type"),
         (lambda p: p.filter(0 < col("n") < 3), "Combine conditions"),
         (lambda p: p.filter(col("shop").matches("(")), "not a regular expression"),

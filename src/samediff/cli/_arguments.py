@@ -31,6 +31,14 @@ Decimal = Annotated[
     str | None,
     typer.Option(metavar="MARK", help="The decimal mark, if the table does not show it: . or ,"),
 ]
+Header = Annotated[
+    bool | None,
+    typer.Option(
+        "--header/--no-header",
+        help="Whether a table's first row has names. By default, its cells decide.",
+        show_default=False,
+    ),
+]
 Label = Annotated[
     str | None,
     typer.Option(

@@ -23,6 +23,7 @@ class Data:
     label: str | None = None
     day_first: bool | None = None
     decimal: str | None = None
+    header: bool | None = None
 
     @cached_property
     def kind(self) -> str:
@@ -33,8 +34,12 @@ class Data:
         if kind == ARRAYS and len(self.paths) > 1:
             raise DataError(f"Expected one .npz, but got {len(self.paths)}. Join their arrays.")
         if kind != TABLE:
-            order = {"--day-first or --month-first": self.day_first, "--decimal": self.decimal}
-            refuse(kind, order | {"--label": self.label if kind == IMAGES else None})
+            for_tables: dict[str, object] = {
+                "--day-first or --month-first": self.day_first,
+                "--decimal": self.decimal,
+                "--header or --no-header": self.header,
+            }
+            refuse(kind, for_tables | {"--label": self.label if kind == IMAGES else None})
         return kind
 
 

@@ -1,6 +1,6 @@
 """`samediff evaluate`."""
 
-from samediff.cli._arguments import DayFirst, Decimal, Label, ModelPath, Paths
+from samediff.cli._arguments import DayFirst, Decimal, Header, Label, ModelPath, Paths
 from samediff.cli._console import say
 
 
@@ -10,6 +10,7 @@ def evaluate(
     label: Label = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
+    header: Header = None,
 ) -> None:
     """Compare MODEL's predictions with the labels in DATA."""
     from samediff.cli._data import Data
@@ -17,4 +18,6 @@ def evaluate(
     from samediff.cli._reading import parts
 
     judged = open_model(model)
-    say(judged.evaluate(parts(judged, Data(data, label, day_first, decimal), labelled=True)))
+    say(
+        judged.evaluate(parts(judged, Data(data, label, day_first, decimal, header), labelled=True))
+    )

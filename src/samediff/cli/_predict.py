@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from samediff.cli._arguments import DayFirst, Decimal, Label, ModelPath, Paths, check_out
+from samediff.cli._arguments import DayFirst, Decimal, Header, Label, ModelPath, Paths, check_out
 from samediff.files import replacing
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def predict(
     label: Label = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
+    header: Header = None,
 ) -> None:
     """Write MODEL's predictions for DATA as CSV, a row for each example."""
     from samediff.cli._data import Data
@@ -36,7 +37,7 @@ def predict(
 
     if out is not None:
         check_out(out, model, *data)
-    tables = _tables(open_model(model), Data(data, label, day_first, decimal))
+    tables = _tables(open_model(model), Data(data, label, day_first, decimal, header))
     first = next(tables)
     with nullcontext(sys.stdout.buffer) if out is None else replacing(out) as file:
         file.write(csv_bytes(first))

@@ -1,6 +1,5 @@
 """Tables for the command: which columns are the features, and which is the label."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -52,14 +51,16 @@ class Reader:
 
     def parts(self, *, remarks: bool = False) -> Iterator[DataSet]:
         """The examples in order. With `remarks`, say at the end which cells were new."""
-        surprises = Counter[str]() if remarks else None
+        surprises = dict[str, tuple[str, int]]() if remarks else None
         for part in self._encoder._parts(
             self._table, labels=self._labelled, found=self._found, surprises=surprises
         ):
             yield replace(part, features=self._model.shaped(part.features, self._table.path))
         for column in self._encoder._columns if surprises else ():
-            if surprises and (count := surprises[column.name]):
-                note(f"In column {column.name!r}, {count:,} of the cells are {column.surprising}.")
+            if surprises and column.name in surprises:
+                first, count = surprises[column.name]
+                cells = f"this cell and {count - 1:,} more are" if count > 1 else "the cell is"
+                note(f"{first}: {cells} {column.surprising}.")
 
     def _with_saved(
         self, saved: TableEncoder, label: str | None
@@ -143,9 +144,10 @@ _LABEL = "\0label"  # No feature has this name.
 
 
 def _open(data: Data, expected: Sequence[str]) -> Table:
-    table = opened(data.paths, expected, day_first=data.day_first, decimal=data.decimal)
-    for remark in table.notes:
-        note(remark)
+    table = opened(
+        data.paths, expected, day_first=data.day_first, decimal=data.decimal, header=data.header
+    )
+    table.notes.report(note)
     return table
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from samediff.cli._arguments import DayFirst, Decimal, Label, Paths, check_out
+from samediff.cli._arguments import DayFirst, Decimal, Header, Label, Paths, check_out
 from samediff.cli._console import say
 from samediff.errors import ConfigError
 
@@ -55,6 +55,7 @@ def train(
     ] = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
+    header: Header = None,
 ) -> None:
     """Train a network on DATA, save it and print an evaluation."""
     from samediff import DataSet, formats
@@ -74,7 +75,7 @@ def train(
             start.net.seed = seed
     wishes = Wishes(task and task.value, dict(map(_name_and_kind, column or [])), seed or 0)
     learner, training, count, testing, scope = lesson(
-        Data(data, label, day_first, decimal), start, wishes
+        Data(data, label, day_first, decimal, header), start, wishes
     )
 
     enough = round(_STEPS / math.ceil(count / batch_size(count)))

@@ -78,6 +78,10 @@ _HOMES = dict.fromkeys(["Records", "read_table", "write_table"], "tables")
 _HOMES |= {"TableEncoder": "encoding.encoder", "TableIterator": "encoding.iterator"}
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -18,9 +18,10 @@ _PLACE = re.compile(r"%(0[0-9]{1,2})?d")
 def find(files: Files, numbers: Iterable[int] | None = None) -> list[Path]:
     """The files of a list, a folder or a glob, or of a pattern with `%d` for each of `numbers`."""
     if numbers is not None:
-        paths = _numbered(files, numbers)
+        paths: Iterable[Path] = _numbered(files, numbers)
     elif isinstance(files, str | os.PathLike) or not isinstance(files, Iterable):
-        paths = _matching(as_path(files).expanduser())
+        path = as_path(files).expanduser()
+        paths = [path] if path.is_file() else matching(path)
     else:
         paths = (as_path(path).expanduser() for path in files)
     found = []
@@ -48,14 +49,14 @@ def _numbered(pattern: Files, numbers: Iterable[int]) -> Iterable[Path]:
         yield Path(_PLACE.sub(places[0][0] % number, text)).expanduser()
 
 
-def _matching(path: Path) -> Iterable[Path]:
-    if path.is_file():
-        return [path]
+def matching(path: Path) -> list[Path]:
+    """The files of a folder or a glob."""
     if path.is_dir():
-        found = [x for x in path.iterdir() if not x.name.startswith(".")]
+        # Spark leaves files such as _SUCCESS beside its tables, and Excel ones such as ~$a.csv.
+        found = [x for x in path.iterdir() if not x.name.startswith((".", "_", "~$"))]
     else:
         found = [*map(Path, glob.glob(str(path), recursive=True))]  # noqa: PTH207
-    return sorted(filter(Path.is_file, found), key=_natural)
+    return sorted((x for x in found if not x.is_dir()), key=_natural)
 
 
 def _natural(path: Path) -> tuple[list[str | int], Path]:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -188,11 +189,19 @@ def length(source: object) -> int | None:
 
 
 def _ahead(batches: Iterator[DataSet], depth: int) -> Iterator[DataSet]:
-    pool = ThreadPoolExecutor(1, thread_name_prefix="samediff-prefetch")
+    return in_threads(repeat(partial(next, batches, None)), "prefetch", threads=1, depth=depth)
+
+
+def in_threads(
+    reads: Iterator[Callable[[], DataSet | None]], name: str, *, threads: int, depth: int
+) -> Iterator[DataSet]:
+    """Yield what `reads` return, in order and up to a None, with `depth` of them under way."""
+    pool = ThreadPoolExecutor(threads, thread_name_prefix=f"samediff-{name}")
+    tasks = map(pool.submit, reads)
     try:
-        coming = deque(pool.submit(next, batches, None) for _ in range(depth))
-        while (batch := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, batches, None))
+        coming = deque(islice(tasks, depth))
+        while coming and (batch := coming.popleft().result()) is not None:
+            coming.extend(islice(tasks, 1))
             yield batch
     finally:
         pool.shutdown(cancel_futures=True)

@@ -14,8 +14,6 @@ from samediff.data.batches import Batches
 from samediff.data.dataset import DataSet
 from samediff.errors import ConfigError
 
-__all__ = ["DataSetIterator", "IndexedBatches", "shuffled_order"]
-
 
 class IndexedBatches(Batches):
     """Cuts examples into batches. A subclass writes `_take`."""
@@ -53,12 +51,17 @@ class IndexedBatches(Batches):
         return whole_batches + (rest > 0 and not self.drop_last)
 
     def epoch(self, number: int, start: int = 0) -> Iterator[DataSet]:
+        for rows in self._batch_rows(number, start):
+            yield self._take(rows, number)
+
+    def _batch_rows(self, epoch: int, start: int) -> Iterator[Array]:
+        """The numbers of the examples in each batch."""
         whole(0).check(start, "`start` of epoch")
         rows, size = self.indices, self.batch_size
         if self.shuffle:
-            rows = rows[shuffled_order(len(rows), self.seed, number)]
+            rows = rows[shuffled_order(len(rows), self.seed, epoch)]
         for step in range(start, self.steps):
-            yield self._take(rows[step * size : (step + 1) * size], number)
+            yield rows[step * size : (step + 1) * size]
 
     def split(self, train: float, *, stratify: bool = False) -> tuple[Self, Self]:
         """Divide the examples into a training and a test iterator.

@@ -100,7 +100,7 @@ class Number(Column):
     std: Positive
     gaps: bool
     kind = "number"
-    surprising = "missing, unlike in training; they count as its mean"
+    surprising = "missing, unlike in training, and taken as the column's mean"
 
     @property
     def features(self) -> list[str]:
@@ -178,7 +178,7 @@ class Category(Column):
     others: bool
     gaps: bool
     kind = "category"
-    surprising = "unlike any in training; they count as none of its values"
+    surprising = "unlike any in training, and taken as none of the known values"
 
     @property
     def features(self) -> list[str]:

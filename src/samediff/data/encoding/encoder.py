@@ -1,8 +1,6 @@
 """`TableEncoder`: from a table's raw rows to features and labels."""
 
 import json
-import logging
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -67,10 +65,8 @@ class TableEncoder(Encoder):
         """
         named = [label] if isinstance(label, str) and not label.isdecimal() else []
         source = opened(table, named)
-        fitted = fitting.fit(source, label, process, kinds, task, source.notes.append)
-        for note in source.notes if source is not table else ():
-            logging.getLogger("samediff").warning(note)
-        return cls(*fitted, process)
+        source.notes.report()
+        return cls(*fitting.fit(source, label, process, kinds, task, source.notes.add), process)
 
     @cached_property
     def shape(self) -> tuple[int]:
@@ -132,9 +128,12 @@ class TableEncoder(Encoder):
         *,
         labels: bool,
         found: Mapping[str, str] | None = None,
-        surprises: Counter[str] | None = None,
+        surprises: dict[str, tuple[str, int]] | None = None,
     ) -> Iterator[DataSet]:
-        """Yield at least one part. `surprises` counts the cells unlike any in the fitted table."""
+        """Yield at least one part.
+
+        For a column with cells unlike any fitted, `surprises` gets the first's place and a count.
+        """
         table, label = self._open(raw), self._label if labels else None
         found = found or self._locate(table, labels=labels)
         size, is_empty = max(_VALUES_AT_A_TIME // self.shape[0], 1), True
@@ -144,7 +143,10 @@ class TableEncoder(Encoder):
                 if isinstance(column, Plain):
                     rows.require(column.name)
                 elif surprises is not None:
-                    surprises[column.name] += int(column.surprises(rows.frame[column.name]).sum())
+                    name = column.name
+                    if len(new := column.surprises(rows.frame[name]).arg_true()):
+                        first, count = surprises.get(name) or (rows.place(new[0], name), 0)
+                        surprises[name] = first, count + len(new)
             for start in range(0, rows.frame.height, size):
                 is_empty, part = False, slice(start, start + size)
                 yield DataSet(self._encode(rows, part), None if truths is None else truths[part])
@@ -160,7 +162,9 @@ class TableEncoder(Encoder):
         return features
 
     def _open(self, raw: Any, **options: Any) -> Table:
-        return opened(raw, self._needed(labels=False), **options)
+        table = opened(raw, self._needed(labels=False), **options)
+        table.notes.report()
+        return table
 
     def _locate(self, table: Table, *, labels: bool, without: str | None = None) -> dict[str, str]:
         """Without names, a table is as the fitted one, perhaps less what is not needed."""

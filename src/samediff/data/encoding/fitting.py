@@ -11,11 +11,13 @@ from samediff.data.encoding.label import Label, LabelProfile
 from samediff.data.encoding.names import column_named
 from samediff.data.encoding.profile import Profile
 from samediff.data.encoding.rows import Rows, kind_of, located, walk
-from samediff.data.tables import Table
+from samediff.data.tables import Table, dates
+from samediff.data.tables.spelling import is_missing
 from samediff.data.transforms import TransformProcess
 from samediff.errors import ConfigError, DataError
 
 KINDS = ("number", "category", "text", "date", "time", "ignore")
+_ROWS_FOR_DATES = 1000
 _KIND = one_of("a kind of column", KINDS)
 _TASK = one_of("a task", ("classification", "regression"))
 _BY_NAME = Accepts("a dictionary by column name", lambda v: isinstance(v, Mapping))
@@ -111,10 +113,24 @@ def _schema(
 ) -> tuple[tuple[str, ...], dict[str, pl.DataType]]:
     """The raw columns, and the types of those that will be encoded."""
     if process is None:
-        return tuple(table.names), dict(table.schema)
+        return tuple(table.names), dict(table.schema) | _dates_in_text(table)
     header = tuple(check_process(process).input_schema)
     result = process.apply(pl.DataFrame(schema=dict.fromkeys(header, pl.Null)))
     return header, dict(result.collect_schema())
+
+
+def _dates_in_text(table: Table) -> dict[str, pl.DataType]:
+    """The columns of a frame that hold dates or times as text, as pandas reads them from CSV."""
+    texts = [name for name, dtype in table.schema.items() if dtype == pl.String]
+    if table.is_text or not texts or (top := next(table.chunks(texts), None)) is None:
+        return {}
+    found = dict[str, pl.DataType]()
+    for column in top.frame.head(_ROWS_FOR_DATES):
+        cells = column.filter(~is_missing(column)).str.strip_chars()
+        for pattern, dtype in ((dates.DATE, pl.Datetime()), (dates.TIME, pl.Time())):
+            if len(cells) and cells.str.contains(pattern).all():
+                found[cells.name] = dtype
+    return found
 
 
 def _plan(name: str, dtype: pl.DataType, stated: str | None) -> Profile | Ignored:

@@ -1,13 +1,13 @@
 """Matching the names of columns and of classes, however they are spelled."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from samediff.data._names import name_key
 from samediff.errors import DataError, choices
 
 
@@ -15,7 +15,7 @@ def find(name: str, names: Sequence[str], owner: str) -> str | None:
     """The one of `names` that is `name`, give or take letter case, spaces and underscores."""
     if name in names:
         return name
-    found = [other for other in names if _column_key(other) == _column_key(name)]
+    found = [other for other in names if name_key(other) == name_key(name)]
     if len(found) > 1:
         raise DataError(
             f"{owner} has {len(found)} columns that {name!r} could mean. "
@@ -38,8 +38,8 @@ def matched(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[str
     """For each of `wanted`, its column among `names`."""
     exact, loose = {*names}, dict[str, list[str]]()
     for name in names:
-        loose.setdefault(_column_key(name), []).append(name)
-    found = [x if x in exact else find(x, loose.get(_column_key(x), []), owner) for x in wanted]
+        loose.setdefault(name_key(name), []).append(name)
+    found = [x if x in exact else find(x, loose.get(name_key(x), []), owner) for x in wanted]
     if missing := [repr(name) for name, at in zip(wanted, found, strict=True) if at is None]:
         raise DataError(
             f"{owner} lacks columns that the model needs: {listing(missing)}. "
@@ -79,7 +79,3 @@ def is_number(text: str) -> bool:
         return math.isfinite(float(text))
     except ValueError:
         return False
-
-
-def _column_key(name: str) -> str:
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())

@@ -10,9 +10,10 @@ import polars as pl
 
 from samediff.arrays import is_array
 from samediff.data.encoding.names import listing, matched
-from samediff.data.tables import Table, name_key, open_table
+from samediff.data.tables import Table, name_key, open_table, reopened
 from samediff.data.tables.names import numbered
 from samediff.data.transforms import TransformProcess
+from samediff.data.transforms._intake import typed
 from samediff.data.transforms._types import CellError
 from samediff.errors import DataError
 
@@ -25,7 +26,6 @@ _OF_KIND: dict[str, pl.DataType] = {
     "date": pl.Datetime("us"),
     "time": pl.Time(),
 }
-_OF_SCHEMA = {"number": "number", "boolean": "boolean", "text": "text", "category": "text"}
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ def opened(raw: Any, expected: Sequence[str] = (), **options: Any) -> Table:
     """Open what `read_table` takes, records as dictionaries, or rows of values."""
     if isinstance(raw, Table):
         return raw
+    if (table := reopened(raw)) is not None:
+        return table.fractional()
     return open_table(_as_frame(raw), expected=expected, integers=False, **options)
 
 
@@ -103,10 +105,11 @@ def walk(
         # Truth values count as 0 and 1, but are read much faster as what they are.
         truths = {name for name, dtype in table.schema.items() if dtype == pl.Boolean}
         types = {k: v for k, v in types.items() if not (found[k] in truths and v == pl.Float64)}
-    else:
-        types = _raw_types(process, [*found])
-    typed = table.typed({found[name]: dtype for name, dtype in types.items()})
-    for chunk in typed.chunks([*found.values()]):
+        table = table.typed({found[name]: dtype for name, dtype in types.items()})
+    elif table.is_text:
+        tested = process._state.tested | process._state.dropping
+        table = typed(table, process.input_schema, found, tested)
+    for chunk in table.chunks([*found.values()]):
         rows = Rows(
             pl.DataFrame({name: chunk.frame[own] for name, own in found.items()}),
             lambda row, name, at=chunk.place: at(row, found.get(name)),  # type: ignore[misc]
@@ -123,15 +126,6 @@ def kind_of(dtype: pl.DataType) -> str | None:
     if dtype in (pl.Date, pl.Datetime, pl.Time):
         return "time" if dtype == pl.Time else "date"
     return "category" if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null) else None
-
-
-def _raw_types(process: TransformProcess, names: Sequence[str]) -> dict[str, str]:
-    """Where a step tests for bad cells, they must reach it. Other types the reader finds."""
-    tested = process._state.tested | process._state.dropping
-    types = {
-        x: "text" if x in tested else _OF_SCHEMA.get(process.input_schema[x].type) for x in names
-    }
-    return {name: kind for name, kind in types.items() if kind}
 
 
 def _processed(rows: Rows, process: TransformProcess, columns: list[str], filters: bool) -> Rows:
@@ -167,6 +161,8 @@ def _conformed(rows: Rows, name: str, kind: str) -> pl.Series:
 
 def _as_frame(raw: Any) -> Any:
     """Make a frame of values that are in Python's own containers, and pass on anything else."""
+    if hasattr(raw, "to_dict") and getattr(raw, "ndim", None) == 1:  # A row of a pandas frame.
+        raw = raw.astype(object).where(raw.notna(), None).to_dict()
     if isinstance(raw, Mapping):
         is_columns = all(isinstance(x, list | tuple) or np.ndim(x) == 1 for x in raw.values())
         return _frame({str(name): [*x] if is_columns else [x] for name, x in raw.items()})

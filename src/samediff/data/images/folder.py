@@ -4,11 +4,9 @@ import os
 import statistics
 import unicodedata
 import warnings
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +14,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.config import FLAG, Accepts, whole
-from samediff.data._splits import shuffled_order
+from samediff.data.batches import in_threads
 from samediff.data.dataset import DataSet
 from samediff.data.images._listing import SUFFIXES, list_images
 from samediff.data.images.loader import ImageLoader
@@ -113,23 +111,8 @@ class ImageFolder(IndexedBatches):
         return part
 
     def epoch(self, number: int, start: int = 0) -> Iterator[DataSet]:
-        whole(0).check(start, "`start` of epoch")
-        rows, size = self.indices, self.batch_size
-        if self.shuffle:
-            rows = rows[shuffled_order(len(rows), self.seed, number)]
-        pool = ThreadPoolExecutor(self.threads, thread_name_prefix="samediff-images")
-        tasks = (
-            pool.submit(self._take, rows[step * size : (step + 1) * size], number)
-            for step in range(start, self.steps)
-        )
-        try:
-            coming = deque(islice(tasks, self.threads + 1))
-            while coming:
-                batch = coming.popleft().result()
-                coming.extend(islice(tasks, 1))
-                yield batch
-        finally:
-            pool.shutdown(cancel_futures=True)
+        reads = (partial(self._take, rows, number) for rows in self._batch_rows(number, start))
+        return in_threads(reads, "images", threads=self.threads, depth=self.threads + 1)
 
     def _take(self, rows: Array, epoch: int) -> DataSet:
         numbers = rows.tolist()

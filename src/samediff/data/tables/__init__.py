@@ -4,9 +4,9 @@ Each file or frame is a `Part`, which yields cells as it holds them. `survey` fi
 is spelled, and `Table` joins the parts and converts their cells.
 """
 
+from samediff.data._names import name_key
 from samediff.data.tables.chunk import Chunk
-from samediff.data.tables.names import name_key
-from samediff.data.tables.reading import open_table, read_table
+from samediff.data.tables.reading import open_table, read_table, reopened
 from samediff.data.tables.sources import Source
 from samediff.data.tables.store import Records, csv_bytes, write_table
 from samediff.data.tables.table import Table
@@ -20,5 +20,6 @@ __all__ = [
     "name_key",
     "open_table",
     "read_table",
+    "reopened",
     "write_table",
 ]

@@ -45,7 +45,9 @@ class Chunk:
         row, index = divmod(int(bad.argmax()), len(columns))
         cell = self.cell(row, columns[index])
         if cell is None:
-            raise self._empty(row, columns[index])
+            raise DataError(
+                f"{self.place(row, columns[index])}: the cell is empty. Fill it or remove the row."
+            )
         if np.isfinite(values[row, index]):
             problem = "is too large for 32-bit floats. Rescale the column."
         elif bad[:, index].all():
@@ -53,17 +55,6 @@ class Chunk:
         else:
             problem = "is not a number. Correct it or remove the row."
         raise DataError(f"{self.place(row, columns[index])}: {cell!r} {problem}")
-
-    def texts(self, column: str) -> list[str]:
-        """Return the cells of `column` as text, or name the first that is missing."""
-        for row in self.frame[column].is_null().arg_true()[:1]:
-            raise self._empty(row, column)
-        return self.frame[column].cast(pl.String).to_list()
-
-    def _empty(self, row: int, column: str) -> DataError:
-        return DataError(
-            f"{self.place(row, column)}: the cell is empty. Fill it or remove the row."
-        )
 
 
 def title(column: str, has_header: bool) -> str:

@@ -29,6 +29,8 @@ _CLOCK = (
 _ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?(?P<sign>[-+])(?P<hours>[01][0-9]):?(?P<minutes>[0-5][0-9])?)?"
 
 DATE = rf"(?i)^{_WEEKDAY}(?P<date>{'|'.join(_DATES)})(?:(?:t|,? +){_CLOCK}{_ZONE})?$"
+ZONED = r"(?i):[0-9]{2}.*(z|utc|gmt|[-+][0-9:]{2,5})\s*$"
+"""Finds, in what `DATE` fits, a zone after the time."""
 TIME = rf"(?i)^{_CLOCK}$"
 
 

@@ -1,5 +1,6 @@
 """CSV and TSV files. A tidy block goes straight to typed columns; any other is read as text."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +18,9 @@ from samediff.errors import DataError
 _Rows = tuple[pl.DataFrame, NDArray[np.int64]]
 _UNTIDY = rf'^$|^[{PADDING}]|[{PADDING}]$|["\r\p{{Mark}}\u1100-\u11ff\u2126-\u212b]'
 """Text with padding, a quote or a line end to look at, or with characters to compose."""
+_TOTAL = re.compile(
+    rb'(?im)^[ \t,;|"]*((?:grand )?totals?|totale|totaal|sum|summe|gesamt):?[ "]*[\t,;|]'
+)
 
 
 class Delimited(Part):
@@ -30,13 +34,13 @@ class Delimited(Part):
         self.dtypes = dict.fromkeys(names)
         self.first_line = layout.first_line
         self._known = {*self._fields.values(), str(layout.row_labels)}
-        self._rows_are_full = True
+        self._rows_are_full, self._notes = True, options.notes
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         return ahead(self._chunks(wanted))
 
     def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        layout, line = self._layout, 1
+        layout, line, last = self._layout, 1, (b"", 0)
         for block in ahead(self._file.blocks(quoted=True)):
             tidy = self._read_tidy(block, wanted, line) if line >= layout.first_line else None
             if tidy:
@@ -49,6 +53,17 @@ class Delimited(Part):
             if len(lines):
                 columns = {name: cells[self._fields[name]] for name in wanted}
                 yield Chunk(pl.DataFrame(columns), self.path, lines)
+                last = block, int(lines[-1])
+        self._note_totals(*last)
+
+    def _note_totals(self, block: bytes, line: int) -> None:
+        """Remark on a last row, on `line`, that alone in its block starts with a word for a sum."""
+        found = _TOTAL.match(block.rstrip(b" \t\r\n,;|").rpartition(b"\n")[2])
+        if found and len(_TOTAL.findall(block)) == 1:
+            self._notes.add(
+                f"{self.path}, line {line}, starts with {found[1].decode()!r}, but is read like "
+                "any other row. Remove it if it sums up the others."
+            )
 
     def _top(self) -> str:
         """Return some text from the first line that is not skipped."""

@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
+from samediff.data._names import name_key
 from samediff.data.tables.cells import QUOTED, split
 from samediff.data.tables.dates import looks_like_time
-from samediff.data.tables.names import name_key
 from samediff.data.tables.numbers import looks_numeric
 from samediff.data.tables.part import Options
 
@@ -46,7 +46,7 @@ def find_layout(text: str, path: str, options: Options) -> Layout | None:
         start, has_header = _find_start([row[:1] for row in rows if row[0]] or rows, options)
     if start:
         span = f"line {lines[0]}" if start == 1 else f"lines {lines[0]} to {lines[start - 1]}"
-        options.note(f"Skipped {span} of {path}, above the table.")
+        options.notes.add(f"Skipped {span} of {path}, above the table.")
     cells, lines = cells[start:], lines[start:]
     filled = np.flatnonzero(np.array(cells.null_count().row(0)) < cells.height).tolist()
     if not has_header:
@@ -56,7 +56,7 @@ def find_layout(text: str, path: str, options: Options) -> Layout | None:
 
     names, labels = cells.row(0), None
     if names[filled[0]] is None:  # As pandas and R write their row labels.
-        options.note(f"Left out the first column of {path}, which has no name.")
+        options.notes.add(f"Left out the first column of {path}, which has no name.")
         labels = filled[0]
     fields = [field for field in filled if names[field] is not None]
     header = [names[field] for field in fields]
@@ -112,8 +112,10 @@ def _find_start(rows: list[_Row], options: Options) -> tuple[int, bool]:
     def is_header(index: int) -> bool:
         if options.header is not None:
             return options.header
-        if _has_names(texts[index], options.expected) or not (found := values(index)):
+        if _has_names(texts[index], options.expected):
             return True
+        if not (found := values(index)):
+            return not _recurs(rows[index], rows[index + 1 :])
         # pandas numbers the columns that have no name.
         counted = found == [str(n) for n in range(max(len(found), 3))]
         below = range(index + 1, len(rows))
@@ -131,6 +133,20 @@ def _find_start(rows: list[_Row], options: Options) -> tuple[int, bool]:
     return next(
         i for i in range(start + 1) if i == start or values(i) or _length(rows[i]) > 1
     ), False
+
+
+def _recurs(top: _Row, below: list[_Row]) -> bool:
+    """Tell whether a row of words is an example: half of them come again in their own columns.
+
+    A header may come again whole, and a survey may tick a column with its name, so neither counts.
+    """
+    below, again = [row for row in below if row != top], 0
+    for word, *cells in zip(top, *below, strict=True):
+        kinds = {cell for cell in cells if cell}
+        if kinds and all(looks_numeric(cell) or looks_like_time(cell) for cell in kinds):
+            return False
+        again += word in kinds and (len(kinds) > 1 or all(cells))
+    return again >= sum(map(bool, top)) / 2
 
 
 def _has_names(cells: list[str], expected: Sequence[str]) -> bool:

@@ -1,20 +1,10 @@
 """Column names, which match whatever their letter case and spacing."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
+from samediff.data._names import name_key
 from samediff.errors import DataError
-
-
-def name_key(name: str) -> str:
-    """Return what two spellings of one column name have in common.
-
-    >>> name_key("Sepal Length") == name_key("sepal_length")
-    True
-    """
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def numbered(width: int) -> list[str]:

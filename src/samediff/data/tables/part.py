@@ -1,7 +1,8 @@
 """What the reader of each kind of source gives the table."""
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -10,6 +11,25 @@ from samediff.data.tables.chunk import Chunk
 
 Wanted = Mapping[str, pl.DataType]
 """Columns, each with a type that it may be parsed to at once."""
+
+
+class Notes(list[str]):
+    """What was assumed or left out. Some of that shows only when the last rows are read."""
+
+    _tell: Callable[[str], None] | None = None
+
+    def add(self, remark: str) -> None:
+        if remark not in self:
+            self.append(remark)
+            if self._tell is not None:
+                self._tell(remark)
+
+    def report(self, tell: Callable[[str], None] = logging.getLogger("samediff").warning) -> None:
+        """Tell the user of these and of all to come, unless that is being done already."""
+        if self._tell is None:
+            self._tell = tell
+            for remark in self:
+                tell(remark)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +43,7 @@ class Options:
     encoding: str | None = None
     pattern: str | None = None
     expected: Sequence[str] = ()
-    notes: list[str] = field(default_factory=list)
-
-    def note(self, remark: str) -> None:
-        """Tell the user, once, what was assumed or left out."""
-        if remark not in self.notes:
-            self.notes.append(remark)
+    notes: Notes = field(default_factory=Notes)
 
 
 class Part(ABC):

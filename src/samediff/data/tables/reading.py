@@ -1,7 +1,6 @@
 """The two ways to open a table: for a query, and for a walk through its chunks."""
 
 import codecs
-import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +11,8 @@ from samediff.data.tables.sources import FORMATS, Source, open_parts
 from samediff.data.tables.survey import Stated, Type
 from samediff.data.tables.table import Table
 from samediff.errors import ConfigError
+
+_ORIGIN = "_samediff_table"
 
 
 def read_table(
@@ -68,9 +69,15 @@ def read_table(
         pattern=pattern,
     )
     frame = table.lazy(file_column=file_column)
-    for note in table.notes:
-        logging.getLogger("samediff").warning(note)
+    table.notes.report()
+    if file_column is None:
+        setattr(frame, _ORIGIN, table)
     return frame
+
+
+def reopened(source: Any) -> Table | None:
+    """The table behind the very frame that `read_table` returned, which knows files and lines."""
+    return getattr(source, _ORIGIN, None) if isinstance(source, pl.LazyFrame) else None
 
 
 def open_table(

@@ -1,6 +1,5 @@
 """From what the caller names to the parts of a table."""
 
-import glob
 import os
 import re
 import sys
@@ -11,6 +10,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from samediff.data._numbered import matching
 from samediff.data.tables.delimited import Delimited
 from samediff.data.tables.documents import Document, JsonLines, Matches
 from samediff.data.tables.frames import Frame, from_pandas
@@ -46,9 +46,9 @@ def open_parts(source: Source, options: Options) -> list[Part]:
     if not parts:
         raise DataError(f"{empty[0]} is empty." if empty else "The list of files is empty.")
     for path in empty:
-        options.note(f"{path} is empty.")
+        options.notes.add(f"{path} is empty.")
     if isinstance(first := parts[0], Delimited) and not first.header and options.header is None:
-        options.note(
+        options.notes.add(
             f"{first.path} has no header, so line {first.first_line} is the first example."
         )
     return parts
@@ -67,16 +67,11 @@ def _expand(source: Source) -> Iterator[Any]:
 def paths(name: str) -> list[str]:
     """Return the files of a folder or a pattern, with part-2 before part-10."""
     path = Path(name).expanduser()
-    if path.is_dir():
-        # Spark and Hadoop leave files such as _SUCCESS beside their tables.
-        found = [str(file) for file in path.iterdir() if not file.name.startswith((".", "_", "~$"))]
-    elif re.search(r"[*?[]", name) and not path.exists():
-        found = glob.glob(str(path), recursive=True)  # noqa: PTH207, as the pattern may be absolute
-    else:
+    if not path.is_dir() and (path.exists() or not re.search(r"[*?[]", name)):
         return [name]
-    if not (found := [file for file in found if not Path(file).is_dir()]):
+    if not (found := matching(path)):
         raise FileError(f"Cannot read {name}: there is no file there. Check the path.")
-    return sorted(found, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), file), file))
+    return [*map(str, found)]
 
 
 def _open_frame(frame: Any, options: Options) -> Part:

@@ -14,6 +14,7 @@ MISSING = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\
 MISSING += [".", "\N{EN DASH}", "\N{EM DASH}", ""]
 """What stands for a missing value, in any letter case, in a column that is not text."""
 
+_NO_ROWS = pl.Series(dtype=pl.UInt32)
 _Reader = Callable[[pl.Series], pl.Series]
 
 
@@ -35,12 +36,12 @@ class Spelling:
             return self.dtype
         return pl.Float64() if self.dtype.is_float() and self._point_is_decimal else pl.String()
 
-    def convert(self, cells: pl.Series) -> tuple[pl.Series, int | None]:
-        """Return the values, and the first row that holds something else, if one does."""
+    def convert(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Return the values, and the rows that hold something else."""
         if cells.dtype.is_float() and math.isnan(cells.sum()):
             cells = cells.fill_nan(None)
         if cells.dtype == self.dtype:
-            return cells, None
+            return cells, _NO_ROWS
         if isinstance(cells.dtype, pl.Categorical | pl.Enum):
             cells = cells.cast(pl.String)
         is_text = cells.dtype == pl.String and self._noun is not None
@@ -54,11 +55,26 @@ class Spelling:
         if self._would_round(read.dtype):
             values = values.set((values.cast(read.dtype) != read).fill_null(False), None)
         if values.null_count() == cells.null_count():
-            return values, None
+            return values, _NO_ROWS
         rows = (values.is_null() & cells.is_not_null()).arg_true()
         if is_text:
             rows = rows.filter(~is_missing(cells.gather(rows)))
-        return values, rows[0] if len(rows) else None
+        return values, rows
+
+    def respell(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Return text: values in their plain form, and bad cells as they are, for a later test.
+
+        The rows that come with it are ambiguous, which is no fault of their own.
+        """
+        values, rows = self.convert(cells)
+        texts, bad = values.cast(pl.String), cells.gather(rows).cast(pl.String)
+        if self.dtype == pl.Datetime and cells.dtype == pl.String:  # Such times are now in UTC.
+            texts = texts.zip_with(~cells.str.contains(dates.ZONED).fill_null(False), texts + "Z")
+        if rows.is_empty():
+            return texts, rows
+        doubt = pl.min_horizontal(pl.all()) != pl.max_horizontal(pl.all())
+        is_open = self._readings(bad).select(doubt.fill_null(False)).to_series()
+        return texts.scatter(rows, bad), rows.filter(is_open)
 
     def problem(self, cell: str) -> str:
         """Say why `cell` was not converted, and what to do."""
@@ -66,10 +82,10 @@ class Spelling:
         readings = [str(value) for value in values if value is not None]
         readings = [*dict.fromkeys(re.sub(r"\.0$| 00:00:00$", "", text) for text in readings)]
         if len(readings) > 1:
-            fix = "Write dates as 2024-12-31, or state their format."
+            fix = "Write dates as 2024-12-31, or pass `day_first` (--day-first, --month-first)."
             if self.dtype.is_numeric():
                 readings.sort(key=lambda text: -abs(float(text)))
-                fix = f"Remove the thousands separators, write it as {cell}0, or state the mark."
+                fix = f"Write it as {readings[0]} or {cell}0, or pass `decimal` (--decimal)."
             return f"could be {' or '.join(readings)}, and no other cell shows which. {fix}"
         noun = self._noun or f"of type {self.dtype}"
         if readings and self.dtype.is_integer():

@@ -36,6 +36,8 @@ class Stated:
     day_first: bool | None = None
     missing: Sequence[str] = ()
     integers: bool = True
+    lenient: frozenset[str] = frozenset()
+    """Columns that are given as text, so that a bad cell can be tested and is no error."""
 
 
 def stated_type(given: Type) -> tuple[pl.DataType, str | None]:

@@ -1,15 +1,16 @@
 """A table of one or many parts, with one set of typed columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from samediff.data._names import name_key
 from samediff.data.tables.chunk import Chunk, title
-from samediff.data.tables.names import Finder, name_key
-from samediff.data.tables.part import Part, Wanted
+from samediff.data.tables.names import Finder
+from samediff.data.tables.part import Notes, Part, Wanted
 from samediff.data.tables.spelling import Spelling
 from samediff.data.tables.survey import Stated, Survey, Type, stated_type
 from samediff.errors import ConfigError, DataError, choices
@@ -21,7 +22,7 @@ class Table:
     Its names are known at once; its types are found when they are first needed.
     """
 
-    def __init__(self, parts: Sequence[Part], stated: Stated, notes: list[str]) -> None:
+    def __init__(self, parts: Sequence[Part], stated: Stated, notes: Notes) -> None:
         first = parts[0]
         self.path = first.path
         """What a message calls the table: its first file."""
@@ -62,14 +63,27 @@ class Table:
         """Return what a message calls `column`."""
         return title(column, self.has_header)
 
-    def typed(self, types: Mapping[str, Type]) -> "Table":
-        """Return the same table, with these types stated too."""
-        types = {**self._stated.types, **{self.column(name): types[name] for name in types}}
-        return Table(self._parts, replace(self._stated, types=types), self.notes)
+    @property
+    def is_text(self) -> bool:
+        """Whether it is read from text, and not from a source that has types of its own."""
+        return any(part.scan() is None for part in self._parts)
+
+    def typed(self, types: Mapping[str, Type], lenient: Iterable[str] = ()) -> "Table":
+        """Return the same table with these types, where no other than text was stated before."""
+        before = self._stated.types
+        kept = {name: before[name] for name in before if self._types[name] != pl.String}
+        types = {**before, **{self.column(name): types[name] for name in types}, **kept}
+        stated = replace(self._stated, types=types, lenient=frozenset(lenient))
+        return Table(self._parts, stated, self.notes)
+
+    def fractional(self) -> "Table":
+        """Return the same table with whole numbers in text as floats, unless stated otherwise."""
+        return Table(self._parts, replace(self._stated, integers=False), self.notes)
 
     @property
     def schema(self) -> pl.Schema:
-        return pl.Schema({name: self.spellings[name].dtype for name in self.names})
+        dtypes = {name: self.spellings[name].dtype for name in self.names}
+        return pl.Schema(dtypes | dict.fromkeys(self._stated.lenient, pl.String()))
 
     @cached_property
     def spellings(self) -> dict[str, Spelling]:
@@ -89,9 +103,13 @@ class Table:
         Only `columns` are converted and checked.
         """
         spellings = {name: self.spellings[name] for name in columns or self.names}
+        lenient = self._stated.lenient
         for chunk in self._cells({name: how.direct for name, how in spellings.items()}):
-            converted = {name: how.convert(chunk.frame[name]) for name, how in spellings.items()}
-            if bad := {name: row for name, (_, row) in converted.items() if row is not None}:
+            converted = {
+                name: (how.respell if name in lenient else how.convert)(chunk.frame[name])
+                for name, how in spellings.items()
+            }
+            if bad := {name: rows[0] for name, (_, rows) in converted.items() if len(rows)}:
                 raise self._bad_cell(chunk, bad)
             frame = pl.DataFrame({name: values for name, (values, _) in converted.items()})
             yield replace(chunk, frame=frame, cells=chunk.frame)

@@ -71,7 +71,7 @@ class File:
                     "Save the file as UTF-8, or state its encoding."
                 ) from error
             text = block.decode("cp1252", errors="replace")
-            self._options.note(f"{self.path} is not UTF-8, so it was read as Windows-1252.")
+            self._options.notes.add(f"{self.path} is not UTF-8, so it was read as Windows-1252.")
         text = text.removeprefix("\ufeff").removesuffix("\x1a")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         return unicodedata.normalize("NFC", text)

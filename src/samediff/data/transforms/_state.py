@@ -11,11 +11,12 @@ import polars as pl
 
 from samediff.data.transforms import _functions, _text
 from samediff.data.transforms import _types as types
+from samediff.data.transforms._intake import conformed
 from samediff.data.transforms._reductions import ALONG_ROWS, REDUCTIONS
-from samediff.data.transforms._types import ROW, SEQUENCE, Value, named
+from samediff.data.transforms._types import SEQUENCE, Value, named
 from samediff.data.transforms.expressions import Expression
 from samediff.data.transforms.schema import Column, Schema, find
-from samediff.errors import ConfigError, DataError
+from samediff.errors import ConfigError
 
 FUNCTIONS = {**_functions.FUNCTIONS, **_text.FUNCTIONS, **REDUCTIONS, **ALONG_ROWS}
 Sources = frozenset[str]
@@ -129,53 +130,3 @@ def empty(schema: Schema) -> pl.LazyFrame:
 
 def start(schema: Schema, frame: pl.LazyFrame, tables: Mapping[str, Any] | None = None) -> State:
     return State(frame, schema, {name: frozenset({name}) for name in schema}, tables=tables)
-
-
-def conformed(
-    table: Any, schema: Schema, needed: Sources, lenient: Sources = frozenset(), *, place: str
-) -> pl.LazyFrame:
-    """The columns of `schema` in their types, found by name. Those not needed are left empty."""
-    frame = types.as_lazy(table)
-    dtypes = frame.collect_schema()
-    wanted = [name for name in schema if name in needed]
-    found = matched([*wanted, schema.sequence] if schema.sequence else wanted, [*dtypes], place)
-
-    def read(name: str, column: Column) -> pl.Expr:
-        if name not in needed or dtypes[found[name]] == pl.Null:
-            return pl.lit(None, types.dtype_of(column))
-        x, dtype = named(found[name]), dtypes[found[name]]
-        held = types.column_of(found[name], dtype)
-        if held.type == "datetime" and not getattr(dtype, "time_zone", None):
-            x = types.localized(x.cast(pl.Datetime("us")), column.zone)
-            held = Column("datetime", zone=column.zone)
-        value = Value(x.cast(types.dtype_of(held)), held, f"column {found[name]!r}")
-        try:
-            return types.cast(value, to=column, strict=name not in lenient).expr
-        except ConfigError as error:
-            raise DataError(f"{place} does not fit the schema. {error}") from None
-
-    columns = [read(name, column).alias(name) for name, column in schema.items()]
-    frame = frame.with_row_index(ROW)
-    if schema.sequence is None:
-        return frame.select(ROW, *columns)
-    frame = frame.select(ROW, named(found[schema.sequence]).alias(SEQUENCE), *columns)
-    return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True)
-
-
-def matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:
-    """The table's name for each column: the same, or the one that differs in case or blanks."""
-    found, spellings = {}, dict[str, list[str]]()
-    for name in held:
-        spellings.setdefault(name.strip().casefold(), []).append(name)
-    for name in wanted:
-        similar = spellings.get(name.strip().casefold(), [])
-        similar = [name] if name in similar else [x for x in similar if x not in wanted]
-        if len(similar) > 1:
-            raise DataError(f"{place} has {similar}, and either may be {name!r}. Rename one.")
-        if similar:
-            found[name] = similar[0]
-    if absent := [name for name in wanted if name not in found]:
-        raise DataError(
-            f"{place} lacks the columns {absent}: it has {held[:50]}. Add or rename them."
-        )
-    return found

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from samediff.config import Accepts, is_whole
-from samediff.data.transforms import _state
+from samediff.data.transforms import _intake
 from samediff.data.transforms import _types as types
 from samediff.data.transforms._functions import is_valid
 from samediff.data.transforms._types import SEQUENCE, Value, named
@@ -17,12 +17,14 @@ _BINS = Accepts("a whole number from 1 to 1,000", lambda v: is_whole(v, 1) and v
 
 
 def survey(table: Any, schema: Schema | None, bins: int) -> DataAnalysis:
-    bins, frame = _BINS.check(bins, "`bins` of analyze"), types.as_lazy(table)
-    schema = Schema.infer(frame) if schema is None else schema
+    bins, table = _BINS.check(bins, "`bins` of analyze"), _intake.opened(table)
+    schema = Schema.infer(table) if schema is None else schema
     schema = schema if isinstance(schema, Schema) else Schema(schema)
-    names, dtypes = frozenset(schema), frame.collect_schema()
-    typed = _state.conformed(frame, schema, names, names, place="The table")
-    found = _state.matched([*schema], [*dtypes], "The table")
+    names = frozenset(schema)
+    frame = _intake.as_lazy(table, schema, names, names)
+    dtypes = frame.collect_schema()
+    typed = _intake.conformed(frame, schema, names, names, place="The table")
+    found = _intake.matched([*schema], [*dtypes], "The table")
     blanks = frame.select(_is_blank(found[x], dtypes[found[x]]).sum().alias(x) for x in schema)
     results = pl.collect_all([blanks, *(_facts(typed, x, schema[x]) for x in schema)])
     facts = {x: result.row(0, named=True) for x, result in zip(schema, results[1:], strict=True)}

@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from samediff.data.tables import read_table
 from samediff.data.transforms.schema import Column
 from samediff.errors import ConfigError, DataError
 
@@ -113,12 +112,6 @@ def column_of(name: str, dtype: pl.DataType) -> Column:
     if dtype in (pl.Boolean, pl.Binary):
         return BOOL if dtype == pl.Boolean else Column("bytes")
     raise DataError(f"Column {name!r} is {dtype}, for which a Schema has no type. Convert it.")
-
-
-def as_lazy(table: Any) -> pl.LazyFrame:
-    if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return table.lazy()
-    return read_table(table)
 
 
 def tried(build: Callable[[], pl.Expr], what: str, given: str) -> None:

@@ -80,7 +80,7 @@ class TransformProcess:
         so the inputs needed. `filters=False` skips every `filter`, `drop_missing` and
         `drop_invalid`. `row_index` names a first column, of each row's number in the input.
         """
-        from samediff.data.transforms import _state, _steps
+        from samediff.data.transforms import _intake, _state, _steps
 
         if {*(tables or ())} != {*self._state.others}:
             raise ConfigError(
@@ -89,7 +89,7 @@ class TransformProcess:
             )
         needed = frozenset(self.inputs_for(columns, filters=filters))
         lenient = self._state.tested | (self._state.dropping if filters else frozenset())
-        frame = _state.conformed(table, self._input, needed, lenient, place="The table")
+        frame = _intake.conformed(table, self._input, needed, lenient, place="The table")
         state = _state.start(self._input, frame, tables or {})
         for name, settings in self._steps:
             if filters or name != "filter":

@@ -106,9 +106,9 @@ class Schema(Mapping[str, Column]):
     @classmethod
     def infer(cls, table: Any, *, sequence: str | None = None) -> "Schema":
         """The schema that a table's own types give. Only a Polars `Enum` becomes a category."""
-        from samediff.data.transforms import _types
+        from samediff.data.transforms import _intake, _types
 
-        types = _types.as_lazy(table).collect_schema()
+        types = _intake.own_types(table)
         columns = {name: _types.column_of(name, types[name]) for name in types if name != sequence}
         return cls(columns, sequence=sequence)
 

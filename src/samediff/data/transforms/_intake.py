@@ -1,0 +1,104 @@
+"""From a file or a frame to the columns of a schema."""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+import polars as pl
+
+from samediff.data._names import name_key
+from samediff.data.tables import Table, open_table, reopened
+from samediff.data.transforms import _types as types
+from samediff.data.transforms._types import ROW, SEQUENCE, Value, named
+from samediff.data.transforms.schema import Column, Schema
+from samediff.errors import ConfigError, DataError
+
+
+def opened(source: Any) -> Table | pl.LazyFrame:
+    """A table of text, whose types may yet be stated, or else a frame."""
+    table = source if isinstance(source, Table) else reopened(source)
+    if table is None:
+        if isinstance(source, pl.DataFrame | pl.LazyFrame):
+            return source.lazy()
+        (table := open_table(source)).notes.report()
+    return table if table.is_text else table.lazy()
+
+
+def own_types(source: Any) -> pl.Schema:
+    table = opened(source)
+    return table.schema if isinstance(table, Table) else table.collect_schema()
+
+
+def as_lazy(source: Any, schema: Schema, needed: Set[str], lenient: Set[str]) -> pl.LazyFrame:
+    if not isinstance(table := opened(source), Table):
+        return table
+    found = matched([name for name in schema if name in needed], table.names, table.path)
+    return typed(table, schema, found, lenient).lazy()
+
+
+def typed(table: Table, schema: Schema, found: Mapping[str, str], lenient: Set[str]) -> Table:
+    """Have the reader parse text by `schema`, and pass on the bad cells of `lenient` columns.
+
+    `found` has the table's name for each column that is read.
+    """
+    stated, as_text = dict[str, str](), list[str]()
+    for name, own in found.items():
+        column = schema[name]
+        if column.type in types.TEXTS:
+            stated[own] = "text"
+        elif column.type not in ("vector", "bytes"):
+            # Numbers may be a time in milliseconds, which the process converts.
+            if column.type != "datetime" or not table.schema[own].is_numeric():
+                stated[own] = column.type
+            # Only text can tell a time on the zone's clock from one that named its own offset.
+            as_text += [own] * (name in lenient or column.zone != "UTC")
+    return table.typed(stated, as_text)
+
+
+def conformed(
+    table: Any, schema: Schema, needed: Set[str], lenient: Set[str] = frozenset(), *, place: str
+) -> pl.LazyFrame:
+    """The columns of `schema` in their types, found by name. Those not needed are left empty."""
+    frame = as_lazy(table, schema, needed, lenient)
+    dtypes = frame.collect_schema()
+    wanted = [name for name in schema if name in needed]
+    found = matched([*wanted, schema.sequence] if schema.sequence else wanted, [*dtypes], place)
+
+    def read(name: str, column: Column) -> pl.Expr:
+        if name not in needed or dtypes[found[name]] == pl.Null:
+            return pl.lit(None, types.dtype_of(column))
+        x, dtype = named(found[name]), dtypes[found[name]]
+        held = types.column_of(found[name], dtype)
+        if held.type == "datetime" and not getattr(dtype, "time_zone", None):
+            x = types.localized(x.cast(pl.Datetime("us")), column.zone)
+            held = Column("datetime", zone=column.zone)
+        value = Value(x.cast(types.dtype_of(held)), held, f"column {found[name]!r}")
+        try:
+            return types.cast(value, to=column, strict=name not in lenient).expr
+        except ConfigError as error:
+            raise DataError(f"{place} does not fit the schema. {error}") from None
+
+    columns = [read(name, column).alias(name) for name, column in schema.items()]
+    frame = frame.with_row_index(ROW)
+    if schema.sequence is None:
+        return frame.select(ROW, *columns)
+    frame = frame.select(ROW, named(found[schema.sequence]).alias(SEQUENCE), *columns)
+    return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True)
+
+
+def matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:
+    """The table's name for each column: the same, or the one that is spelled alike."""
+    found, spellings = {}, dict[str, list[str]]()
+    for name in held:
+        spellings.setdefault(name_key(name), []).append(name)
+    for name in wanted:
+        similar = spellings.get(name_key(name), [])
+        similar = [name] if name in similar else [x for x in similar if x not in wanted]
+        if len(similar) > 1:
+            raise DataError(f"{place} has {similar}, and either may be {name!r}. Rename one.")
+        if similar:
+            found[name] = similar[0]
+    if absent := [name for name in wanted if name not in found]:
+        raise DataError(
+            f"{place} lacks the columns {absent}: it has {held[:50]}. Add or rename them."
+        )
+    return found
