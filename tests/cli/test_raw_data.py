@@ -65,13 +65,20 @@ def test_inspect_reads_datavecs_json(run, fixtures):
 
 
 def test_predict_needs_only_the_model_and_raw_rows(run, write, trained):
-    text = "REVIEW,Price,day,City\nFine!,,3 May 2025,oslo\nfine,2,2024-01-05,Rome\npoor,1,,Bern\n"
+    text = "REVIEW,Price,day,City\nFine!,,3 Feb 2024,oslo\npoor,2,2024-01-05,Rome\npoor,1,,Bern\n"
     result = run("predict", trained[0], write(text))
     assert [row["prediction"] for row in result.rows] == ["good", "bad", "bad"]
     assert "line 4, column 'City': the cell is unlike any in training" in result.err
     doubtful = write("review,price,day,city\nfine,1,03/04/2024,Oslo\n")
     assert "line 2, column 'day'" in run("predict", trained[0], doubtful, status=1).err
     assert len(run("predict", trained[0], doubtful, "--day-first").rows) == 1
+
+
+def test_a_header_of_numbers_can_be_stated(run, write):
+    data = write("2023,2024\n" + "".join(f"{n}.5,{n % 2}\n" for n in range(6)))
+    result = run("train", data, "--header", "--epochs", 1, "--out", data.with_suffix(".samediff"))
+    assert "('2024') as the label" in result.err
+    assert result.figure("Examples") == 6
 
 
 def test_evaluate_takes_several_files_of_other_formats(run, trained, tmp_path):

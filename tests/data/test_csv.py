@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from samediff.data import read_table
 from samediff.data.tables import open_table
 from samediff.errors import DataError
 
@@ -141,3 +142,9 @@ def test_columns_by_name():
         read(CLEAN).column("widht")
     with pytest.raises(DataError, match="no header, so give a number from 1 to 3"):
         read(ROWS).column("kind")
+
+
+def test_a_last_row_of_totals_is_kept_with_a_remark(tmp_path, caplog):
+    (path := tmp_path / "t.csv").write_text("item,n\nnut,1\nbolt,2\nTotal,3\n")
+    assert read_table(path).collect()["n"].to_list() == [1, 2, 3]
+    assert "line 4, starts with 'Total'" in caplog.text

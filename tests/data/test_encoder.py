@@ -176,11 +176,13 @@ def test_what_cannot_be_encoded_is_named(raw, message):
         encoder.transform(raw)
 
 
-@pytest.mark.parametrize("buffer_size", [2, 20, 1000])
-def test_a_shuffled_epoch_has_each_row_once_and_can_be_resumed(buffer_size, small_chunks):
+@pytest.mark.parametrize("shuffle_buffer", [2, 20, 1000])
+def test_a_shuffled_epoch_has_each_row_once_and_can_be_resumed(shuffle_buffer, small_chunks):
     table = pl.DataFrame({"x": np.arange(103.0), "y": np.arange(103) + 0.5})
     encoder = TableEncoder.fit(table, label="y")
-    batches = TableIterator(table, encoder, batch_size=10, shuffle=True, buffer_size=buffer_size)
+    batches = TableIterator(
+        table, encoder, batch_size=10, shuffle=True, shuffle_buffer=shuffle_buffer
+    )
 
     def rows(*position):
         epoch = [*batches.epoch(*position)]
@@ -190,7 +192,7 @@ def test_a_shuffled_epoch_has_each_row_once_and_can_be_resumed(buffer_size, smal
     first = rows(0)
     assert [*map(len, first)] == [10] * 10 + [3]
     assert np.sort(order := np.concatenate(first)).tolist() == [*range(103)] != order.tolist()
-    assert (order <= np.arange(103) + buffer_size).all()  # No row comes before it was read.
+    assert (order <= np.arange(103) + shuffle_buffer).all()  # No row comes before it was read.
     assert rows(0, 4) == first[4:]
     assert rows(1) != first
 
@@ -200,4 +202,27 @@ def test_batches_in_the_files_order(write):
     batches = TableIterator(table, TableEncoder.fit(table), batch_size=2, drop_last=True)
     assert [x.features.tolist() for x in batches] == [[[1], [2]], [[3], [4]]]
     with pytest.raises(ConfigError, match="is for shuffle=True"):
-        TableIterator(table, batches.encoder, buffer_size=5)
+        TableIterator(table, batches.encoder, shuffle_buffer=5)
+
+
+def test_a_pandas_frame_with_dates_as_text_and_one_of_its_rows(write):
+    frame = pytest.importorskip("pandas").read_csv(write(CSV))
+    encoder = TableEncoder.fit(frame, label="sold")
+    assert encoder == TableEncoder.fit(write(CSV), label="sold")
+    assert encoder.transform(frame.iloc[1], labels=False).features[0, :5].tolist() == [
+        3,
+        1,
+        1,
+        0,
+        0,
+    ]
+
+
+def test_the_result_of_read_table_keeps_its_options_and_lines(write):
+    table = read_table(
+        write("day,x,y\n03/04/1970,-9,a\n\n04/04/1970,2,\n"), day_first=True, missing=["-9"]
+    )
+    features = TableEncoder.fit(table, kinds={"y": "ignore"}).transform(table).features
+    assert features[:, [0, -1]].tolist() == [[92, 1], [93, 0]]
+    with pytest.raises(DataError, match=r"t\.csv, line 4, column 'y'"):
+        TableEncoder.fit(table, label="y")

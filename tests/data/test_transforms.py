@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from samediff.data import Column, Schema, TransformProcess, analyze, col
+from samediff.data import Column, Schema, TransformProcess, analyze, col, read_table
 from samediff.errors import ConfigError, DataError, FormatError, UnsupportedError
 
 SCHEMA = Schema({"shop": ["a", "b"], "n": Column("integer", min=0), "x": "number", "t": "datetime"})
@@ -206,6 +206,39 @@ def test_merge_sequences():
 def test_a_spreadsheets_file(tmp_path):
     (path := tmp_path / "t.csv").write_text("X;Shop\n1,5;a\n2,25;b\n", encoding="utf-16")
     assert rows(START, path, columns=["shop", "x"]) == [("a", 1.5), ("b", 2.25)]
+
+
+def test_a_schema_tells_the_reader_what_the_cells_are(tmp_path):
+    text = "code;n;x;t\n1.50;1.200;n/a;24.12.2024 10:00\n2;oops;1.234,5;2024-12-24T10:00+02:00\n"
+    (path := tmp_path / "t.csv").write_text(text)
+    berlin = Column("datetime", zone="Europe/Berlin")
+    process = TransformProcess({"code": "text", "n": "integer", "x": "number", "t": berlin})
+    process = process.with_columns(t=col("t").time_part("hour"))
+    for source in (path, read_table(path)):
+        assert rows(process, source, columns=["code", "x", "t"]) == [
+            *[("1.50", None, 10), ("2", 1234.5, 9)]
+        ]
+        assert rows(process.drop_invalid("n").select("n"), source) == [(1200,)]
+        with pytest.raises(DataError, match=r"t\.csv, line 3, column 'n': 'oops'"):
+            rows(process, source)
+    found = analyze(path, process.input_schema).columns
+    assert (found["n"].unreadable, found["x"].missing, found["x"].unreadable) == (1, 1, 0)
+
+
+def test_a_step_names_the_file_and_line_of_a_bad_cell(tmp_path):
+    (tmp_path / "1.csv").write_text("shop,n\na,1\nc,0\n")
+    (tmp_path / "2.csv").write_text("shop,n\na,1\n\nb,2\n\nb,3\nd,4\n")
+    process = TransformProcess({"shop": ["a", "b"], "n": "integer"}).filter(col("n") > 0)
+    with pytest.raises(DataError, match=r"2\.csv, line 7: column 'shop' is 'd'"):
+        rows(process.sort("n", descending=True).one_hot("shop"), tmp_path)
+
+
+def test_padded_times():
+    table = pl.DataFrame({"s": ["2024-01-01 05:00:00", " 2024-01-01 01:00:00\t", " ", None]})
+    process = TransformProcess({"s": "text"}).with_columns(s=col("s").parse_time("%F %T"))
+    assert rows(process, table) == [(at(5),), (at(1),), (None,), (None,)]
+    with pytest.raises(DataError, match=r"Row 3 of the table: .* 'soon'"):
+        rows(process, table.with_columns(pl.col("s").replace(" ", "soon")))
 
 
 def test_version_1_still_loads():

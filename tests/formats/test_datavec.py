@@ -3,6 +3,7 @@ import json
 import polars as pl
 import pytest
 
+import samediff
 from samediff.data import TransformProcess
 from samediff.errors import FormatError, UnsupportedError
 from samediff.formats.dl4j import datavec
@@ -27,6 +28,21 @@ def test_the_process_of_alpha_reads_and_runs(fixtures):
     table = pl.DataFrame([row], schema=[*process.input_schema], orient="row")
     result = process.apply(table, columns=["takefirst(sum(Dbl))", "someTextCol"]).collect()
     assert {*result.rows()} == {(0, 2.0, "some values")}
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (SCHEMA, "DataVec's Schema, .* `input_schema`"),
+        ({"@class": "org.datavec.api.transform.schema.SequenceSchema"}, "SequenceSchema"),
+        ({"@class": "org.datavec.api.transform.analysis.DataAnalysis"}, "data.analyze"),
+        ({"transformList": [], "seed": 0}, "ImageLoader"),
+    ],
+)
+def test_other_json_of_datavec_is_named(tmp_path, data, message):
+    (path := tmp_path / "saved.json").write_text(json.dumps(data))
+    with pytest.raises(UnsupportedError, match=rf"saved\.json.*{message}"):
+        samediff.load(path)
 
 
 def test_a_boolean_condition():

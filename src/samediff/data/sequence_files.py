@@ -10,7 +10,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.data._numbered import find
-from samediff.errors import ConfigError, DataError
+from samediff.errors import ConfigError, DataError, choices
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _Names = str | Sequence[str] | None
 _LOG = logging.getLogger("samediff")
 _BYTES_KEPT = 256 << 20
+_OPTIONS = ["types", "missing", "decimal", "day_first", "separator", "header", "skip"]
+_OPTIONS += ["encoding", "format", "pattern"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +62,8 @@ def read_sequences(
         columns: Those to read. By default all but `by` and `order_by`.
         options: Those of `read_table`, such as `skip` and `header`.
     """
+    for name in (name for name in options if name not in _OPTIONS):
+        raise ConfigError(f"read_sequences has no option `{name}`. {choices(name, _OPTIONS)}")
     keys, order, wanted = (
         _listed(by, "by"),
         _listed(order_by, "order_by"),

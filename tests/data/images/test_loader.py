@@ -5,7 +5,6 @@ import sys
 import zlib
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,6 +14,8 @@ from samediff import ConfigError, DataError, FileError, ShapeError, UnsupportedE
 from samediff.data import ImageLoader, images
 from samediff.data.images._pillow import pillow
 from samediff.data.images._png import plain_pngs
+
+cv2 = pytest.importorskip("cv2", reason="OpenCV is the reference")
 
 
 def encoded(image, kind="PNG", **options):

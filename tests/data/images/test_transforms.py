@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -19,6 +18,8 @@ from samediff.data.images import (
     activation_grid,
     to_image,
 )
+
+cv2 = pytest.importorskip("cv2", reason="OpenCV is the reference")
 
 RAMP = np.add.outer(3 * np.arange(37), 2 * np.arange(53)).astype(np.uint8)
 

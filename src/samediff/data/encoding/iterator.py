@@ -19,7 +19,7 @@ _BUFFER_BYTES = 64 << 20
 class TableIterator(Batches):
     """Reads and encodes `table` anew in each epoch: DL4J's `RecordReaderDataSetIterator`.
 
-    With `shuffle`, rows are mixed in a buffer of `buffer_size` rows, by default 64 MiB of them.
+    With `shuffle`, rows are mixed in a buffer of `shuffle_buffer` rows, by default 64 MiB of them.
     A table that is sorted, and much longer than the buffer, stays roughly sorted.
 
     >>> rows = {"x": [0.5, 1.5, 2.5], "y": [1.5, 2.5, 3.5]}
@@ -36,24 +36,30 @@ class TableIterator(Batches):
         shuffle: bool = False,
         seed: int = 0,
         drop_last: bool = False,
-        buffer_size: int | None = None,
+        shuffle_buffer: int | None = None,
     ) -> None:
         self.encoder: TableEncoder = _ENCODER.check(encoder, "`encoder` of TableIterator")
         self.batch_size: int = whole(1).check(batch_size, "`batch_size` of TableIterator")
         self.shuffle: bool = FLAG.check(shuffle, "`shuffle` of TableIterator")
         self.seed: int = whole(0).check(seed, "`seed` of TableIterator")
         self.drop_last: bool = FLAG.check(drop_last, "`drop_last` of TableIterator")
-        if buffer_size is None:
-            buffer_size = buffer_rows(encoder.shape[0])
+        if shuffle_buffer is None:
+            shuffle_buffer = buffer_rows(encoder.shape[0])
         elif not shuffle:
-            raise ConfigError("`buffer_size` of TableIterator is for shuffle=True. Pass that too.")
-        self.buffer_size: int = whole(1).check(buffer_size, "`buffer_size` of TableIterator")
+            raise ConfigError(
+                "`shuffle_buffer` of TableIterator is for shuffle=True. Pass that too."
+            )
+        self.shuffle_buffer: int = whole(1).check(
+            shuffle_buffer, "`shuffle_buffer` of TableIterator"
+        )
         self._table = encoder._open(table)
         self._found = encoder._locate(self._table, labels=True)
 
     def epoch(self, number: int, start: int = 0) -> Iterator[DataSet]:
         with reading(self.encoder._parts(self._table, labels=True, found=self._found)) as parts:
-            mixed = shuffled(parts, self.buffer_size, self.seed, number) if self.shuffle else parts
+            mixed = (
+                shuffled(parts, self.shuffle_buffer, self.seed, number) if self.shuffle else parts
+            )
             batches = cut(mixed, self.batch_size)
             whole_ones = (x for x in batches if len(x) == self.batch_size or not self.drop_last)
             yield from islice(whole_ones, start, None)

@@ -57,6 +57,28 @@ class Chunk:
         raise DataError(f"{self.place(row, columns[index])}: {cell!r} {problem}")
 
 
+class Places:
+    """Where each row that has been read is, for a query that knows only its number."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[int, tuple[str, NDArray[np.intp], NDArray[np.int64]]] = {}
+
+    def add(self, start: int, chunk: Chunk) -> None:
+        """Note a chunk whose first row has the number `start`. A run of lines takes one entry."""
+        lines, runs = chunk.lines, np.zeros(1, np.intp)
+        if not len(lines):
+            return
+        if lines[-1] - lines[0] != len(lines) - 1:
+            runs = np.append(runs, 1 + np.flatnonzero(np.diff(lines) != 1))
+        self._chunks[start] = f"{chunk.path}, {chunk.unit}", runs, lines[runs]
+
+    def __call__(self, row: int) -> str:
+        start = max(start for start in [*self._chunks] if start <= row)
+        name, runs, lines = self._chunks[start]
+        run = np.searchsorted(runs, row - start, side="right") - 1
+        return f"{name} {lines[run] + row - start - runs[run]}"
+
+
 def title(column: str, has_header: bool) -> str:
     """Return what a message calls `column`."""
     return f"column {column!r}" if has_header else column.replace("_", " ")

@@ -9,6 +9,8 @@ import polars as pl
 
 from samediff.data.tables.chunk import Chunk
 
+_LOG = logging.getLogger("samediff")
+
 Wanted = Mapping[str, pl.DataType]
 """Columns, each with a type that it may be parsed to at once."""
 
@@ -24,7 +26,7 @@ class Notes(list[str]):
             if self._tell is not None:
                 self._tell(remark)
 
-    def report(self, tell: Callable[[str], None] = logging.getLogger("samediff").warning) -> None:
+    def report(self, tell: Callable[[str], None] = _LOG.warning) -> None:
         """Tell the user of these and of all to come, unless that is being done already."""
         if self._tell is None:
             self._tell = tell

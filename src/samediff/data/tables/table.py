@@ -8,7 +8,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from samediff.data._names import name_key
-from samediff.data.tables.chunk import Chunk, title
+from samediff.data.tables.chunk import Chunk, Places, title
 from samediff.data.tables.names import Finder
 from samediff.data.tables.part import Notes, Part, Wanted
 from samediff.data.tables.spelling import Spelling
@@ -114,7 +114,7 @@ class Table:
             frame = pl.DataFrame({name: values for name, (values, _) in converted.items()})
             yield replace(chunk, frame=frame, cells=chunk.frame)
 
-    def lazy(self, *, file_column: str | None = None) -> pl.LazyFrame:
+    def lazy(self, *, file_column: str | None = None, places: Places | None = None) -> pl.LazyFrame:
         """Return the table for Polars to plan a query on. `file_column` gets each row's path."""
         if file_column in self.names:
             raise ConfigError(f"{self.path} has a column {file_column!r}. Choose another name.")
@@ -135,7 +135,11 @@ class Table:
             columns: list[str] | None, keep: pl.Expr | None, limit: int | None, _: int | None
         ) -> Iterator[pl.DataFrame]:
             own = columns and ([name for name in columns if name != file_column] or self.names[:1])
+            start = 0
             for chunk in self.chunks(own):
+                if places is not None:
+                    places.add(start, chunk)
+                    start += chunk.frame.height
                 frame = chunk.frame if limit is None else chunk.frame.head(limit)
                 if file_column:
                     frame = with_path(frame.lazy(), chunk.path).collect()

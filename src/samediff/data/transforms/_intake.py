@@ -7,8 +7,9 @@ import polars as pl
 
 from samediff.data._names import name_key
 from samediff.data.tables import Table, open_table, reopened
+from samediff.data.tables.chunk import Places
 from samediff.data.transforms import _types as types
-from samediff.data.transforms._types import ROW, SEQUENCE, Value, named
+from samediff.data.transforms._types import ROW, SEQUENCE, Place, Value, named
 from samediff.data.transforms.schema import Column, Schema
 from samediff.errors import ConfigError, DataError
 
@@ -28,11 +29,15 @@ def own_types(source: Any) -> pl.Schema:
     return table.schema if isinstance(table, Table) else table.collect_schema()
 
 
-def as_lazy(source: Any, schema: Schema, needed: Set[str], lenient: Set[str]) -> pl.LazyFrame:
+def as_lazy(
+    source: Any, schema: Schema, needed: Set[str], lenient: Set[str]
+) -> tuple[pl.LazyFrame, Place | None]:
+    """The rows, and for a text file what gives the line of each."""
     if not isinstance(table := opened(source), Table):
-        return table
+        return table, None
     found = matched([name for name in schema if name in needed], table.names, table.path)
-    return typed(table, schema, found, lenient).lazy()
+    places = Places()
+    return typed(table, schema, found, lenient).lazy(places=places), places
 
 
 def typed(table: Table, schema: Schema, found: Mapping[str, str], lenient: Set[str]) -> Table:
@@ -40,7 +45,10 @@ def typed(table: Table, schema: Schema, found: Mapping[str, str], lenient: Set[s
 
     `found` has the table's name for each column that is read.
     """
-    stated, as_text = dict[str, str](), list[str]()
+    # Text that is not read still must not count as numbers, which settle the decimal mark.
+    texts = {name_key(name) for name in schema if schema[name].type in types.TEXTS}
+    stated = {x: "text" for x in table.names if name_key(x) in texts and x not in found.values()}
+    as_text = list[str]()
     for name, own in found.items():
         column = schema[name]
         if column.type in types.TEXTS:
@@ -56,9 +64,9 @@ def typed(table: Table, schema: Schema, found: Mapping[str, str], lenient: Set[s
 
 def conformed(
     table: Any, schema: Schema, needed: Set[str], lenient: Set[str] = frozenset(), *, place: str
-) -> pl.LazyFrame:
+) -> tuple[pl.LazyFrame, Place | None]:
     """The columns of `schema` in their types, found by name. Those not needed are left empty."""
-    frame = as_lazy(table, schema, needed, lenient)
+    frame, lines = as_lazy(table, schema, needed, lenient)
     dtypes = frame.collect_schema()
     wanted = [name for name in schema if name in needed]
     found = matched([*wanted, schema.sequence] if schema.sequence else wanted, [*dtypes], place)
@@ -77,12 +85,13 @@ def conformed(
         except ConfigError as error:
             raise DataError(f"{place} does not fit the schema. {error}") from None
 
-    columns = [read(name, column).alias(name) for name, column in schema.items()]
+    with types.placing(lines):
+        columns = [read(name, column).alias(name) for name, column in schema.items()]
     frame = frame.with_row_index(ROW)
     if schema.sequence is None:
-        return frame.select(ROW, *columns)
+        return frame.select(ROW, *columns), lines
     frame = frame.select(ROW, named(found[schema.sequence]).alias(SEQUENCE), *columns)
-    return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True)
+    return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True), lines
 
 
 def matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:

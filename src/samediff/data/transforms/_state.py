@@ -82,7 +82,7 @@ class State:
                 f"{schema!r:.80}. The table itself goes to `apply`."
             )
         frame = empty(schema) if self.tables is None else self.tables[name]
-        frame = conformed(frame, schema, frozenset(schema), place=f"The table {name!r}")
+        frame, _ = conformed(frame, schema, frozenset(schema), place=f"The table {name!r}")
         return replace(self, others={**self.others, name: schema}), frame
 
 

@@ -21,9 +21,9 @@ def survey(table: Any, schema: Schema | None, bins: int) -> DataAnalysis:
     schema = Schema.infer(table) if schema is None else schema
     schema = schema if isinstance(schema, Schema) else Schema(schema)
     names = frozenset(schema)
-    frame = _intake.as_lazy(table, schema, names, names)
+    frame, _ = _intake.as_lazy(table, schema, names, names)
     dtypes = frame.collect_schema()
-    typed = _intake.conformed(frame, schema, names, names, place="The table")
+    typed, _ = _intake.conformed(frame, schema, names, names, place="The table")
     found = _intake.matched([*schema], [*dtypes], "The table")
     blanks = frame.select(_is_blank(found[x], dtypes[found[x]]).sum().alias(x) for x in schema)
     results = pl.collect_all([blanks, *(_facts(typed, x, schema[x]) for x in schema)])

@@ -71,13 +71,21 @@ def _extract(value: Value, *, pattern: str) -> Value:
 
 
 def _parse_time(value: Value, *, formats: Any, zone: str, strict: bool) -> Value:
-    column, text = Column("datetime", zone=zone), value.of(*TEXTS).str.strip_chars()
+    column, text = Column("datetime", zone=zone), value.of(*TEXTS)
     tried = tuple(_TEXT.check(format, "A time format") for format in formats) or types.ISO_FORMATS
-    result = Value(types.parsed_time(text, tried, zone).cast(types.dtype_of(column)), column)
+
+    def parsed(text: pl.Expr) -> pl.Expr:
+        return types.parsed_time(text, tried, zone).cast(types.dtype_of(column))
+
+    result = Value(parsed(text.str.strip_chars()), column)
     if not FLAG.check(strict, "`strict` of parse_time"):
         return result
     expected = f"a time in {zone} as {' or '.join(formats) or 'ISO 8601'}, unless strict=False"
-    return types.guarded(result, value, expected)
+    if value.constant or tried[1:]:
+        return types.guarded(result, value, expected)
+    # Padding is rare, and to strip it costs a third of the parsing.
+    retry = parsed(pl.first().str.strip_chars())
+    return types.guarded(Value(parsed(text), column), value, expected, retry=retry)
 
 
 def _format_time(value: Value, *, format: str) -> Value:
@@ -89,7 +97,10 @@ def _format_time(value: Value, *, format: str) -> Value:
 
 def _time_part(value: Value, *, part: str) -> Value:
     take = _PARTS[one_of("a part of a time", _PARTS).check(part, "`part`")]
-    return Value(take(value.of("datetime").dt).cast(pl.Int64), INT)
+    time = value.of("datetime")
+    if value.column.zone == "UTC" and part != "utc_offset":  # Without a zone, Polars is quicker.
+        time = time.cast(pl.Datetime("us"))
+    return Value(take(time.dt).cast(pl.Int64), INT)
 
 
 def _length(value: Value) -> Value:

@@ -1,6 +1,9 @@
 """Typed values: how each column type is held in Polars, converted, and refused while running."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -47,7 +50,21 @@ class CellError(DataError):
     def __init__(self, message: str) -> None:
         super().__init__(message := message.partition("\n")[0])
         place, _, self.problem = message.partition(" of the table: ")
-        self.row = int(place[4:]) - 1 if place.startswith("Row ") else None
+        self.row = int(place[4:]) - 1 if re.fullmatch("Row [0-9]+", place) else None
+
+
+Place = Callable[[int], str]
+_PLACE: ContextVar[Place | None] = ContextVar("place", default=None)
+
+
+@contextmanager
+def placing(place: Place | None) -> Iterator[None]:
+    """Have the guards that are built meanwhile name a row of the input by `place`."""
+    token = _PLACE.set(place)
+    try:
+        yield
+    finally:
+        _PLACE.reset(token)
 
 
 @dataclass(frozen=True)
@@ -130,18 +147,31 @@ def regex(pattern: str) -> str:
     return pattern
 
 
-def guarded(result: Value, given: Value, expected: str, bad: pl.Expr | None = None) -> Value:
+def guarded(
+    result: Value,
+    given: Value,
+    expected: str,
+    bad: pl.Expr | None = None,
+    *,
+    retry: pl.Expr | None = None,
+) -> Value:
     """`result`, which raises when it runs if `bad` holds for a row. Polars has no assertion.
 
-    By default a row is bad if it has a value in `given` and none in `result`.
+    By default a row is bad if it has a value in `given` and none in `result`. Before that is an
+    error, `retry` gets its turn: a slower way from `pl.first()`, the given values, to the result.
     """
+    in_file = _PLACE.get()
 
     def check(parts: Any) -> Any:
         values, cells, rows, *flags = parts
+        if retry is not None and _lost(values, cells).any():
+            values = cells.to_frame().select(retry).to_series()
         if (wrong := flags[0] if flags else _lost(values, cells)).any():
             at = wrong.arg_true()[0]
             place = "A row" if rows[at] is None else f"Row {rows[at] + 1}"
             problem = f"{given.label} is {cells[at]!r:.100}, but must be {expected}."
+            if in_file and rows[at] is not None:
+                raise CellError(f"{in_file(rows[at])}: {problem}")
             raise CellError(f"{place} of the table: {problem}")
         return values
 
@@ -188,8 +218,8 @@ def in_zone(value: Value, zone: str) -> pl.Expr:
 
 
 def localized(clock: pl.Expr, zone: str) -> pl.Expr:
-    if zone == "UTC":  # Much quicker, and its clock never jumps.
-        return clock.dt.replace_time_zone(zone)
+    if zone == "UTC":  # Its clock never jumps, so only the type changes.
+        return clock.cast(pl.Datetime("us", zone))
     return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
 
@@ -199,14 +229,17 @@ def from_milliseconds(count: pl.Expr, zone: str) -> pl.Expr:
 
 def parsed_time(text: pl.Expr, formats: tuple[str, ...], zone: str) -> pl.Expr:
     def attempt(format: str) -> pl.Expr:
+        # Days repeat, but seconds seldom do: to remember those costs more than to parse them.
+        repeats = not re.search(r"%[STXcrs+]", format)
+
         def parse(text: pl.Expr) -> pl.Expr:
-            return text.str.to_datetime(format, time_unit="us", strict=False)
+            return text.str.to_datetime(format, time_unit="us", strict=False, cache=repeats)
 
         tried(lambda: parse(pl.lit("")), "time format", format)
         has_zone = pl.select(parse(pl.lit(""))).dtypes[0] != pl.Datetime("us")
         return parse(text).dt.convert_time_zone(zone) if has_zone else localized(parse(text), zone)
 
-    return pl.coalesce(map(attempt, formats))
+    return pl.coalesce(map(attempt, formats)) if formats[1:] else attempt(formats[0])
 
 
 def cast(value: Value, *, to: Column, strict: bool = True) -> Value:

@@ -80,7 +80,7 @@ class TransformProcess:
         so the inputs needed. `filters=False` skips every `filter`, `drop_missing` and
         `drop_invalid`. `row_index` names a first column, of each row's number in the input.
         """
-        from samediff.data.transforms import _intake, _state, _steps
+        from samediff.data.transforms import _intake, _state, _steps, _types
 
         if {*(tables or ())} != {*self._state.others}:
             raise ConfigError(
@@ -89,11 +89,12 @@ class TransformProcess:
             )
         needed = frozenset(self.inputs_for(columns, filters=filters))
         lenient = self._state.tested | (self._state.dropping if filters else frozenset())
-        frame = _intake.conformed(table, self._input, needed, lenient, place="The table")
+        frame, lines = _intake.conformed(table, self._input, needed, lenient, place="The table")
         state = _state.start(self._input, frame, tables or {})
-        for name, settings in self._steps:
-            if filters or name != "filter":
-                state = _steps.STEPS[name](state, **settings)
+        with _types.placing(lines):
+            for name, settings in self._steps:
+                if filters or name != "filter":
+                    state = _steps.STEPS[name](state, **settings)
         return _steps.finished(state, _all(state.schema if columns is None else columns), row_index)
 
     def with_columns(self, formulas: Formulas = None, /, **named: Any) -> TransformProcess:

@@ -15,14 +15,39 @@ _NAMED = {
     *("condition", "conditions", "comparator", "windowFunction"),
 }
 _USERS_KEYS = {"map", "opMap", "wordIndexMap", "characterIndexMap", "inputSchema"}
+_INSTEAD = {
+    **dict.fromkeys(
+        ("Schema", "SequenceSchema"),
+        "Save new TransformProcess.Builder(schema).build().toJson(), and take `input_schema` of "
+        "what `load` returns.",
+    ),
+    **dict.fromkeys(
+        ("DataAnalysis", "SequenceDataAnalysis"), "Run samediff.data.analyze on the table."
+    ),
+    "ImageTransformProcess": "Give an ImageLoader the like steps of samediff.data.images.",
+}
 
 
 def is_process(data: Json) -> bool:
-    return "initialSchema" in data and "actionList" in data
+    """Whether it is a process, or other JSON of DataVec's, for which `read` says what to do."""
+    return ("initialSchema" in data and "actionList" in data) or _other_kind(data) is not None
+
+
+def _other_kind(data: Json) -> str | None:
+    if "transformList" in data:
+        return "ImageTransformProcess"
+    if str(name := data.get("@class")).startswith("org.datavec."):
+        return str(name).rpartition(".")[2]
+    return next((name for name in _INSTEAD if [*data] == [name]), None)
 
 
 def read(data: Json) -> TransformProcess:
     """The same process in our steps, or an error that lists all that has no counterpart."""
+    if kind := _other_kind(data):
+        fix = _INSTEAD.get(kind, "Save the whole process that it is part of, with its toJson.")
+        raise UnsupportedError(
+            f"it is DataVec's {kind}, and of DataVec's JSON only a TransformProcess is read. {fix}"
+        )
     missing = [name for name in _classes(data["actionList"]) if name not in _KNOWN]
     process = TransformProcess(values.schema(data["initialSchema"]))
     for number, action in enumerate(data["actionList"], 1):
