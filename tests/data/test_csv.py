@@ -2,6 +2,7 @@ import bz2
 import gzip
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from samediff.data import read_table
@@ -148,3 +149,14 @@ def test_a_last_row_of_totals_is_kept_with_a_remark(tmp_path, caplog):
     (path := tmp_path / "t.csv").write_text("item,n\nnut,1\nbolt,2\nTotal,3\n")
     assert read_table(path).collect()["n"].to_list() == [1, 2, 3]
     assert "line 4, starts with 'Total'" in caplog.text
+
+
+def test_the_fences_of_markdown_are_no_rows(tmp_path):
+    (path := tmp_path / "t.csv").write_text("```csv\nitem,n\nnut,1\nbolt,2\n```\n")
+    assert read_table(path).collect().rows() == [("nut", 1), ("bolt", 2)]
+
+
+def test_an_npy_file_is_named_as_one(tmp_path):
+    np.save(path := tmp_path / "x.npy", np.ones((2, 2)))
+    with pytest.raises(DataError, match="read_npy"):
+        read_table(path)

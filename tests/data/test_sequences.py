@@ -118,6 +118,11 @@ def test_mistakes_are_named(arguments, options, error, message):
         [*SequenceIterator(*arguments, **options)]
 
 
+def test_an_unknown_option_is_named():
+    with pytest.raises(ConfigError, match=r"no option `seperator`\. Did you mean 'separator'"):
+        read_sequences("steps", seperator=";")
+
+
 def test_the_example_learns_the_charts(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["example", "--epochs", "15"])

@@ -233,6 +233,20 @@ def test_a_step_names_the_file_and_line_of_a_bad_cell(tmp_path):
         rows(process.sort("n", descending=True).one_hot("shop"), tmp_path)
 
 
+def test_a_table_without_a_header_has_the_schemas_columns_in_order(tmp_path, caplog):
+    (path := tmp_path / "t.csv").write_text("b,7,1.5,1704070800000\na,-1,2.5,1704067200000\n")
+    for source in (path, read_table(path).collect()):
+        assert rows(START, source) == [("b", 7, 1.5, at(1)), ("a", -1, 2.5, at(0))]
+        assert rows(START, source, columns=["x"]) == [(1.5,), (2.5,)]
+        assert analyze(source, SCHEMA).columns["n"].outside == 1
+    assert "column 4, holds numbers, which are read as milliseconds" in caplog.text
+    assert rows(TransformProcess({"column_2": "integer"}), path) == [(7,), (-1,)]
+    with pytest.raises(DataError, match="no header and 4 columns, but the schema has 1"):
+        TransformProcess({"n": "integer"}).apply(path)
+    path.write_text("2024,2023\n1,2\n")
+    assert rows(TransformProcess({"2023": "integer", "2024": "integer"}), path) == [(2, 1)]
+
+
 def test_padded_times():
     table = pl.DataFrame({"s": ["2024-01-01 05:00:00", " 2024-01-01 01:00:00\t", " ", None]})
     process = TransformProcess({"s": "text"}).with_columns(s=col("s").parse_time("%F %T"))

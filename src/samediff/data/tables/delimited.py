@@ -18,6 +18,7 @@ from samediff.errors import DataError
 _Rows = tuple[pl.DataFrame, NDArray[np.int64]]
 _UNTIDY = rf'^$|^[{PADDING}]|[{PADDING}]$|["\r\p{{Mark}}\u1100-\u11ff\u2126-\u212b]'
 """Text with padding, a quote or a line end to look at, or with characters to compose."""
+_FENCE = b"```"
 _TOTAL = re.compile(
     rb'(?im)^[ \t,;|"]*((?:grand )?totals?|totale|totaal|sum|summe|gesamt):?[ "]*[\t,;|]'
 )
@@ -41,7 +42,11 @@ class Delimited(Part):
 
     def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         layout, line, last = self._layout, 1, (b"", 0)
+        is_fenced = layout.first_line > 1 and _FENCE in self._file.start[:8]
         for block in ahead(self._file.blocks(quoted=True)):
+            if is_fenced and (trimmed := block.rstrip()).endswith(b"\n" + _FENCE):
+                self._notes.add(f"Skipped the ``` below the table of {self.path}.")
+                block = trimmed.removesuffix(_FENCE)
             tidy = self._read_tidy(block, wanted, line) if line >= layout.first_line else None
             if tidy:
                 (cells, lines), height = tidy

@@ -86,6 +86,11 @@ class File:
 
     def head(self) -> str:
         """Return the first block, if it is text."""
+        if self.start.startswith(np.lib.format.MAGIC_PREFIX):
+            raise DataError(
+                f"{self.path} is an .npy file, not a table. Open it with read_npy, or for the "
+                "command save it with its labels: numpy.savez(path, x=features, y=labels)."
+            )
         text = next(self.texts(), (1, ""))[1]
         if re.search(r"[\x01-\x08\x0e-\x19]", text[:1024]):
             raise DataError(

@@ -1,6 +1,6 @@
 """From a file or a frame to the columns of a schema."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import polars as pl
@@ -8,19 +8,20 @@ import polars as pl
 from samediff.data._names import name_key
 from samediff.data.tables import Table, open_table, reopened
 from samediff.data.tables.chunk import Places
+from samediff.data.tables.names import numbered
 from samediff.data.transforms import _types as types
 from samediff.data.transforms._types import ROW, SEQUENCE, Place, Value, named
 from samediff.data.transforms.schema import Column, Schema
 from samediff.errors import ConfigError, DataError
 
 
-def opened(source: Any) -> Table | pl.LazyFrame:
+def opened(source: Any, expected: Iterable[str] = ()) -> Table | pl.LazyFrame:
     """A table of text, whose types may yet be stated, or else a frame."""
     table = source if isinstance(source, Table) else reopened(source)
     if table is None:
         if isinstance(source, pl.DataFrame | pl.LazyFrame):
             return source.lazy()
-        (table := open_table(source)).notes.report()
+        (table := open_table(source, expected=[*expected])).notes.report()
     return table if table.is_text else table.lazy()
 
 
@@ -33,9 +34,10 @@ def as_lazy(
     source: Any, schema: Schema, needed: Set[str], lenient: Set[str]
 ) -> tuple[pl.LazyFrame, Place | None]:
     """The rows, and for a text file what gives the line of each."""
-    if not isinstance(table := opened(source), Table):
+    wanted = [name for name in schema if name in needed]
+    if not isinstance(table := opened(source, wanted), Table):
         return table, None
-    found = matched([name for name in schema if name in needed], table.names, table.path)
+    found = matched(wanted, schema, table.names, table.path)
     places = Places()
     return typed(table, schema, found, lenient).lazy(places=places), places
 
@@ -54,9 +56,13 @@ def typed(table: Table, schema: Schema, found: Mapping[str, str], lenient: Set[s
         if column.type in types.TEXTS:
             stated[own] = "text"
         elif column.type not in ("vector", "bytes"):
-            # Numbers may be a time in milliseconds, which the process converts.
             if column.type != "datetime" or not table.schema[own].is_numeric():
                 stated[own] = column.type
+            else:
+                table.notes.add(
+                    f"{table.path}, {table.title(own)}, holds numbers, which are read as "
+                    "milliseconds since 1970. If they are not, write dates as 2024-12-31."
+                )
             # Only text can tell a time on the zone's clock from one that named its own offset.
             as_text += [own] * (name in lenient or column.zone != "UTC")
     return table.typed(stated, as_text)
@@ -69,7 +75,8 @@ def conformed(
     frame, lines = as_lazy(table, schema, needed, lenient)
     dtypes = frame.collect_schema()
     wanted = [name for name in schema if name in needed]
-    found = matched([*wanted, schema.sequence] if schema.sequence else wanted, [*dtypes], place)
+    wanted += [schema.sequence] if schema.sequence else []
+    found = matched(wanted, schema, [*dtypes], place)
 
     def read(name: str, column: Column) -> pl.Expr:
         if name not in needed or dtypes[found[name]] == pl.Null:
@@ -94,8 +101,15 @@ def conformed(
     return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True), lines
 
 
-def matched(wanted: list[str], held: list[str], place: str) -> dict[str, str]:
-    """The table's name for each column: the same, or the one that is spelled alike."""
+def matched(wanted: list[str], schema: Schema, held: list[str], place: str) -> dict[str, str]:
+    """The table's name for each column: the same, one spelled alike, or the one in its place."""
+    if held == numbered(len(held)) and not {*schema} & {*held} and schema.sequence is None:
+        if len(held) != len(schema):
+            raise DataError(
+                f"{place} has no header and {len(held)} columns, but the schema has {len(schema)}. "
+                "Give it all of the schema's columns in order, or a header."
+            )
+        return {name: own for name, own in zip(schema, held, strict=True) if name in wanted}
     found, spellings = {}, dict[str, list[str]]()
     for name in held:
         spellings.setdefault(name_key(name), []).append(name)

@@ -24,7 +24,7 @@ def survey(table: Any, schema: Schema | None, bins: int) -> DataAnalysis:
     frame, _ = _intake.as_lazy(table, schema, names, names)
     dtypes = frame.collect_schema()
     typed, _ = _intake.conformed(frame, schema, names, names, place="The table")
-    found = _intake.matched([*schema], [*dtypes], "The table")
+    found = _intake.matched([*schema], schema, [*dtypes], "The table")
     blanks = frame.select(_is_blank(found[x], dtypes[found[x]]).sum().alias(x) for x in schema)
     results = pl.collect_all([blanks, *(_facts(typed, x, schema[x]) for x in schema)])
     facts = {x: result.row(0, named=True) for x, result in zip(schema, results[1:], strict=True)}
