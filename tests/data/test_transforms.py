@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from samediff.data import Column, Schema, TransformProcess, analyze, col
+from samediff.data import Column, Schema, TransformProcess, analyze, col, read_table
 from samediff.errors import ConfigError, DataError, FormatError, UnsupportedError
 
-SCHEMA = Schema({"shop": ["a", "b"], "n": Column("int", min=0), "x": "float", "t": "time"})
+SCHEMA = Schema({"shop": ["a", "b"], "n": Column("integer", min=0), "x": "number", "t": "datetime"})
 START = TransformProcess(SCHEMA)
 NAN = float("nan")
 
@@ -63,7 +63,7 @@ def rows(process, table=TABLE, **options):
         (col("t") + timedelta(hours=2), [at(7), at(3), at(2), at(3)]),
         (col("t") - datetime(2024, 1, 1), [18_000_000, 3_600_000, 0, 3_600_000]),
         (col("t") >= at(1), [True, True, False, True]),
-        (col("t").cast(Column("time", zone="Asia/Tokyo")).time_part("hour"), [14, 10, 9, 10]),
+        (col("t").cast(Column("datetime", zone="Asia/Tokyo")).time_part("hour"), [14, 10, 9, 10]),
         (col("t").format_time("%H:%M %d.%m.%y").parse_time("%F", "%H:%M %d.%m.%y"), [*TABLE["t"]]),
         (float("inf"), [float("inf")] * 4),
     ],
@@ -84,11 +84,11 @@ def test_formulas(formula, expected):
         (lambda p: p.with_columns(y=col("shop") * 2), "column 'shop' is category"),
         (lambda p: p.with_columns(y=lambda row: 1), "Expected a formula"),
         (lambda p: p.with_columns(y=pl.col("x")), "Expected a formula"),
-        (lambda p: p.filter(col("n")), "Expected bool"),
+        (lambda p: p.filter(col("n")), "Expected boolean"),
         (lambda p: p.filter(col("n") == "7"), "Expected one type"),
         (lambda p: p.filter(0 < col("n") < 3), "Combine conditions"),
         (lambda p: p.filter(col("shop").matches("(")), "not a regular expression"),
-        (lambda p: p.with_columns(y=col("t").cast(Column("time", zone="Mars"))), "time zone"),
+        (lambda p: p.with_columns(y=col("t").cast(Column("datetime", zone="Mars"))), "time zone"),
         (lambda p: p.with_columns(y=col("n") // 0), "other than 0"),
         (lambda p: p.with_columns(y=sum([col("n")] * 101)), "nest 100 deep"),
         (lambda p: p.rename({"n": "x"}), "two columns"),
@@ -97,7 +97,7 @@ def test_formulas(formula, expected):
         (lambda p: p.slice_sequences(1), "Add `to_sequence`"),
         (lambda p: p.join("o", Schema({"n": "text"}), on="n"), "The key 'n'"),
         (lambda p: p.apply(TABLE, tables={"o": TABLE}), "`tables` of apply"),
-        (lambda p: Schema({"a": Column("int", pattern="x")}), "`pattern` of Column"),
+        (lambda p: Schema({"a": Column("integer", pattern="x")}), "`pattern` of Column"),
     ],
 )
 def test_a_step_is_checked_as_it_is_added(step, message):
@@ -122,7 +122,7 @@ def test_a_filter_protects_the_steps_after_it():
 
 
 def test_an_unreadable_cell_is_an_error_unless_a_step_tests_it():
-    table, process = pl.DataFrame({" N": ["1", "x", "", "2.0"]}), TransformProcess({"n": "int"})
+    table, process = pl.DataFrame({" N": ["1", "x", "", "2.0"]}), TransformProcess({"n": "integer"})
     for options in ({}, {"filters": False}):
         with pytest.raises(DataError, match="Row 2 of the table: column ' N' is 'x'"):
             rows(process.drop_invalid() if options else process, table, **options)
@@ -198,7 +198,7 @@ def test_windows():
 def test_merge_sequences():
     first = pl.DataFrame({"id": ["p", "q", "p"], "step": [1, 1, 4]})
     second = pl.DataFrame({"id": ["r", "p"], "step": [0, 2]})
-    process = TransformProcess(Schema({"step": "int"}, sequence="id"))
+    process = TransformProcess(Schema({"step": "integer"}, sequence="id"))
     merged = rows(process.merge_sequences("more", order_by="step"), first, tables={"more": second})
     assert merged == [("p", 1), ("p", 2), ("p", 4), ("q", 1), ("r", 0)]
 
@@ -206,6 +206,53 @@ def test_merge_sequences():
 def test_a_spreadsheets_file(tmp_path):
     (path := tmp_path / "t.csv").write_text("X;Shop\n1,5;a\n2,25;b\n", encoding="utf-16")
     assert rows(START, path, columns=["shop", "x"]) == [("a", 1.5), ("b", 2.25)]
+
+
+def test_a_schema_tells_the_reader_what_the_cells_are(tmp_path):
+    text = "code;n;x;t\n1.50;1.200;n/a;24.12.2024 10:00\n2;oops;1.234,5;2024-12-24T10:00+02:00\n"
+    (path := tmp_path / "t.csv").write_text(text)
+    berlin = Column("datetime", zone="Europe/Berlin")
+    process = TransformProcess({"code": "text", "n": "integer", "x": "number", "t": berlin})
+    process = process.with_columns(t=col("t").time_part("hour"))
+    for source in (path, read_table(path)):
+        assert rows(process, source, columns=["code", "x", "t"]) == [
+            *[("1.50", None, 10), ("2", 1234.5, 9)]
+        ]
+        assert rows(process.drop_invalid("n").select("n"), source) == [(1200,)]
+        with pytest.raises(DataError, match=r"t\.csv, line 3, column 'n': 'oops'"):
+            rows(process, source)
+    found = analyze(path, process.input_schema).columns
+    assert (found["n"].unreadable, found["x"].missing, found["x"].unreadable) == (1, 1, 0)
+
+
+def test_a_step_names_the_file_and_line_of_a_bad_cell(tmp_path):
+    (tmp_path / "1.csv").write_text("shop,n\na,1\nc,0\n")
+    (tmp_path / "2.csv").write_text("shop,n\na,1\n\nb,2\n\nb,3\nd,4\n")
+    process = TransformProcess({"shop": ["a", "b"], "n": "integer"}).filter(col("n") > 0)
+    with pytest.raises(DataError, match=r"2\.csv, line 7: column 'shop' is 'd'"):
+        rows(process.sort("n", descending=True).one_hot("shop"), tmp_path)
+
+
+def test_a_table_without_a_header_has_the_schemas_columns_in_order(tmp_path, caplog):
+    (path := tmp_path / "t.csv").write_text("b,7,1.5,1704070800000\na,-1,2.5,1704067200000\n")
+    for source in (path, read_table(path).collect()):
+        assert rows(START, source) == [("b", 7, 1.5, at(1)), ("a", -1, 2.5, at(0))]
+        assert rows(START, source, columns=["x"]) == [(1.5,), (2.5,)]
+        assert analyze(source, SCHEMA).columns["n"].outside == 1
+    assert "column 4, holds numbers, which are read as milliseconds" in caplog.text
+    assert rows(TransformProcess({"column_2": "integer"}), path) == [(7,), (-1,)]
+    with pytest.raises(DataError, match="no header and 4 columns, but the schema has 1"):
+        TransformProcess({"n": "integer"}).apply(path)
+    path.write_text("2024,2023\n1,2\n")
+    assert rows(TransformProcess({"2023": "integer", "2024": "integer"}), path) == [(2, 1)]
+
+
+def test_padded_times():
+    table = pl.DataFrame({"s": ["2024-01-01 05:00:00", " 2024-01-01 01:00:00\t", " ", None]})
+    process = TransformProcess({"s": "text"}).with_columns(s=col("s").parse_time("%F %T"))
+    assert rows(process, table) == [(at(5),), (at(1),), (None,), (None,)]
+    with pytest.raises(DataError, match=r"Row 3 of the table: .* 'soon'"):
+        rows(process, table.with_columns(pl.col("s").replace(" ", "soon")))
 
 
 def test_version_1_still_loads():
@@ -233,7 +280,7 @@ def test_analysis():
     assert (x.missing, x.histogram) == (2, ((1, 2, 1), (2, 3, 1)))
     assert (t.statistics["max"], t.distinct) == (at(5), 3)
     assert [*found.columns["shop"].commonest.items()] == [("b", 3), ("a", 1)]
-    assert analyze(TABLE, Schema({"x": "float"}, sequence="shop")).sequences.statistics["max"] == 3
+    assert analyze(TABLE, Schema({"x": "number"}, sequence="shop")).sequences.statistics["max"] == 3
     assert "No values." in analyze(TABLE.clear()).to_html()
 
 

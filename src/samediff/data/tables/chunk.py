@@ -45,7 +45,9 @@ class Chunk:
         row, index = divmod(int(bad.argmax()), len(columns))
         cell = self.cell(row, columns[index])
         if cell is None:
-            raise self._empty(row, columns[index])
+            raise DataError(
+                f"{self.place(row, columns[index])}: the cell is empty. Fill it or remove the row."
+            )
         if np.isfinite(values[row, index]):
             problem = "is too large for 32-bit floats. Rescale the column."
         elif bad[:, index].all():
@@ -54,16 +56,27 @@ class Chunk:
             problem = "is not a number. Correct it or remove the row."
         raise DataError(f"{self.place(row, columns[index])}: {cell!r} {problem}")
 
-    def texts(self, column: str) -> list[str]:
-        """Return the cells of `column` as text, or name the first that is missing."""
-        for row in self.frame[column].is_null().arg_true()[:1]:
-            raise self._empty(row, column)
-        return self.frame[column].cast(pl.String).to_list()
 
-    def _empty(self, row: int, column: str) -> DataError:
-        return DataError(
-            f"{self.place(row, column)}: the cell is empty. Fill it or remove the row."
-        )
+class Places:
+    """Where each row that has been read is, for a query that knows only its number."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[int, tuple[str, NDArray[np.intp], NDArray[np.int64]]] = {}
+
+    def add(self, start: int, chunk: Chunk) -> None:
+        """Note a chunk whose first row has the number `start`. A run of lines takes one entry."""
+        lines, runs = chunk.lines, np.zeros(1, np.intp)
+        if not len(lines):
+            return
+        if lines[-1] - lines[0] != len(lines) - 1:
+            runs = np.append(runs, 1 + np.flatnonzero(np.diff(lines) != 1))
+        self._chunks[start] = f"{chunk.path}, {chunk.unit}", runs, lines[runs]
+
+    def __call__(self, row: int) -> str:
+        start = max(start for start in [*self._chunks] if start <= row)
+        name, runs, lines = self._chunks[start]
+        run = np.searchsorted(runs, row - start, side="right") - 1
+        return f"{name} {lines[run] + row - start - runs[run]}"
 
 
 def title(column: str, has_header: bool) -> str:

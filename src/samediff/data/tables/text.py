@@ -71,7 +71,7 @@ class File:
                     "Save the file as UTF-8, or state its encoding."
                 ) from error
             text = block.decode("cp1252", errors="replace")
-            self._options.note(f"{self.path} is not UTF-8, so it was read as Windows-1252.")
+            self._options.notes.add(f"{self.path} is not UTF-8, so it was read as Windows-1252.")
         text = text.removeprefix("\ufeff").removesuffix("\x1a")
         text = text.replace("\r\n", "\n").replace("\r", "\n")
         return unicodedata.normalize("NFC", text)
@@ -86,6 +86,11 @@ class File:
 
     def head(self) -> str:
         """Return the first block, if it is text."""
+        if self.start.startswith(np.lib.format.MAGIC_PREFIX):
+            raise DataError(
+                f"{self.path} is an .npy file, not a table. Open it with read_npy, or for the "
+                "command save it with its labels: numpy.savez(path, x=features, y=labels)."
+            )
         text = next(self.texts(), (1, ""))[1]
         if re.search(r"[\x01-\x08\x0e-\x19]", text[:1024]):
             raise DataError(

@@ -25,7 +25,7 @@ class TransformProcess:
     """A pipeline that is data. Each method checks a step, and returns a process that ends with it.
 
     >>> import polars as pl
-    >>> process = TransformProcess(Schema({"cm": "int"})).with_columns(m=col("cm") / 100)
+    >>> process = TransformProcess(Schema({"cm": "integer"})).with_columns(m=col("cm") / 100)
     >>> process.apply(pl.DataFrame({"cm": [150]})).collect().rows()
     [(150, 1.5)]
     """
@@ -80,7 +80,7 @@ class TransformProcess:
         so the inputs needed. `filters=False` skips every `filter`, `drop_missing` and
         `drop_invalid`. `row_index` names a first column, of each row's number in the input.
         """
-        from samediff.data.transforms import _state, _steps
+        from samediff.data.transforms import _intake, _state, _steps, _types
 
         if {*(tables or ())} != {*self._state.others}:
             raise ConfigError(
@@ -89,11 +89,12 @@ class TransformProcess:
             )
         needed = frozenset(self.inputs_for(columns, filters=filters))
         lenient = self._state.tested | (self._state.dropping if filters else frozenset())
-        frame = _state.conformed(table, self._input, needed, lenient, place="The table")
+        frame, lines = _intake.conformed(table, self._input, needed, lenient, place="The table")
         state = _state.start(self._input, frame, tables or {})
-        for name, settings in self._steps:
-            if filters or name != "filter":
-                state = _steps.STEPS[name](state, **settings)
+        with _types.placing(lines):
+            for name, settings in self._steps:
+                if filters or name != "filter":
+                    state = _steps.STEPS[name](state, **settings)
         return _steps.finished(state, _all(state.schema if columns is None else columns), row_index)
 
     def with_columns(self, formulas: Formulas = None, /, **named: Any) -> TransformProcess:
@@ -116,7 +117,7 @@ class TransformProcess:
         return self._then("rename", names=[*_mapping(names).items()])
 
     def one_hot(self, column: str) -> TransformProcess:
-        """Replace a category, or an int with limits, by columns of 0 and 1: `column[value]`."""
+        """Replace a category, or an integer with limits, by columns of 0 and 1: `column[value]`."""
         return self._then("one_hot", column=column)
 
     def filter(self, condition: Expression) -> TransformProcess:
@@ -193,7 +194,7 @@ class TransformProcess:
         offset: timedelta | int = 0,
         empty: bool = False,
     ) -> TransformProcess:
-        """One row for each window of a time or int column: its start, its end, and the formulas.
+        """One row for each window of times or integers: its start, its end, and the formulas.
 
         Windows start at `offset` plus a multiple of `every`, which defaults to `size`.
         With `empty`, those between a sequence's first and last that hold no row are kept.
