@@ -1,0 +1,62 @@
+"""The examples of `samediff search`. Those that choose the best network do not also judge it."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from samediff import ComputationGraph, DataSet
+from samediff.cli._lessons import Lesson, _stride, batch_size
+from samediff.cli._model import Model
+from samediff.cli._train import _FEWEST_EPOCHS, _MOST_EPOCHS, _STEPS
+from samediff.data import Batches
+from samediff.data.encoding.encoder import joined
+from samediff.errors import DataError
+from samediff.search._metrics import Measure
+
+_FEWEST_EXAMPLES = 40
+
+
+class Contest(NamedTuple):
+    """`training` and `validation` are as the network sees them, and `testing` in its own units."""
+
+    training: DataSet | Batches
+    validation: DataSet
+    testing: Iterable[DataSet]
+    usual_epochs: int
+
+    @classmethod
+    def of(cls, lesson: Lesson) -> "Contest":
+        model, training, count, testing, _ = lesson
+        if count < _FEWEST_EXAMPLES:
+            raise DataError(
+                f"A search needs {_FEWEST_EXAMPLES} examples to train on and choose by, but there "
+                f"are {count}. Add some, or use `samediff train`."
+            )
+        enough = round(_STEPS / math.ceil(count / batch_size(count)))
+        epochs = min(max(enough, _FEWEST_EPOCHS), _MOST_EPOCHS)
+        if isinstance(training, DataSet):
+            return cls(*_split(model, training, count - count // _stride(count)), testing, epochs)
+        # Data that is read anew in each epoch cannot be cut again, but what was held out can.
+        held = joined([*testing])
+        choosing, judging = _split(model, held, len(held) // 2)
+        return cls(training, model.normalized(choosing), [judging], epochs)
+
+    @staticmethod
+    def measure(name: str) -> str | Measure:
+        """The metric `name`. An error is in the labels' own units, as the evaluation's is."""
+        if name not in ("mse", "mae", "rmse"):
+            return name
+
+        def error(net: ComputationGraph, data: DataSet) -> float:
+            raw = data if net.normalizer is None else net.normalizer.revert(data)
+            return float(getattr(Model(net).evaluate([raw]), name)())
+
+        error.__name__ = name
+        return error
+
+
+def _split(model: Model, data: DataSet, first: int) -> tuple[DataSet, DataSet]:
+    shuffled = data[np.random.default_rng(model.net.seed).permutation(len(data))]
+    return shuffled.split(first, stratify=model.classifies and not model.per_step)
