@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import samediff
-from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _train
+from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _search, _train
 from samediff.cli._console import note, say, visible
 
 __all__ = ["main"]
@@ -22,6 +22,7 @@ _app = typer.Typer(
 )
 for _command in (
     _train.train,
+    _search.search,
     _predict.predict,
     _evaluate.evaluate,
     _inspect.inspect,
