@@ -52,7 +52,7 @@ def test_train_says_what_it_did_with_each_column(run, trained):
 
 
 def test_a_process_and_an_encoder_are_files_of_their_own(run, trained, tmp_path):
-    process = TransformProcess({"a": "int", "b": "text"}).drop("b")
+    process = TransformProcess({"a": "integer", "b": "text"}).drop("b")
     for value, said in ((process, "to ['a']"), (samediff.load(trained[0]).preprocessing, "city:")):
         samediff.save(value, path := tmp_path / "steps.json")
         assert samediff.load(path) == value
@@ -68,7 +68,7 @@ def test_predict_needs_only_the_model_and_raw_rows(run, write, trained):
     text = "REVIEW,Price,day,City\nFine!,,3 May 2025,oslo\nfine,2,2024-01-05,Rome\npoor,1,,Bern\n"
     result = run("predict", trained[0], write(text))
     assert [row["prediction"] for row in result.rows] == ["good", "bad", "bad"]
-    assert "'city', 1 of the cells are unlike any in training" in result.err
+    assert "line 4, column 'City': the cell is unlike any in training" in result.err
     doubtful = write("review,price,day,city\nfine,1,03/04/2024,Oslo\n")
     assert "line 2, column 'day'" in run("predict", trained[0], doubtful, status=1).err
     assert len(run("predict", trained[0], doubtful, "--day-first").rows) == 1

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from samediff.config import Accepts, is_whole
-from samediff.data.transforms import _state
+from samediff.data.transforms import _intake
 from samediff.data.transforms import _types as types
 from samediff.data.transforms._functions import is_valid
 from samediff.data.transforms._types import SEQUENCE, Value, named
@@ -17,12 +17,14 @@ _BINS = Accepts("a whole number from 1 to 1,000", lambda v: is_whole(v, 1) and v
 
 
 def survey(table: Any, schema: Schema | None, bins: int) -> DataAnalysis:
-    bins, frame = _BINS.check(bins, "`bins` of analyze"), types.as_lazy(table)
-    schema = Schema.infer(frame) if schema is None else schema
+    bins, table = _BINS.check(bins, "`bins` of analyze"), _intake.opened(table)
+    schema = Schema.infer(table) if schema is None else schema
     schema = schema if isinstance(schema, Schema) else Schema(schema)
-    names, dtypes = frozenset(schema), frame.collect_schema()
-    typed = _state.conformed(frame, schema, names, names, place="The table")
-    found = _state.matched([*schema], [*dtypes], "The table")
+    names = frozenset(schema)
+    frame = _intake.as_lazy(table, schema, names, names)
+    dtypes = frame.collect_schema()
+    typed = _intake.conformed(frame, schema, names, names, place="The table")
+    found = _intake.matched([*schema], [*dtypes], "The table")
     blanks = frame.select(_is_blank(found[x], dtypes[found[x]]).sum().alias(x) for x in schema)
     results = pl.collect_all([blanks, *(_facts(typed, x, schema[x]) for x in schema)])
     facts = {x: result.row(0, named=True) for x, result in zip(schema, results[1:], strict=True)}
@@ -49,9 +51,9 @@ def _is_blank(name: str, dtype: pl.DataType) -> pl.Expr:
 def _measure(x: pl.Expr, column: Column) -> pl.Expr:
     """The number that statistics describe."""
     measures = {
-        "int": x,
-        "float": pl.when(x.is_finite()).then(x),
-        "time": x.dt.epoch("ms"),
+        "integer": x,
+        "number": pl.when(x.is_finite()).then(x),
+        "datetime": x.dt.epoch("ms"),
         "text": x.str.len_chars(),
         "vector": x.list.len(),
         "bytes": x.bin.size(),
@@ -67,7 +69,7 @@ def _facts(frame: pl.LazyFrame, name: str, column: Column) -> pl.LazyFrame:
     held = x if column.nan else value.present
     tally = x.drop_nulls().sort().rle()  # Unlike `value_counts`, in the same order at each use.
     ranked = tally.sort_by(tally.struct["len"], descending=True, maintain_order=True)
-    is_label = column.type in (*types.TEXTS, "bool")
+    is_label = column.type in (*types.TEXTS, "boolean")
     return frame.select(
         rows=pl.len(),
         read=x.count(),
@@ -82,7 +84,7 @@ def _facts(frame: pl.LazyFrame, name: str, column: Column) -> pl.LazyFrame:
 def _bins(column: Column, facts: dict[str, Any], most: int) -> tuple[int, float]:
     """How many, and how wide. Whole numbers get bins of a whole width, so that none is favoured."""
     span = (facts["max"] or 0) - (facts["min"] or 0)
-    if column.type in ("float", "time"):
+    if column.type in ("number", "datetime"):
         return (most, span / most) if span else (1, 1)
     width = span // most + 1
     return int(span // width) + 1, width
@@ -103,11 +105,11 @@ def _described(
     column: Column, facts: dict[str, Any], blank: int, binned: pl.DataFrame, bins: int
 ) -> ColumnAnalysis:
     def shown(number: float) -> Any:
-        if column.type != "time":
+        if column.type != "datetime":
             return number
         return pl.select(types.from_milliseconds(pl.lit(int(number), pl.Int64), column.zone)).item()
 
-    keys = ("min", "median", "max", "mean", *(() if column.type == "time" else ("std",)))
+    keys = ("min", "median", "max", "mean", *(() if column.type == "datetime" else ("std",)))
     (count, width), counts, low = _bins(column, facts, bins), dict(binned.rows()), facts["min"]
     edges = [] if low is None else [shown(low + i * width) for i in range(count + 1)]
     return ColumnAnalysis(
