@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from samediff.cli._arguments import DayFirst, Decimal, Label, Paths, check_out
+from samediff.cli._arguments import DayFirst, Decimal, Header, Label, Paths, check_out
 from samediff.cli._console import say
 from samediff.cli._train import Task, _name_and_kind
 from samediff.errors import ConfigError
@@ -70,6 +70,7 @@ def search(
     ] = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
+    header: Header = None,
 ) -> None:
     """Try many networks on DATA, save the best and print an evaluation. Run again to resume."""
     from samediff import DataSet, formats
@@ -79,7 +80,7 @@ def search(
     from samediff.cli._model import Model, keep_preprocessing
     from samediff.cli._spaces import around
     from samediff.search import TPE, Genetic, Grid, Random, run
-    from samediff.search._metrics import Metric
+    from samediff.search._metrics import NAMES, Metric
     from samediff.search._run import require_extra
 
     require_extra()
@@ -89,9 +90,9 @@ def search(
         check_out(path, *data)
     if Path(study).expanduser().resolve() == Path(out).expanduser().resolve():
         raise ConfigError(f"--study and --out are both {out}. Give each a file of its own.")
-    scored = Metric(metric, None)
+    scored = Metric(NAMES.check(metric, "--metric"), None)
     wishes = Wishes(task and task.value, dict(map(_name_and_kind, column or [])), seed)
-    taught = lesson(Data(data, label, day_first, decimal), None, wishes)
+    taught = lesson(Data(data, label, day_first, decimal, header), None, wishes)
     scored.check(taught.model.net)
     contest, (space, first) = Contest.of(taught), around(taught.model)
 

@@ -41,6 +41,7 @@ _OF_VALUES = {
     "pearson_correlation": True,
 }
 _NAMED = {"loss": False} | _OF_CLASSES | _OF_VALUES
+NAMES = one_of("the name of a metric", _NAMED)
 _ROWS_AT_ONCE = 512
 
 
@@ -57,7 +58,7 @@ class Metric:
                     "A function as `metric` needs `maximize`: True if higher is better, else False."
                 )
         else:
-            self.name = one_of("the name of a metric", _NAMED).check(metric, "`metric`")
+            self.name = NAMES.check(metric, "`metric`")
         self.maximize: bool = (
             _NAMED[self.name] if maximize is None else FLAG.check(maximize, "`maximize`")
         )

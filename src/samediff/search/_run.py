@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _HOPELESS = 50  # If this many trials fail before any completes, the fault is not in their values.
 _SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_OF_A_LARGE_TRIAL = 1.0
 
 _METHOD = Accepts(
     "search.TPE(), search.Random(), search.Grid() or search.Genetic()",
@@ -150,16 +151,16 @@ class _Search:
     def run(self, show: Callable[[int, str], None]) -> Result:
         self.report(show)
         while True:
-            started = self.try_one()
+            since, started = time.monotonic(), self.try_one()
             self.report(show)
             with self.study.turn():
                 busy = not all(trial.state.is_finished() for trial in self.study.trials())
                 if time.monotonic() >= self.deadline or not (started or busy or self.is_owed()):
                     return self.result()
-            if started:
-                gc.collect()  # A network's arrays and compiled code are held by cycles.
-            else:  # Another process's trial may yet be the best, or be killed.
+            if not started:  # Another process's trial may yet be the best, or be killed.
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
+            elif time.monotonic() - since > _SECONDS_OF_A_LARGE_TRIAL:
+                gc.collect()  # A network's arrays and compiled code are held by cycles.
 
     def is_owed(self) -> bool:
         """Whether another trial is due."""
