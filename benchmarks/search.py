@@ -51,10 +51,13 @@ def measure(table, seed, command):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.search", description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=[*TABLES], default=[*TABLES])
-    parser.add_argument("--trials", type=int, default=15)
+    parser.add_argument("--trials", type=int, default=10)
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
-    print("| Table | Error | `train` | `search` | Splits won | `train`, s | `search`, s |")
+    print(
+        f"| Table | Error | `train` | `search`, {options.trials} trials | Splits won "
+        "| `train`, s | `search`, s |"
+    )
     print("|-|-|-:|-:|-:|-:|-:|")
     commands = [["train"], ["search", "--trials", options.trials]]
     for table in options.tables:

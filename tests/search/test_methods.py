@@ -31,6 +31,7 @@ def test_a_grid_tries_each_combination_once_even_if_resumed(run, stored):
         ("number", 2, 2, False, [2]),
     ],
 )
+@pytest.mark.thorough
 def test_a_grid_spreads_its_points_over_a_range(run, stored, kind, low, high, log, expected):
     def refusing(pick):
         raise ValueError(getattr(pick, kind)("x", low, high, log=log))
@@ -46,6 +47,7 @@ def test_first_values_off_the_grid_take_none_of_its_points(run, stored):
     assert points(stored()) == [(0,), (0.3,), (1,)]
 
 
+@pytest.mark.thorough
 def test_random_draws_follow_the_seed(run, tmp_path):
     def draws(seed, name):
         result = run(line, method=search.Random(), trials=2, seed=seed, study=tmp_path / name)
@@ -56,7 +58,7 @@ def test_random_draws_follow_the_seed(run, tmp_path):
     assert len(first | draws(2, "c")) == 4
 
 
-@pytest.mark.thorough
+@pytest.mark.exhaustive
 def test_tpe_closes_in_on_the_best(run, stored):
     def space(pick):
         return toy(abs(pick.number("x", 0, 1) - 0.3))

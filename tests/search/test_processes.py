@@ -70,7 +70,7 @@ def test_two_processes_share_the_trials(run, study, stored):
     assert recorded(result.best_model, None) == min(trial.params["x"] for trial in trials)
 
 
-@pytest.mark.thorough
+@pytest.mark.exhaustive
 def test_the_survivor_takes_over_and_a_trial_that_kills_twice_is_given_up(run, study, stored):
     with worker(study, trials=3, waits_in=1):
         pass

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from samediff import ComputationGraph, DataSet
+from samediff.cli._console import say
 from samediff.cli._lessons import Lesson, _stride, batch_size
 from samediff.cli._model import Model
 from samediff.cli._train import _FEWEST_EPOCHS, _MOST_EPOCHS, _STEPS
 from samediff.data import Batches
 from samediff.data.encoding.encoder import joined
 from samediff.errors import DataError
+from samediff.search import Result
 from samediff.search._metrics import Measure
 
 _FEWEST_EXAMPLES = 40
@@ -55,6 +57,19 @@ class Contest(NamedTuple):
 
         error.__name__ = name
         return error
+
+
+def retrained(result: Result, lesson: Lesson) -> ComputationGraph:
+    """A network with the best values, trained on all the lesson's examples."""
+    net, size = result.rebuild(), batch_size(lesson.examples)
+    rate, settling = net.learning_rate, math.ceil(result.best_epoch / 4)
+    say(f"Training the best: {lesson.examples:,} examples, {result.best_epoch + settling:,} epochs")
+    net.fit(lesson.training, epochs=result.best_epoch, batch_size=size)
+    # The trial's best epoch was a lucky point of a noisy path. This path needs calm to end as well.
+    net.learning_rate = rate / 10
+    net.fit(lesson.training, epochs=settling, batch_size=size)
+    net.learning_rate = rate
+    return net
 
 
 def _split(model: Model, data: DataSet, first: int) -> tuple[DataSet, DataSet]:

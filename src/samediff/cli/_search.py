@@ -74,7 +74,7 @@ def search(
 ) -> None:
     """Try many networks on DATA, save the best and print an evaluation. Run again to resume."""
     from samediff import DataSet, formats
-    from samediff.cli._contest import Contest
+    from samediff.cli._contest import Contest, retrained
     from samediff.cli._data import Data
     from samediff.cli._lessons import Wishes, batch_size, lesson
     from samediff.cli._model import Model, keep_preprocessing
@@ -122,11 +122,7 @@ def search(
 
     net = result.best_model
     if contest.training is not taught.training:  # The examples that chose it can now teach it.
-        net, epochs = result.rebuild(), result.best_epoch
-        say(
-            f"Training the best: {taught.examples:,} examples, {epochs:,} epoch{'s' * (epochs > 1)}"
-        )
-        net.fit(taught.training, epochs=epochs, batch_size=size)
+        net = retrained(result, taught)
     saved = net.__getstate__()
     formats.write_alone(saved, out)
     keep_preprocessing(saved, out)
