@@ -2,8 +2,10 @@ import bz2
 import gzip
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from samediff.data import read_table
 from samediff.data.tables import open_table
 from samediff.errors import DataError
 
@@ -141,3 +143,20 @@ def test_columns_by_name():
         read(CLEAN).column("widht")
     with pytest.raises(DataError, match="no header, so give a number from 1 to 3"):
         read(ROWS).column("kind")
+
+
+def test_a_last_row_of_totals_is_kept_with_a_remark(tmp_path, caplog):
+    (path := tmp_path / "t.csv").write_text("item,n\nnut,1\nbolt,2\nTotal,3\n")
+    assert read_table(path).collect()["n"].to_list() == [1, 2, 3]
+    assert "line 4, starts with 'Total'" in caplog.text
+
+
+def test_the_fences_of_markdown_are_no_rows(tmp_path):
+    (path := tmp_path / "t.csv").write_text("```csv\nitem,n\nnut,1\nbolt,2\n```\n")
+    assert read_table(path).collect().rows() == [("nut", 1), ("bolt", 2)]
+
+
+def test_an_npy_file_is_named_as_one(tmp_path):
+    np.save(path := tmp_path / "x.npy", np.ones((2, 2)))
+    with pytest.raises(DataError, match="read_npy"):
+        read_table(path)
