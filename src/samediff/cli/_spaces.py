@@ -17,6 +17,7 @@ def around(model: Model) -> tuple[Callable[[Picker], MultiLayerNetwork], dict[st
     """A space of networks that take raw data as `model` does, and the values that give `model`."""
     usual, first = model.net, dict[str, Any](learning_rate=model.net.learning_rate)
     *hidden, head = usual.layers.values()
+    vary: Callable[[Picker, _Layers], _Layers]
     if isinstance(model.source, nn.SequenceInput):
         vary, first = _recurrent, first | {"layers": 1, "width": 64, "dropout": 0.0}
     elif isinstance(model.source, nn.ImageInput):

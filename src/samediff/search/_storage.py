@@ -12,6 +12,7 @@ from typing import NamedTuple
 import optuna
 from optuna.exceptions import ExperimentalWarning, StorageInternalError
 from optuna.storages import BaseStorage, RDBStorage
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 from sqlalchemy import NullPool
 from sqlalchemy.exc import SQLAlchemyError
@@ -77,7 +78,7 @@ def open_study(
             return study
         optuna.delete_study(study_name=name, storage=storage)
     with _quietly():
-        direction = "maximize" if goal.maximize else "minimize"
+        direction = StudyDirection.MAXIMIZE if goal.maximize else StudyDirection.MINIMIZE
         study = optuna.create_study(study_name=name, storage=storage, direction=direction)
         study.set_metric_names([goal.metric])
     study.set_user_attr(_VERSION_KEY, _VERSION)
