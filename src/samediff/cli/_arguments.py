@@ -1,12 +1,19 @@
 """The arguments that several subcommands share."""
 
 import tempfile
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from samediff.errors import FileError
+from samediff.errors import ConfigError, FileError
+
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
 
 ModelPath = Annotated[
     str,
@@ -45,6 +52,34 @@ Label = Annotated[
         metavar="COLUMN", help="The labels: a column's name or number (from 1), or an .npz key."
     ),
 ]
+ModelOut = Annotated[
+    str, typer.Option(metavar="MODEL", help="Where to save: .samediff, or .zip for DL4J.")
+]
+TaskName = Annotated[
+    Task | None,
+    typer.Option(
+        "--task",
+        metavar="TASK",
+        help="classification or regression. By default, the labels decide.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=KIND",
+        help="Take a column as number, category, text, date or time, or ignore it. Repeatable.",
+    ),
+]
+
+
+def kinds_of(columns: list[str] | None) -> dict[str, str]:
+    """What the `--column` options say."""
+    kinds = {}
+    for text in columns or []:
+        name, _, kinds[name] = text.rpartition("=")
+        if not name:
+            raise ConfigError(f"--column takes NAME=KIND, such as zip=category, but got {text!r}.")
+    return kinds
 
 
 def check_out(out: str, *inputs: str) -> None:

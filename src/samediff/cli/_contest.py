@@ -8,9 +8,8 @@ import numpy as np
 
 from samediff import ComputationGraph, DataSet
 from samediff.cli._console import say
-from samediff.cli._lessons import Lesson, _stride, batch_size
+from samediff.cli._lessons import Lesson, batch_size, held_out_stride, usual_epochs
 from samediff.cli._model import Model
-from samediff.cli._train import _FEWEST_EPOCHS, _MOST_EPOCHS, _STEPS
 from samediff.data import Batches
 from samediff.data.encoding.encoder import joined
 from samediff.errors import DataError
@@ -36,10 +35,11 @@ class Contest(NamedTuple):
                 f"A search needs {_FEWEST_EXAMPLES} examples to train on and choose by, but there "
                 f"are {count}. Add some, or use `samediff train`."
             )
-        enough = round(_STEPS / math.ceil(count / batch_size(count)))
-        epochs = min(max(enough, _FEWEST_EPOCHS), _MOST_EPOCHS)
+        epochs = usual_epochs(count)
         if isinstance(training, DataSet):
-            return cls(*_split(model, training, count - count // _stride(count)), testing, epochs)
+            return cls(
+                *_split(model, training, count - count // held_out_stride(count)), testing, epochs
+            )
         # Data that is read anew in each epoch cannot be cut again, but what was held out can.
         held = joined([*testing])
         choosing, judging = _split(model, held, len(held) // 2)

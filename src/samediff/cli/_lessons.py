@@ -61,6 +61,11 @@ def batch_size(examples: int) -> int:
     return 32 if examples < 10_000 else 64 if examples < 1_000_000 else 256
 
 
+def usual_epochs(examples: int) -> int:
+    """Enough for about 1,500 updates, within limits."""
+    return min(max(round(1500 / math.ceil(examples / batch_size(examples))), 3), 200)
+
+
 def _from_arrays(data: Data, start: Model | None, wishes: Wishes) -> Lesson:
     examples, *tests = read_examples(data.paths[0], data.label)
     classify = None if wishes.task is None else wishes.task == "classification"
@@ -96,7 +101,7 @@ def _from_images(data: Data, start: Model | None, wishes: Wishes) -> Lesson:
     if start or count < _FEWEST_TO_SPLIT:
         tested, scope = _images.open_folder(data, loader, augment=False), _SEEN
     else:
-        folder, tested = folder.split(count - count // _stride(count), stratify=True)
+        folder, tested = folder.split(count - count // held_out_stride(count), stratify=True)
         scope = _HELD_OUT
     training = _images.labelled(folder, model, data).map(model.normalized)
     return Lesson(
@@ -187,10 +192,10 @@ def _marked(parts: Iterable[DataSet], rows: Array) -> Iterator[tuple[DataSet, Ar
 
 def _held_out(count: int, seed: int) -> Array:
     """The numbers of the rows to set aside in a table that is not in memory."""
-    return np.random.default_rng(seed).choice(count, count // _stride(count), replace=False)
+    return np.random.default_rng(seed).choice(count, count // held_out_stride(count), replace=False)
 
 
-def _stride(count: int) -> int:
+def held_out_stride(count: int) -> int:
     return max(5, math.ceil(count / _MOST_HELD_OUT))
 
 
@@ -211,6 +216,6 @@ def _split(model: Model, data: DataSet, hold_out: bool) -> tuple[DataSet, DataSe
         groups = data.labels if data.labels.ndim == 1 else data.labels.argmax(1)
     order = order[np.argsort(groups[order], kind="stable")]
     rank = np.arange(len(data)) - np.searchsorted(groups[order], groups[order])
-    if not (held := (rank + 1) % _stride(len(data)) == 0).any():
+    if not (held := (rank + 1) % held_out_stride(len(data)) == 0).any():
         return data, data, _SEEN
     return data[np.sort(order[~held])], data[np.sort(order[held])], _HELD_OUT

@@ -6,9 +6,19 @@ from typing import Annotated
 
 import typer
 
-from samediff.cli._arguments import DayFirst, Decimal, Header, Label, Paths, check_out
+from samediff.cli._arguments import (
+    Columns,
+    DayFirst,
+    Decimal,
+    Header,
+    Label,
+    ModelOut,
+    Paths,
+    TaskName,
+    check_out,
+    kinds_of,
+)
 from samediff.cli._console import say
-from samediff.cli._train import Task, _name_and_kind
 from samediff.errors import ConfigError
 
 _TRIALS = 30
@@ -23,9 +33,7 @@ class Method(StrEnum):
 
 def search(
     data: Paths,
-    out: Annotated[
-        str, typer.Option(metavar="MODEL", help="Where to save: .samediff, or .zip for DL4J.")
-    ],
+    out: ModelOut,
     label: Label = None,
     trials: Annotated[
         int | None,
@@ -46,14 +54,7 @@ def search(
         str | None,
         typer.Option(metavar="FILE", help="The record of the trials. By default, beside MODEL."),
     ] = None,
-    task: Annotated[
-        Task | None,
-        typer.Option(
-            "--task",
-            metavar="TASK",
-            help="classification or regression. By default, the labels decide.",
-        ),
-    ] = None,
+    task: TaskName = None,
     epochs: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="The most passes over the data in one trial."),
@@ -61,13 +62,7 @@ def search(
     seed: Annotated[
         int, typer.Option(metavar="N", min=0, max=2**31 - 1, help="The seed of all random choices.")
     ] = 0,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=KIND",
-            help="Take a column as number, category, text, date or time, or ignore it. Repeatable.",
-        ),
-    ] = None,
+    column: Columns = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
     header: Header = None,
@@ -91,7 +86,7 @@ def search(
     if Path(study).expanduser().resolve() == Path(out).expanduser().resolve():
         raise ConfigError(f"--study and --out are both {out}. Give each a file of its own.")
     scored = Metric(NAMES.check(metric, "--metric"), None)
-    wishes = Wishes(task and task.value, dict(map(_name_and_kind, column or [])), seed)
+    wishes = Wishes(task and task.value, kinds_of(column), seed)
     taught = lesson(Data(data, label, day_first, decimal, header), None, wishes)
     scored.check(taught.model.net)
     contest, (space, first) = Contest.of(taught), around(taught.model)
