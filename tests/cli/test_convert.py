@@ -69,11 +69,11 @@ def test_a_network_that_a_zip_cannot_hold_is_refused(run, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["zip", "fb", "onnx"])
 def test_a_mismatch_names_its_layer_and_saves_nothing(run, dense, tmp_path, monkeypatch, suffix):
-    def lossy(saved, path, write=formats.write, **options):
+    def lossy(saved, path, write=formats.write_alone, **options):
         saved.values["1_b"] = saved.values["1_b"] + np.arange(4, dtype="float32")
         write(saved, path, **options)
 
-    monkeypatch.setattr(formats, "write", lossy)
+    monkeypatch.setattr(formats, "write_alone", lossy)
     (out := tmp_path / f"old.{suffix}").write_text("mine")
     assert "first layer that differs is '1'" in run("convert", dense, out, status=1).err
     assert (out.read_text(), {*tmp_path.iterdir()}) == ("mine", {dense, out})

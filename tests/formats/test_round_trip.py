@@ -122,3 +122,51 @@ def contains(now, then):
     if isinstance(then, dict):
         return all(contains(now[key], value) for key, value in then.items())
     return now == then
+
+
+def trained_with_adam():
+    net = MultiLayerNetwork(nn.VectorInput(40), [nn.Dense(100), nn.Output(3)], seed=1)
+    net.fit(data := DataSet(np.eye(3, 40, dtype="float32"), np.eye(3, dtype="float32")))
+    return net, data
+
+
+@both_formats
+def test_the_updater_state_can_be_left_out(tmp_path, suffix):
+    net, data = trained_with_adam()
+    net.save(whole := tmp_path / f"whole{suffix}")
+    net.save(small := tmp_path / f"small{suffix}", updater=False)
+    assert whole.stat().st_size - small.stat().st_size >= 2 * net.params().nbytes
+    loaded = samediff.load(small)
+    assert (loaded.iteration, loaded.updater) == (1, net.updater)
+    net.set_updater_state(np.zeros_like(net.updater_state()))
+    for model in (net, loaded):
+        model.fit(data)
+    assert_array_equal(loaded.params(), net.params())
+
+
+@pytest.mark.parametrize(("as_graph", "suffix"), [(False, ".fb"), (True, ".samediff")])
+def test_a_graph_can_leave_it_out_too(tmp_path, as_graph, suffix):
+    net, data = trained_with_adam()
+    model = net.to_samediff() if as_graph else net
+    model.save(whole := tmp_path / f"whole{suffix}")
+    model.save(small := tmp_path / f"small{suffix}", updater=False)
+    assert whole.stat().st_size - small.stat().st_size >= 2 * net.params().nbytes
+    net.set_updater_state(np.zeros_like(net.updater_state()))
+    for model in (net, loaded := samediff.load(small)):
+        model.fit(data)
+    assert_allclose(loaded["1_b"].value.ravel(), net.param_table["1_b"].ravel(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("m.onnx", {"updater": False}, "got `updater`"),
+        ("m.zip", {"updater": "no"}, "`updater` of save"),
+        ("m.zip", {"masks": True}, "got `masks`"),
+        ("m.onnx", {"outputs": ["nowhere"]}, "nowhere"),
+    ],
+)
+def test_a_networks_save_checks_the_options(tmp_path, name, options, message):
+    with pytest.raises(samediff.ConfigError, match=message):
+        MultiLayerNetwork(nn.VectorInput(2), [nn.Output(2)]).save(tmp_path / name, **options)
+    assert not [*tmp_path.iterdir()]

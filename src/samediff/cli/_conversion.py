@@ -56,12 +56,15 @@ class Conversion:
                 f"{self._path} stands in for Java classes of yours, so a zip of it could not be "
                 "opened and checked here. Save the zip with `net.save` in Python, or write a .fb."
             )
+        # An import's updater state is blank, and would make the file three times as large.
+        is_blank = self._format in content.IMPORTED and formats.check_suffix(out) != content.ONNX
+        updater = False if is_blank else None
         try:
             if isinstance(model, SameDiff) and is_zip:
                 outputs = _inference_outputs(model) if model.losses else None
-                formats.write(lifting.to_network(model, outputs=outputs), staged)
+                formats.write(lifting.to_network(model, outputs=outputs), staged, updater=False)
             else:
-                formats.write_alone(model.__getstate__(), staged)
+                formats.write_alone(model.__getstate__(), staged, updater=updater)
         except UnsupportedError as error:
             if not is_zip or not (is_graph or self._format == content.KERAS):
                 raise

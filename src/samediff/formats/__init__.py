@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from samediff.arrays import as_array, is_array
-from samediff.config import one_of
+from samediff.config import FLAG, one_of
 from samediff.data import DataSet, Normalizer, TransformProcess
 from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.errors import ConfigError, UnsupportedError
@@ -65,6 +65,7 @@ def save(
     value: Any,
     path: PathLike,
     *,
+    updater: bool | None = None,
     dtype: str | None = None,
     masks: bool | None = None,
     normalizer: bool | None = None,
@@ -75,13 +76,15 @@ def save(
     An array, a `DataSet` or a normalizer goes to a `.bin` in DL4J's format, and an evaluation or
     preprocessing to a `.json`. A model goes by the suffix, as with its own `save`.
 
+    `updater=False` leaves out a model's updater state, so further training starts it afresh.
+
     `dtype` is for a normalizer, which DL4J can revert only on data of the type of its statistics:
     "float32", the default, or "float64".
 
     For an `.onnx` file, `masks` adds an input for the mask of each sequence, `normalizer` folds in
     the network's normalizer, and `outputs` names the layers or variables to give.
     """
-    options = {"masks": masks, "normalizer": normalizer, "outputs": outputs}
+    options = {"updater": updater, "masks": masks, "normalizer": normalizer, "outputs": outputs}
     if dtype is not None and not isinstance(value, Normalizer):
         raise ConfigError(
             f"`dtype` of save is for a normalizer, but got a {type(value).__name__}. "
@@ -131,6 +134,8 @@ def leaves_preprocessing(saved: Snapshot, path: PathLike) -> bool:
 def write_alone(saved: Snapshot | Document, path: PathLike, **options: Any) -> None:
     """Like `write`, but with no file beside it."""
     options = content.options(chosen := check_suffix(path), f"`save` to {path}", **options)
+    if not FLAG.check(options.pop("updater", True), "`updater` of save"):
+        saved = saved.without_updater_state()
     if chosen == content.NATIVE:
         write_archive(path, native.entries(saved))
     elif chosen == content.FLAT_GRAPH:

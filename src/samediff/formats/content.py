@@ -29,6 +29,7 @@ IMPORTED = (KERAS, ONNX, TENSORFLOW)
 _OPTIONS = {
     "classes": (ZIP, CONFIGURATION),
     **dict.fromkeys(("weights", "layers"), (KERAS,)),
+    "updater": (ZIP, NATIVE, FLAT_GRAPH),
     **dict.fromkeys(("masks", "normalizer", "outputs"), (ONNX,)),
 }
 _HEAD_BYTES = 4096
@@ -47,9 +48,10 @@ def options(format: str, place: str, **offered: Any) -> dict[str, Any]:
     given = {name: value for name, value in offered.items() if value is not None}
     for name in given:
         if format not in _OPTIONS[name]:
+            formats = " or ".join(map(repr, _OPTIONS[name]))
             raise ConfigError(
-                f"{place} got `{name}`, which is for the format {_OPTIONS[name][0]!r}, but the "
-                f"file's is {format!r}. Leave it out."
+                f"{place} got `{name}`, which is for the format {formats}, but the file's is "
+                f"{format!r}. Leave it out."
             )
     return given
 

@@ -23,10 +23,10 @@ from samediff.graph import SameDiff
 from samediff.graph.document import Document
 from samediff.graph.intake import DTYPES
 from samediff.nn.architecture import Architecture
-from samediff.nn.flat import state_layout
+from samediff.nn.flat import Slots, state_layout
 from samediff.nn.layers.base import Builtin
 from samediff.nn.params import Param
-from samediff.nn.snapshot import Snapshot
+from samediff.nn.snapshot import Snapshot, blank_slots
 
 VERSION = 1
 MODEL = "model.json"
@@ -58,11 +58,14 @@ def entries(saved: Snapshot | Document) -> Entries:
     if saved.attachments:  # Their names are users' text, which need not suit a path.
         described["attachments"] = [*saved.attachments]
     attached = enumerate(saved.attachments.values())
-    slots, layout = saved.slots, state_layout(saved.architecture)
+    if saved.slots:
+        layout = state_layout(saved.architecture)
+        extra[_UPDATER] = tensors.pack({f"{k}/{slot}": saved.slots[k][slot] for k, slot in layout})
+    else:  # Said outright, so that a file that has lost the entry is known to be damaged.
+        described["updater_state"] = False
     return {
         MODEL: json_bytes(head | described),
         _PARAMS: tensors.pack(saved.values),
-        _UPDATER: tensors.pack({f"{key}/{slot}": slots[key][slot] for key, slot in layout}),
         **({_UNDERWAY: tensors.pack(saved.underway)} if saved.underway else {}),
         **extra,
         **{_ATTACHMENT.format(number): content for number, content in attached},
@@ -79,7 +82,6 @@ def read(archive: Archive) -> Snapshot | SameDiff:
         if "graph" in model:
             return SameDiff._from(tensors.read_document(archive, _ARRAYS, model["graph"]))
         architecture = _network_from_json(archive, model["network"])
-        params = architecture.params
         names = [*map(str, model.get("attachments", ()))]
         attached = archive.read_all([*map(_ATTACHMENT.format, range(len(names)))])
         described = Snapshot(
@@ -94,15 +96,22 @@ def read(archive: Archive) -> Snapshot | SameDiff:
             attachments=dict(zip(names, attached.values(), strict=True)),
             **metadata.names_from_json(model, architecture),
         )
-    values = _unpack(archive, _PARAMS, params, architecture.dtype)
+    values = _unpack(archive, _PARAMS, architecture.params, architecture.dtype)
+    if model.get("updater_state") is False:
+        slots = blank_slots(architecture, values)
+    else:
+        slots = _slots(archive, architecture)
+    return dataclasses.replace(described, values=values, slots=slots, underway=_underway(archive))
 
+
+def _slots(archive: Archive, architecture: Architecture) -> Slots:
     layout = list(state_layout(architecture))
-    wanted = {f"{key}/{slot}": params[key] for key, slot in layout}
+    wanted = {f"{key}/{slot}": architecture.params[key] for key, slot in layout}
     state = _unpack(archive, _UPDATER, wanted, architecture.dtype)
     slots: dict[str, dict[str, Array]] = {key: {} for key in architecture.rules}
     for key, slot in layout:
         slots[key][slot] = state[f"{key}/{slot}"]
-    return dataclasses.replace(described, values=values, slots=slots, underway=_underway(archive))
+    return slots
 
 
 def _underway(archive: Archive) -> Mapping[str, Array]:
@@ -117,7 +126,7 @@ def _underway(archive: Archive) -> Mapping[str, Array]:
         return arrays
 
 
-def _network_to_json(architecture: Architecture) -> tuple[Any, Entries]:
+def _network_to_json(architecture: Architecture) -> tuple[Any, dict[str, bytes]]:
     """Names are users' text, so they are values here and never keys. Custom layers add entries."""
     layers, extra = [], dict[str, bytes]()
     for number, (name, node) in enumerate(architecture.nodes.items()):

@@ -34,6 +34,9 @@ class Document:
     arrays: Mapping[str, Array]
     """A stored value's array is under its position, and its updater state under "position/slot"."""
 
+    def without_updater_state(self) -> "Document":
+        return Document(self.data, {key: x for key, x in self.arrays.items() if "/" not in key})
+
 
 class Settings(NamedTuple):
     seed: int

@@ -296,11 +296,16 @@ class SameDiff(Building):
         """A copy in which all floats are of `dtype`."""
         return self._from(document.with_floats(self.__getstate__(), _floats(dtype)))
 
-    def save(self, path: PathLike) -> None:
-        """Write a native `.samediff` file or DL4J's `.fb`. If that fails, `path` is untouched."""
+    def save(
+        self, path: PathLike, *, updater: bool | None = None, outputs: Sequence[Named] | None = None
+    ) -> None:
+        """Write a `.samediff`, DL4J's `.fb` or an `.onnx`, as `samediff.save` does.
+
+        `updater=False` leaves out the updater state. If saving fails, `path` is untouched.
+        """
         from samediff import formats
 
-        formats.write(self.__getstate__(), path)
+        formats.write(self.__getstate__(), path, updater=updater, outputs=outputs)
 
     @classmethod
     def _from(cls, saved: document.Document) -> Self:

@@ -262,11 +262,23 @@ class Model:
             FLAG.check(labels_mask, "`labels_mask`"),
         )
 
-    def save(self, path: PathLike) -> None:
-        """Write a `.samediff`, or DL4J's `.zip` or `.fb`. If that fails, `path` is untouched."""
+    def save(
+        self,
+        path: PathLike,
+        *,
+        updater: bool | None = None,
+        masks: bool | None = None,
+        normalizer: bool | None = None,
+        outputs: Sequence[str] | None = None,
+    ) -> None:
+        """Write a `.samediff`, DL4J's `.zip` or `.fb`, or an `.onnx`, as `samediff.save` does.
+
+        `updater=False` leaves out the updater state. If saving fails, `path` is untouched.
+        """
         from samediff import formats
 
-        formats.write(self.__getstate__(), path)
+        for_onnx = {"masks": masks, "normalizer": normalizer, "outputs": outputs}
+        formats.write(self.__getstate__(), path, updater=updater, **for_onnx)
 
     def __getstate__(self) -> Snapshot:
         with self._store.trainer.lock:  # No step may come between these reads.

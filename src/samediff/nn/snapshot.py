@@ -48,6 +48,10 @@ class Snapshot:
         COUNTER.check(self.epoch, "The epoch count")
         SEED.check(self.seed, "`seed`")
 
+    def without_updater_state(self) -> "Snapshot":
+        """For writing only: whoever reads the file gives it `blank_slots`."""
+        return replace(self, slots={}, underway={})
+
 
 def untrained(architecture: Architecture, seed: int | None) -> Snapshot:
     """Draw the first parameters. With no `seed`, draw that too."""
@@ -110,6 +114,15 @@ def narrowed_slots(slots: Slots, dtype: str) -> Slots:
 def fresh_slots(architecture: Architecture, values: Values) -> Slots:
     """The updater state before any training."""
     return {key: rule.updater.init(values[key]) for key, rule in architecture.rules.items()}
+
+
+def blank_slots(architecture: Architecture, values: Values) -> Slots:
+    """`fresh_slots` as read-only views. It is the same at every place, so it needs no memory."""
+    corners = {key: x[(slice(1),) * x.ndim] for key, x in values.items()}
+    return {
+        key: {slot: np.broadcast_to(x, values[key].shape) for slot, x in state.items()}
+        for key, state in fresh_slots(architecture, corners).items()
+    }
 
 
 def with_setting(architecture: Architecture, name: str, setting: Any) -> Architecture:

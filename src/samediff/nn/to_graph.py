@@ -101,7 +101,7 @@ def _carry_training(sd: SameDiff, snapshot: Snapshot, stored: Mapping[str, SDVar
         for node in architecture.nodes.values()
         if (normalization := node.settings.gradient_normalization) and not node.frozen
     ]
-    slots = {stored[key]._value: snapshot.slots[key] for key in rules}
+    slots = {stored[key]._value: snapshot.slots[key] for key in rules if snapshot.slots}
     training.restore(Progress(snapshot.iteration, snapshot.epoch, slots))
 
 

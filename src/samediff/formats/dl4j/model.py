@@ -21,7 +21,7 @@ from samediff.formats.dl4j.read_config import read_config, read_seed, with_store
 from samediff.formats.dl4j.write_config import write_config
 from samediff.nn import flat
 from samediff.nn.architecture import HALVES, Architecture
-from samediff.nn.snapshot import Snapshot, fresh_slots, untrained
+from samediff.nn.snapshot import Snapshot, blank_slots, untrained
 from samediff.nn.working_state import first_values
 
 CONFIGURATION = "configuration.json"
@@ -47,8 +47,8 @@ def entries(snapshot: Snapshot) -> Entries:
     content = {CONFIGURATION: json_bytes(write_config(snapshot))}
     params = flat.flatten_params(architecture, snapshot.values)
     content |= {PARAMS: row_bytes(params)} if len(params) else {PARAMS: b"", _NO_PARAMS: b""}
-    if len(state := flat.flatten_state(architecture, snapshot.slots)):  # DL4J throws on none.
-        content[UPDATER] = row_bytes(state)
+    if snapshot.slots and flat.state_size(architecture):  # DL4J throws on an empty vector.
+        content[UPDATER] = row_bytes(flat.flatten_state(architecture, snapshot.slots))
     content |= {name: kept for name, kept in snapshot.attachments.items() if name not in _OWN}
     if snapshot.class_names is not None:
         content[CLASS_NAMES] = java_objects.strings_bytes([*map(str, snapshot.class_names)])
@@ -157,12 +157,7 @@ def _slots(archive: Archive, snapshot: Snapshot, upgraded: legacy.Upgraded) -> f
         if slots is not None:
             return {key: slots[key] for key in architecture.rules}
         _warn(archive, f"its {UPDATER} is in no known layout, so the updaters start afresh.")
-    # Fresh state is the same at every place, so it needs no memory of its own.
-    corners = {key: x[(slice(1),) * x.ndim] for key, x in snapshot.values.items()}
-    return {
-        key: {slot: np.broadcast_to(x, snapshot.values[key].shape) for slot, x in state.items()}
-        for key, state in fresh_slots(architecture, corners).items()
-    }
+    return blank_slots(architecture, snapshot.values)
 
 
 def _vector(archive: Archive, name: str, size: int) -> Array:
