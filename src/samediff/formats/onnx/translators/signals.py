@@ -6,9 +6,9 @@ from samediff.ops import base, fft
 from samediff.ops.table import Tensor
 
 
-def _joined(x: Tensor) -> Tensor:
+def _joined(x: Tensor, dtype: str = "float64") -> Tensor:
     """With 64 bits, since the rounding of the largest term would drown the small ones."""
-    x, parts = x.astype("float64"), static(size(x, -1), "the last axis")
+    x, parts = x.astype(dtype), static(size(x, -1), "the last axis")
     return x[..., 0] if parts == 1 else fft.complex(x[..., 0], x[..., 1])
 
 
@@ -28,7 +28,9 @@ def dft(
 ) -> Tensor:
     axis = (1 if node.opset < 20 else -2) if axis is None else scalar(axis)
     op = ((fft.fft, fft.ifft), (fft.rfft, fft.irfft))[onesided][inverse]
-    y = op(_joined(x), n=scalar(length), axis=axis % rank(x))
+    # The inverse of float32 stays in it, as in NumPy, whose results ONNX's tests hold to 1e-7.
+    dtype = "float32" if inverse and x.dtype.name == "float32" else "float64"
+    y = op(_joined(x, dtype), n=scalar(length), axis=axis % rank(x))
     return y[..., None] if onesided and inverse else _parted(y)
 
 
