@@ -1,6 +1,7 @@
 """`samediff convert` between the formats, and the checks that it makes."""
 
 import json
+import re
 import shutil
 import zipfile
 
@@ -10,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import samediff
-from samediff import MultiLayerNetwork, SameDiff, formats, nn
+from samediff import MultiLayerNetwork, SameDiff, formats, nn, train
 from samediff.cli._runners import Dl4j, OnnxRuntime
 from samediff.data import Standardizer
 from samediff.errors import ConfigError, UnsupportedError
@@ -110,6 +111,8 @@ def test_keras_and_tensorflow(run, fixtures, tmp_path):
         (described := tmp_path / "model.json").write_text(file.attrs["model_config"])
     run("convert", described, tmp_path / "net.zip", "--weights", whole)
     assert_allclose(samediff.load(tmp_path / "net.zip").params(), samediff.load(whole).params())
+    with zipfile.ZipFile(tmp_path / "net.zip") as file:
+        assert "updaterState.bin" not in file.namelist()
     assert "Keras model" in run("inspect", described, "--weights", whole).out
     graph = fixtures / "tensorflow/mnist_00/model.pb"
     assert "Largest difference" in run("convert", graph, tmp_path / "graph.onnx").out
@@ -166,9 +169,28 @@ def test_dl4j_runs_a_zip_with_odd_names(run, dl4j, tmp_path):
     layers = {"a": (nn.Output(2), name), f"{name}!": (nn.Output(3), name)}
     net = samediff.ComputationGraph({name: nn.VectorInput(2)}, layers, outputs=[*layers])
     net.save(model := tmp_path / "net.samediff")
-    assert (
-        "outputs in DL4J, on" in run("convert", model, tmp_path / "é $x;.zip", "--verify-jvm").out
-    )
+    result = run("convert", model, tmp_path / "é $x;.zip", "--verify-jvm")
+    assert "outputs in DL4J, on" in result.out
+    assert float(re.search("parameters after them: (.*)", result.out)[1]) < 1e-4
+    assert "Warning" not in result.err
+    assert samediff.load(tmp_path / "é $x;.zip").iteration == 0
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("layers", "warning"),
+    [
+        ([nn.Conv2D(2, 2), nn.Output(3, loss="sparse_mcxent")], None),
+        ([nn.Dropout(rate=0.5), nn.Conv2D(2, 2), nn.Output(3)], "trains this network differently"),
+        ([nn.Cropping2D(1), nn.Conv2D(2, 2), nn.Output(3)], "but could not train it"),
+    ],
+)
+def test_training_in_dl4j_is_compared_but_stops_nothing(run, classpath, tmp_path, layers, warning):
+    net = MultiLayerNetwork(nn.ImageInput(5, 5, 1), layers, updater=train.Sgd(0.5), seed=0)
+    net.save(model := tmp_path / "net.samediff")
+    result = run("convert", model, tmp_path / "net.zip", "--verify-jvm", "--classpath", classpath)
+    assert warning in result.err if warning else not result.err
+    assert_allclose(samediff.load(tmp_path / "net.zip").params(), net.params())
 
 
 @pytest.mark.exhaustive

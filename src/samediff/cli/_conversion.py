@@ -13,6 +13,7 @@ from samediff.cli._comparison import Check
 from samediff.cli._console import note, say
 from samediff.cli._jvm import Jvm
 from samediff.cli._model import keep_preprocessing
+from samediff.cli._rehearsal import rehearse
 from samediff.cli._runners import Dl4j, OnnxRuntime, Ours, Results, Runner
 from samediff.errors import DataError, FileError, NumericalError, SameDiffError, UnsupportedError
 from samediff.files import replacing
@@ -96,6 +97,8 @@ class Conversion:
         check.run(copy, same_names=not lifted)
         if jvm is not None:
             check.run(Dl4j(jvm, staged, copy), " in DL4J", same_names=written != content.ZIP)
+            if isinstance(copy.model, ComputationGraph):
+                rehearse(jvm, staged, copy.model, check.feeds)
 
     def _check(self, names: Sequence[str]) -> Check:
         """Run the source. An ONNX file has a judge of its own, which our import must agree with."""

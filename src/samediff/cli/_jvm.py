@@ -39,14 +39,29 @@ class Jvm:
         self, model: Path, kind: str, feeds: Mapping[str, Array], names: Sequence[str]
     ) -> dict[str, Array]:
         """The results of a model whose Java class is `kind`. With no `names`, every layer's."""
-        folder = self._folder
         request = {"model": str(model), "kind": kind, "inputs": [*feeds], "names": [*names]}
+        trouble = "DL4J could not run the converted model, so it was not saved"
+        return self._ask(request, [*feeds.values()], trouble)
+
+    def train(
+        self, model: Path, kind: str, feeds: Mapping[str, Array], labels: list[Array], steps: int
+    ) -> dict[str, Array]:
+        """A network's `scores` before and after some steps on one batch, and then its `params`."""
+        request = {"model": str(model), "kind": kind, "inputs": [*feeds]}
+        trouble = "DL4J runs this network, but could not train it"
+        training = {"labels": len(labels), "steps": steps}
+        return self._ask(request | training, [*feeds.values(), *labels], trouble)
+
+    def _ask(
+        self, request: Mapping[str, object], arrays: Sequence[Array], trouble: str
+    ) -> dict[str, Array]:
+        folder = self._folder
         (folder / "request.json").write_text(json.dumps(request), "ascii")
-        for number, array in enumerate(feeds.values()):
+        for number, array in enumerate(arrays):
             samediff.save(array, folder / f"input{number}.bin")
         done = _call([self._java, _QUICK_START, "-cp", self._classpath, folder / _SOURCE, folder])
         if done.returncode:
-            raise UnsupportedError(_failure(done.stdout))
+            raise UnsupportedError(_failure(done.stdout, trouble))
         found = json.loads((folder / "answer.json").read_bytes())
         return {name: samediff.load(folder / f"output{n}.bin") for n, name in enumerate(found)}
 
@@ -87,14 +102,14 @@ def _call(command: Sequence[object], cwd: Path | None = None) -> subprocess.Comp
     )
 
 
-def _failure(log: str) -> str:
+def _failure(log: str, trouble: str) -> str:
     lines = [line for line in log.splitlines() if not line.startswith(("SLF4J", "\t", "WARNING"))]
     if "Exception in thread" not in log or "NoAvailableBackend" in log:
         return (
             f"Java could not run the check:\n{_quoted(lines)}\nIt needs a JDK of version 11 or "
             "later, and deeplearning4j-nn and nd4j-native 1.0.0-M2.1 on the classpath."
         )
-    return f"DL4J could not run the converted model, so it was not saved:\n{_quoted(lines)}"
+    return f"{trouble}:\n{_quoted(lines)}"
 
 
 def _quoted(lines: Sequence[str]) -> str:

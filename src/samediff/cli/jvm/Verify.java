@@ -3,18 +3,23 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.DoubleSupplier;
+import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.deeplearning4j.util.ModelSerializer;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.dataset.MultiDataSet;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.shade.jackson.databind.JsonNode;
 import org.nd4j.shade.jackson.databind.ObjectMapper;
 
 /**
- * Runs a model for `samediff convert --verify-jvm`. Its argument is a folder with request.json and
- * input0.bin, input1.bin and so on. There it leaves answer.json, a list of names, and their arrays.
+ * Runs or trains a model for `samediff convert --verify-jvm`. Its argument is a folder with
+ * request.json and input0.bin, input1.bin and so on: the inputs, and then any labels. There it
+ * leaves answer.json, a list of names, and their arrays.
  */
 public final class Verify {
     public static void main(String[] arguments) throws Exception {
@@ -23,9 +28,13 @@ public final class Verify {
         JsonNode request = json.readTree(new File(folder, "request.json"));
         Map<String, INDArray> inputs = new LinkedHashMap<>();
         for (String name : texts(request.get("inputs"))) {
-            inputs.put(name, Nd4j.readBinary(new File(folder, "input" + inputs.size() + ".bin")));
+            inputs.put(name, input(folder, inputs.size()));
         }
-        Map<String, INDArray> results = run(request, inputs);
+        INDArray[] labels = new INDArray[request.path("labels").asInt()];
+        for (int i = 0; i < labels.length; i++) {
+            labels[i] = input(folder, inputs.size() + i);
+        }
+        Map<String, INDArray> results = request.has("steps") ? train(request, inputs, labels) : run(request, inputs);
         int number = 0;
         for (INDArray result : results.values()) {
             Nd4j.saveBinary(result.dup('c'), new File(folder, "output" + number++ + ".bin"));
@@ -71,6 +80,45 @@ public final class Verify {
             }
         }
         return results;
+    }
+
+    /** The scores before and after some steps on one batch, and then the parameters. */
+    private static Map<String, INDArray> train(JsonNode request, Map<String, INDArray> inputs, INDArray[] labels)
+            throws Exception {
+        File model = new File(request.get("model").asText());
+        MultiDataSet data = new MultiDataSet(inputs.values().toArray(new INDArray[0]), labels);
+        // Several losses make arrays of the default type, and throw if the network has another.
+        Nd4j.setDefaultDataTypes(labels[0].dataType(), labels[0].dataType());
+        // Each call gets a copy, since a first layer may overwrite its input.
+        Model net;
+        DoubleSupplier score;
+        Runnable step;
+        if (request.get("kind").asText().equals("MultiLayerNetwork")) {
+            MultiLayerNetwork chain = ModelSerializer.restoreMultiLayerNetwork(model, true);
+            DataSet single = new DataSet(data.getFeatures(0), labels[0]);
+            net = chain;
+            score = () -> chain.score(single.copy(), false);
+            step = () -> chain.fit(single.copy());
+        } else {
+            ComputationGraph graph = ModelSerializer.restoreComputationGraph(model, true);
+            net = graph;
+            score = () -> graph.score(data.copy(), false);
+            step = () -> graph.fit(data.copy());
+        }
+        double before = score.getAsDouble();
+        for (int i = 0; i < request.get("steps").asInt(); i++) {
+            step.run();
+        }
+        Map<String, INDArray> results = new LinkedHashMap<>();
+        results.put("scores", Nd4j.createFromArray(before, score.getAsDouble()));
+        if (net.numParams() > 0) {
+            results.put("params", net.params());
+        }
+        return results;
+    }
+
+    private static INDArray input(File folder, int number) throws Exception {
+        return Nd4j.readBinary(new File(folder, "input" + number + ".bin"));
     }
 
     private static List<String> texts(JsonNode list) {
