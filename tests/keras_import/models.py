@@ -31,6 +31,7 @@ def sequential():
         [
             L.Input((5,), dtype="int32"),
             L.Embedding(7, 3),
+            L.SpatialDropout1D(0.5),
             L.Conv1D(3, 2, padding="causal", activation="relu"),
             L.Bidirectional(L.LSTM(2, return_sequences=True), merge_mode="ave"),
             L.SimpleRNN(3, use_bias=False),
@@ -109,12 +110,41 @@ def others():
     return keras.Model([x, video], ends), [normal(6, 4), normal(2, 3, 3, 2)]
 
 
+def preprocessed():
+    """As in transfer learning: ResNet's and VGG's preprocessing turns RGB into BGR."""
+    x = L.Input((6, 4, 3))
+    y = chained(
+        keras.applications.resnet50.preprocess_input(L.Pipeline([L.Rescaling(50)])(x)),
+        L.Rescaling(0.01),
+        L.Conv2D(4, 1),
+        L.SpatialDropout2D(0.5),
+        L.AdaptiveMaxPooling2D((3, 2)),
+    )
+    y = L.Concatenate()([y[..., ::-1], y[:, :, :, 1:3]])
+    flat = L.Flatten()(L.AdaptiveAveragePooling2D(1)(y * L.GlobalMaxPooling2D(keepdims=True)(y)))
+    return keras.Model(x, L.Dense(2)(keras.ops.cast(flat, "float32"))), [normal(6, 4, 3)]
+
+
+def rarer():
+    x, image = L.Input((7, 3)), L.Input((5, 7, 3))
+    y = chained(x, L.Dense(4), L.AdaptiveAveragePooling1D(3))
+    augmentations = [L.RandomInvert(), L.RandomPerspective(), L.RandomPosterization(2)]
+    augmentations += [L.RandomElasticTransform(), L.RandomColorDegeneration(0.5), L.RandAugment()]
+    z = chained(image, *augmentations, L.AugMix(), L.CutMix(), L.MixUp())
+    ends = [
+        keras.ops.stack([keras.ops.clip(y, -0.1, 0.2), y], axis=1),
+        L.AdaptiveMaxPooling2D((2, 3), data_format="channels_first")(z),
+        z[..., -1],
+    ]
+    return keras.Model([x, image], ends), [normal(7, 3), normal(5, 7, 3)]
+
+
 def _application(name):
     model = getattr(keras.applications, name)(weights=None, input_shape=(32, 32, 3), classes=5)
     return keras.Model(model.input, [model.output, model.layers[-2].output]), [normal(32, 32, 3)]
 
 
-MAKERS = {maker.__name__: maker for maker in (sequential, images, masked, others)}
+MAKERS = {x.__name__: x for x in (sequential, images, masked, others, preprocessed, rarer)}
 APPLICATIONS = ["MobileNetV2", "ResNet50", "EfficientNetB0"]
 
 

@@ -45,6 +45,28 @@ def test_theano_mirrors_kernels_and_pads_in_front(tmp_path, suffix, expected):
     assert_allclose(net.output(np.float32([[[[1, 2, 3]]]])), [[[expected]]])
 
 
+def test_tensorflows_functions_between_layers(tmp_path):
+    """What `preprocess_input` of ResNet and VGG leaves in a model of Keras 2."""
+
+    def step(kind, name, function, source, **arguments):
+        config = {"name": name, "function": function}
+        return {"class_name": kind, "config": config, "inbound_nodes": [[source, 0, 0, arguments]]}
+
+    backwards = [{"class_name": "__ellipsis__"}, {"start": None, "stop": None, "step": -1}]
+    layers = [
+        {"class_name": "InputLayer", "config": {"name": "x", "batch_input_shape": [None, 1, 1, 3]}},
+        step("SlicingOpLambda", "bgr", "__operators__.getitem", "x", slice_spec=backwards),
+        step("TFOpLambda", "y", "nn.bias_add", "bgr", bias=[10, 20, 30], data_format="NHWC"),
+    ]
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]]}
+    model = {"class_name": "Functional", "config": {"layers": layers, **ends}}
+    with h5py.File(path := tmp_path / "model.h5", "w") as file:
+        file.attrs.update(keras_version="2.9.0", model_config=json.dumps(model))
+    net = restore(adapter.read(path))
+    assert_allclose(net.output(np.float32([[[[1, 2, 3]]]])), [[[[13, 22, 31]]]])
+    net.save(tmp_path / "model.zip")
+
+
 def test_weights_must_be_within_the_file(tmp_path):
     with h5py.File(path := first_version_file(tmp_path / "model.h5", ""), "a") as file:
         del file["c/c_W"]

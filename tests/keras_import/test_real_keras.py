@@ -23,7 +23,8 @@ from tests.keras_import.models import (
 
 thorough, exhaustive = pytest.mark.thorough, pytest.mark.exhaustive
 LARGE = [pytest.param(name, marks=exhaustive) for name in APPLICATIONS]
-FURTHER = [pytest.param("masked", marks=thorough), pytest.param("others", marks=exhaustive)]
+FURTHER = [pytest.param(name, marks=thorough) for name in ("masked", "rarer")]
+FURTHER.append(pytest.param("others", marks=exhaustive))
 
 
 def one_or_list(arrays):
@@ -31,13 +32,14 @@ def one_or_list(arrays):
 
 
 @pytest.mark.parametrize(
-    "name", ["sequential", pytest.param("images", marks=thorough), *FURTHER, *LARGE]
+    "name", ["sequential", "preprocessed", pytest.param("images", marks=thorough), *FURTHER, *LARGE]
 )
 def test_outputs_are_those_of_keras(name, tmp_path):
     model, inputs, expected = made(name)
     net = imported(model, tmp_path / "model.keras")
     assert_all_close(net.output(one_or_list(inputs)), expected)
-    assert_allclose(imported(model, tmp_path / "model.h5").params(), net.params())
+    if name != "rarer":  # Keras cannot write that one as an .h5.
+        assert_allclose(imported(model, tmp_path / "model.h5").params(), net.params())
     net.save(tmp_path / "model.samediff")
     assert_all_close(
         samediff.load(tmp_path / "model.samediff").output(one_or_list(inputs)), expected
@@ -45,7 +47,7 @@ def test_outputs_are_those_of_keras(name, tmp_path):
 
 
 @thorough
-@pytest.mark.parametrize("name", ["sequential", "images", *LARGE])
+@pytest.mark.parametrize("name", ["sequential", "images", "preprocessed", *LARGE])
 def test_a_zip_gives_them_on_the_jvm(name, tmp_path, dl4j):
     model, inputs, expected = made(name)
     net = imported(model, tmp_path / "model.keras")
@@ -107,6 +109,29 @@ def test_json_takes_its_weights_from_another_file(tmp_path):
 class Doubled(L.Dense):
     def call(self, x):
         return super().call(2 * x)
+
+
+class Gain(L.Layer):
+    """Like many users' layers, it leaves `trainable` out of its config."""
+
+    def build(self, shape):
+        self.gain = self.add_weight((shape[-1],), keras.initializers.Constant(3))
+
+    def call(self, x):
+        return x * self.gain
+
+    def get_config(self):
+        return {"name": self.name}
+
+
+def test_a_mapped_layer_gets_its_weights_whatever_its_config_omits(tmp_path):
+    def gain(config, weights):
+        return nn.ElementWiseMultiplication(), {"W": weights[0], "b": np.zeros(2)}
+
+    model = keras.Sequential([L.Input((2,)), Gain()])
+    for name in ("model.keras", "model.h5"):
+        net = imported(model, tmp_path / name, layers={"Gain": gain})
+        assert_allclose(net.output([[1, 2]]), [[3, 6]])
 
 
 def test_stored_code_is_refused_by_name_unless_it_is_mapped(tmp_path):

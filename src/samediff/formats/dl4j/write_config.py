@@ -17,10 +17,20 @@ from samediff.formats.dl4j.write_preprocessors import (
 )
 from samediff.nn.architecture import Node
 from samediff.nn.chain import is_name_before
+from samediff.nn.layers.by_axes import AxisNorm, Einsum, GroupNorm
+from samediff.nn.layers.carrying import CarryState
+from samediff.nn.layers.multi_head import MultiHeadAttention, ScoredAttention
 from samediff.nn.layers.reshaping import Reshaping
 from samediff.nn.rows import ONE_EACH
 from samediff.nn.snapshot import Snapshot
 from samediff.nn.working_state import listed
+
+_WITHOUT_A_CLASS: dict[type, str] = {
+    CarryState: "DL4J's recurrent layers keep no state over masked steps, and take and give none",
+    **dict.fromkeys((AxisNorm, GroupNorm, Einsum), "DL4J has no such layer"),
+    **dict.fromkeys((MultiHeadAttention, ScoredAttention), "DL4J's attention computes otherwise"),
+}
+"""The layers that only imports make."""
 
 
 def write_config(snapshot: Snapshot) -> Json:
@@ -71,7 +81,7 @@ class _Graph:
             return
         node, users_own = user_classes.as_written(node)
         if type(node.layer) not in ROWS:
-            raise UnsupportedError("a custom layer")
+            raise UnsupportedError(_WITHOUT_A_CLASS.get(type(node.layer), "a custom layer"))
         form = forms.needed_form(node, self.forms[node.sources[0]], self.first)
         lent = lending.fields(self.architecture, node)
         java = write_layer(node, form, forms.form_fields(node.layer, form) | lent) | users_own

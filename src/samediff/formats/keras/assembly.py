@@ -35,6 +35,8 @@ class Node:
     is_read: bool = False
     holds_ids: bool = False
     """Whether it is an input that has an axis of size 1 more than in Keras."""
+    drops_last_axis: bool = False
+    """Whether it is its source without a last axis of size 1."""
 
 
 class Flow(NamedTuple):

@@ -13,6 +13,11 @@ Json = dict[str, Any]
 MODELS = ("Sequential", "Functional")
 CELLS = ("LSTM", "GRU", "SimpleRNN")
 
+_LAYERS_WITHOUT_TRAINABLE = (
+    *(*MODELS, "InputLayer", "Pipeline"),
+    *("SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D"),
+)
+_OPERATIONS_MODULES = ("keras.src.ops", "keras.ops", "keras.src.activations")
 _ALIASES = {
     "Model": "Functional",
     "GroupQueryAttention": "GroupedQueryAttention",
@@ -83,8 +88,7 @@ def describe(entry: Json, origin: Origin) -> Spec:
         kind, config = first_version.upgraded(kind, config)
     if kind == "RNN" and (cell := config["cell"]["class_name"].removesuffix("Cell")) in CELLS:
         kind, config = cell, config.pop("cell")["config"] | config
-    is_layer = "trainable" in config or kind in (*MODELS, "InputLayer") or origin.version < (3,)
-    spec = Spec(kind, config, entry, is_operation=not is_layer)
+    spec = Spec(kind, config, entry, origin.version >= (3,) and _is_operation(kind, config, entry))
     if kind in (*MODELS, "Merge", "Pipeline"):
         spec.children = [describe(child, origin) for child in config.get("layers", ())]
     elif kind == "TimeDistributed":
@@ -95,6 +99,13 @@ def describe(entry: Json, origin: Origin) -> Spec:
         back.config["go_backwards"] = not ahead.config.get("go_backwards")
         spec.children = [ahead, back]
     return spec
+
+
+def _is_operation(kind: str, config: Json, entry: Json) -> bool:
+    """Some layers, and many of users', leave `trainable` out. An `.h5` may not name the module."""
+    if "trainable" in config or kind in _LAYERS_WITHOUT_TRAINABLE:
+        return False
+    return (entry.get("module") or "keras.src.ops").startswith(_OPERATIONS_MODULES)
 
 
 def plain(value: Any) -> Any:

@@ -94,8 +94,8 @@ def _attach_by_name(model: Spec, top: Group, origin: Origin) -> None:
         opens |= spec.kind == "Merge"
         return [x for child in spec.children for x in owners(child)] if opens else [spec]
 
-    layers = [spec for spec in owners(model) if not spec.is_operation]
     stored = [name for name, (_, names) in groups.items() if names]
+    layers = [spec for spec in owners(model) if not spec.is_operation or spec.name in stored]
     if {*stored} <= {spec.name for spec in layers}:
         pairs = [(spec, spec.name) for spec in layers if spec.name in stored]
     else:  # The weights were saved from a twin of the model.

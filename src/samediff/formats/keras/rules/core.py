@@ -15,6 +15,8 @@ _AUGMENTATIONS = (
     *("RandomFlip", "RandomRotation", "RandomZoom", "RandomTranslation", "RandomContrast"),
     *("RandomBrightness", "RandomShear", "RandomHue", "RandomSaturation", "RandomGrayscale"),
     *("RandomSharpness", "RandomColorJitter", "RandomErasing", "RandomGaussianBlur"),
+    *("RandomInvert", "RandomPerspective", "RandomPosterization", "RandomElasticTransform"),
+    *("RandomColorDegeneration", "RandAugment", "AugMix", "CutMix", "MixUp"),
 )
 
 
@@ -55,6 +57,7 @@ def _embedding(call: Call) -> Flow:
     y = call.reshaped(call.add(layer, ids, W=call.weights(True)[0]), (*shape, layer.n_out))
     if not call.get("mask_zero"):
         return y
+    call.node_name = f"{call.spec.name}.mask_zero"  # A zip's refusal will name it.
     return y.masked_by(call.reshaped(call.compute(_differs, ids, value=0), (*shape, 1)))
 
 
@@ -78,6 +81,10 @@ def _noise(call: Call) -> Flow:
     if call.get("noise_shape"):
         call.note("it draws for each value, whatever its noise_shape")
     layer = nn.GaussianNoise(amount) if kind == "GaussianNoise" else getattr(nn, kind)(rate=amount)
+    if kind == "SpatialDropout" and call.channels_last:  # DL4J's is for channels-first alone.
+        first = call.add(nn.Permute((x.rank, *range(1, x.rank)), channels_last=False), x)
+        back = nn.Permute((*range(2, x.rank + 1), 1), channels_last=True)
+        return call.add(back, call.add(layer, first)).masked_by(x.mask)
     return call.add(layer, x).masked_by(x.mask)
 
 

@@ -43,7 +43,10 @@ _OF_TENSORFLOW = {
     "concat": "Concatenate",
     "pow": "Power",
     "getitem": "GetItem",
+    "clip_by_value": "Clip",
 }
+_MOST_PICKED = 4
+"""Channels that are picked one by one take a layer each."""
 
 
 def _setting(call: Call, key: str, place: int = 1, default: Any = None) -> Any:
@@ -90,14 +93,73 @@ def _reduction(call: Call, name: str) -> Flow:
 
 
 def _get_item(call: Call) -> Flow:
-    key = _setting(call, "key")
+    x, key = call.x, call.kwargs.get("slice_spec", _setting(call, "key"))
     if found_in(key, Flow):
         raise UnsupportedError("an index that is a tensor")
-    return call.compute(_indexed, call.x, key=tuple(key) if isinstance(key, list) else key)
+    key = tuple(map(_as_index, key if isinstance(key, list) else [key]))
+    if x.rank < 4 and x.shape[-1] and key[:-1] in ((...,), (slice(None),) * x.rank):
+        if isinstance(key[-1], slice) and (picked := range(x.shape[-1])[key[-1]]):
+            if picked.step == 1 or len(picked) <= _MOST_PICKED:
+                return _channels(call, x, picked)
+        elif isinstance(key[-1], int) and x.rank > 1:
+            first = range(x.shape[-1])[key[-1]]
+            y = call.compute(ops.base.squeeze, _channels(call, x, range(first, first + 1)), axis=-1)
+            y.node.drops_last_axis = True
+            return y
+    return call.compute(_indexed, x, key=key)
+
+
+def _as_index(part: Any) -> Any:
+    """Keras 2 stores a slice as a dictionary."""
+    return slice(part["start"], part["stop"], part["step"]) if isinstance(part, dict) else part
 
 
 def _indexed(x: Tensor, *, key: Any) -> Tensor:
     return x[key]
+
+
+def _channels(call: Call, x: Flow, picked: range) -> Flow:
+    """As layers of DL4J, so that a zip holds the `preprocess_input` that turns RGB into BGR."""
+    x = call.laid_out(x)
+    if picked.step == 1:
+        return call.add(nn.Subset(picked.start, picked.stop), x)
+    parts = [call.add(nn.Subset(n, n + 1), x) for n in picked]
+    return call.add(nn.Merge(), *parts) if parts[1:] else parts[0]
+
+
+def _stack(call: Call) -> Flow:
+    xs, axis = call.inputs, _setting(call, "axis", default=0)
+    if (axis := axis % (xs[0].rank + 2)) == 0:
+        raise UnsupportedError("stacking along the batch")
+    if axis > xs[0].rank and xs[1:] and all(x.node.drops_last_axis for x in xs):
+        return call.add(nn.Merge(), *(Flow(x.node.sources[0]) for x in xs))
+    return call.compute(ops.base.stack, *xs, axis=axis)
+
+
+def _bias_add(call: Call) -> Flow:
+    bias = np.array(_constant(call, "bias"), float)
+    is_first = str(_setting(call, "data_format", 2)).startswith("NC")
+    return affine(call, call.x, 1, bias.reshape(-1, *[1] * (call.x.rank - 1) * is_first))
+
+
+def _clip(call: Call) -> Flow:
+    keys = ("x_min", "x_max") if call.spec.is_operation else ("clip_value_min", "clip_value_max")
+    low, high = (_constant(call, key, place) for place, key in enumerate(keys, 1))
+    return call.compute(ops.math.clip, call.x, low=low, high=high)
+
+
+def _constant(call: Call, key: str, place: int = 1) -> Any:
+    if found_in(value := _setting(call, key, place), Flow):
+        raise UnsupportedError(f"a `{key}` that is a tensor")
+    return value
+
+
+def _cast(call: Call) -> Flow:
+    """A network has one type of floats, in which ids and flags come too."""
+    dtype = call["dtype"] if call.spec.is_operation else call.kwargs.get("dtype")
+    if dtype not in ("float32", "float64"):
+        raise UnsupportedError(f"a cast to {dtype}")
+    return call.x.masked_by(None)
 
 
 def _reshape(call: Call) -> Flow:
@@ -141,6 +203,10 @@ OPERATIONS: dict[str, Rule] = {
     "Gelu": _gelu,
     "Concatenate": lambda call: concatenated(call, call.inputs, _setting(call, "axis", default=0)),
     "GetItem": _get_item,
+    "Stack": _stack,
+    "BiasAdd": _bias_add,
+    "Clip": _clip,
+    "Cast": _cast,
     "Reshape": _reshape,
     "Transpose": _transpose,
     "Softmax": partial(_with_axis, function=ops.nn.softmax),
@@ -157,4 +223,4 @@ def _of_tensorflow(call: Call) -> Flow | list[Flow]:
     return OPERATIONS[kind](call)
 
 
-RULES: dict[str, Rule] = {"TFOpLambda": _of_tensorflow}
+RULES: dict[str, Rule] = dict.fromkeys(("TFOpLambda", "SlicingOpLambda"), _of_tensorflow)

@@ -69,12 +69,41 @@ def _pool(call: Call, axes: int, kind: str) -> Flow:
     return cropped(call, y, [(0, max(got + given // -step, 0)) for given, got, step in sizes])
 
 
+def _adaptive_pool(call: Call, axes: int, kind: str) -> Flow:
+    x, cells = spatial_input(call, axes), per_axis(call["output_size"], axes)
+    if {*cells} == {1}:
+        return _whole(call, x, kind.lower(), keepdims=True)
+    sizes = [*zip(_known_extents(x), cells, strict=True)]
+    if not any(size % count for size, count in sizes):
+        kernel = tuple(size // count for size, count in sizes)
+        return call.add(getattr(nn, f"{kind}Pool{axes}D")(kernel), x)
+    first = 1 if call.channels_last else 2
+    return call.compute(_pooled_to, x, sizes=sizes, first=first, is_max=kind == "Max")
+
+
+def _pooled_to(x: Tensor, *, sizes: Sequence[tuple[int, int]], first: int, is_max: bool) -> Tensor:
+    """Each window is widened to whole cells, so neighbours may overlap."""
+    reduce = ops.base.max if is_max else ops.base.mean
+    for axis, (size, count) in enumerate(sizes, first):
+        windows = [slice(n * size // count, -((n + 1) * size // -count)) for n in range(count)]
+        parts = (reduce(x[(*[slice(None)] * axis, window)], axis=axis) for window in windows)
+        x = ops.base.stack(*parts, axis=axis)
+    return x
+
+
 def _global_pool(call: Call, axes: int, mode: str) -> Flow:
     x, keepdims = spatial_input(call, axes), call.get("keepdims", False)
     mask = call.kwargs.get("mask") or call.x.mask
     if mask and (mode, axes) == ("avg", 1) and call.origin.version >= (2, 2):
         mask = call.reshaped(mask, (mask.shape[0], 1))
         return call.compute(_masked_mean, call.laid_out(x), mask, keepdims=keepdims)
+    return _whole(call, x, mode, keepdims)
+
+
+def _whole(call: Call, x: Flow, mode: str, keepdims: bool) -> Flow:
+    """DL4J's pool throws if it is to keep the axes of channels-last images or volumes."""
+    if keepdims and call.channels_last and x.rank > 2 and x.shape[-1]:
+        return call.reshaped(call.add(nn.GlobalPool(mode), x), (*[1] * (x.rank - 1), x.shape[-1]))
     return call.add(nn.GlobalPool(mode, keepdims=keepdims), x)
 
 
@@ -116,6 +145,8 @@ def _center_crop(call: Call) -> Flow:
 _IN_ANY_AXES: list[tuple[str, Callable[..., Flow], dict[str, str]]] = [
     ("MaxPooling", _pool, {"kind": "Max"}),
     ("AveragePooling", _pool, {"kind": "Avg"}),
+    ("AdaptiveMaxPooling", _adaptive_pool, {"kind": "Max"}),
+    ("AdaptiveAveragePooling", _adaptive_pool, {"kind": "Avg"}),
     ("GlobalMaxPooling", _global_pool, {"mode": "max"}),
     ("GlobalAveragePooling", _global_pool, {"mode": "avg"}),
     ("ZeroPadding", _padding, {}),
