@@ -125,6 +125,19 @@ def preprocessed():
     return keras.Model(x, L.Dense(2)(keras.ops.cast(flat, "float32"))), [normal(6, 4, 3)]
 
 
+def video():
+    x = L.Input((3, 4, 3, 2))
+    y = chained(
+        x,
+        L.Conv3D(2, (1, 2, 1)),
+        L.BatchNormalization(),
+        L.TimeDistributed(L.Conv2D(2, 2)),
+        L.TimeDistributed(L.Flatten()),
+        L.LSTM(3, return_sequences=True),
+    )
+    return keras.Model(x, L.Dense(2)(y[:, -1, :] + y[:, 1])), [normal(3, 4, 3, 2)]
+
+
 def rarer():
     x, image = L.Input((7, 3)), L.Input((5, 7, 3))
     y = chained(x, L.Dense(4), L.AdaptiveAveragePooling1D(3))
@@ -144,7 +157,7 @@ def _application(name):
     return keras.Model(model.input, [model.output, model.layers[-2].output]), [normal(32, 32, 3)]
 
 
-MAKERS = {x.__name__: x for x in (sequential, images, masked, others, preprocessed, rarer)}
+MAKERS = {x.__name__: x for x in (sequential, images, masked, others, preprocessed, video, rarer)}
 APPLICATIONS = ["MobileNetV2", "ResNet50", "EfficientNetB0"]
 
 

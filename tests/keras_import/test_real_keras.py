@@ -23,6 +23,7 @@ from tests.keras_import.models import (
 
 thorough, exhaustive = pytest.mark.thorough, pytest.mark.exhaustive
 LARGE = [pytest.param(name, marks=exhaustive) for name in APPLICATIONS]
+IN_A_ZIP = [pytest.param(name, marks=thorough) for name in ("images", "video")]
 FURTHER = [pytest.param(name, marks=thorough) for name in ("masked", "rarer")]
 FURTHER.append(pytest.param("others", marks=exhaustive))
 
@@ -32,7 +33,7 @@ def one_or_list(arrays):
 
 
 @pytest.mark.parametrize(
-    "name", ["sequential", "preprocessed", pytest.param("images", marks=thorough), *FURTHER, *LARGE]
+    "name", ["sequential", "preprocessed", *IN_A_ZIP, *FURTHER, *LARGE]
 )
 def test_outputs_are_those_of_keras(name, tmp_path):
     model, inputs, expected = made(name)
@@ -47,7 +48,7 @@ def test_outputs_are_those_of_keras(name, tmp_path):
 
 
 @thorough
-@pytest.mark.parametrize("name", ["sequential", "images", "preprocessed", *LARGE])
+@pytest.mark.parametrize("name", ["sequential", "preprocessed", *IN_A_ZIP, *LARGE])
 def test_a_zip_gives_them_on_the_jvm(name, tmp_path, dl4j):
     model, inputs, expected = made(name)
     net = imported(model, tmp_path / "model.keras")

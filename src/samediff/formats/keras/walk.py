@@ -255,6 +255,8 @@ def _time_distributed(call: Call) -> Flow:
         raise UnsupportedError(f"steps of the shape {tuple(frame)}, with sizes that are not stated")
     rows = call.reshaped(x, (steps, math.prod(size or 0 for size in frame)))
     last = not any(leaf.config.get("data_format") == "channels_first" for leaf in inner.leaves())
+    if inner.kind == "Flatten" and last:
+        return rows.masked_by(_mask_after_steps(call, x))
     kind = of_shape(tuple(frame) if len(frame) > 2 else rows.shape[1:], last)
     frames = call.reshaped(call.add(nn.SplitFrames(kind), rows), frame or [1], last)
     if (y := _inner(call, inner, frames)[0]).node is _LOST.node:

@@ -9,6 +9,7 @@ import numpy as np
 from samediff import nn, ops
 from samediff.errors import UnsupportedError
 from samediff.formats.keras.assembly import Call, Flow, Rule
+from samediff.nn.inputs import is_channels_last
 from samediff.nn.layers.by_axes import AxisNorm, GroupNorm
 from samediff.ops.table import Tensor
 
@@ -51,7 +52,16 @@ def _batch_norm(call: Call) -> Flow:
     )
     values = {"gamma": gamma, "beta": beta, "mean": mean, "var": var}
     axes = call.axes(call.get("axis", -1), call.x)
-    return _along(call, call.x, axes, lambda x: call.add(layer, x, **values))
+    return _along(call, call.x, axes, lambda x: _by_channel(call, layer, x, values))
+
+
+def _by_channel(call: Call, layer: nn.BatchNorm, x: Flow, values: dict[str, Any]) -> Flow:
+    """DL4J's batch norm throws on volumes, so their two middle axes become one for it."""
+    if x.rank < 4 or not all(x.shape):
+        return call.add(layer, x, **values)
+    (first, *middle, end), last = x.shape, is_channels_last(x.node.kind)
+    images = call.reshaped(x, (first, math.prod(size or 0 for size in middle), end), last)
+    return call.reshaped(call.add(layer, images, **values), x.shape, last)
 
 
 def _layer_norm(call: Call) -> Flow:
@@ -109,7 +119,7 @@ def affine(call: Call, x: Flow, scale: Any, offset: Any = 0.0, mean: Any = 0.0) 
         raise UnsupportedError(f"a constant of the shape {shape} for examples of {x.shape}")
     values = {"gamma": gamma, "beta": beta, "mean": mean, "var": np.full(len(mean), 1 - _EPS)}
     layer = nn.BatchNorm(eps=_EPS, frozen=True)
-    return _along(call, x, axes, lambda x: call.add(layer, x, **values))
+    return _along(call, x, axes, lambda x: _by_channel(call, layer, x, values))
 
 
 def _normalization(call: Call) -> Flow:

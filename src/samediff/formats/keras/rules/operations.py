@@ -13,6 +13,7 @@ from samediff.formats.keras.assembly import Call, Flow, Rule, found_in
 from samediff.formats.keras.rules.activations import activate
 from samediff.formats.keras.rules.merging import combined, concatenated
 from samediff.formats.keras.rules.normalization import affine
+from samediff.formats.keras.rules.spatial import cropped
 from samediff.ops.table import Tensor
 
 _BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -106,6 +107,12 @@ def _get_item(call: Call) -> Flow:
             y = call.compute(ops.base.squeeze, _channels(call, x, range(first, first + 1)), axis=-1)
             y.node.drops_last_axis = True
             return y
+    match key:
+        case (slice(start=None, stop=None, step=None), int(step), *rest) if x.rank == 2:
+            if (steps := x.shape[0]) and rest in ([], [slice(None)], [...]):
+                before = range(steps)[step]
+                one = cropped(call, call.laid_out(x), [(before, steps - before - 1)])
+                return call.reshaped(one, [None]).masked_by(None)
     return call.compute(_indexed, x, key=key)
 
 
