@@ -61,6 +61,33 @@ def test_what_layers_cannot_express_goes_to_a_flat_graph_and_overwrites_nothing(
     assert (tmp_path / "m.fb").read_text() == "mine"
 
 
+def test_results_that_only_come_along_are_no_outputs(run, tmp_path):
+    pytest.importorskip("onnxruntime")
+    text = """<ir_version: 8, opset_import: ["": 17]>
+    net (float[3, batch, 1] x) => (float[1, batch, 1] y)
+    <float[1, 3, 1] w = {1, 2, 3}, float[1, 3, 1] r = {3, 2, 1}> {
+        steps, last = GRU<hidden_size = 1>(x, w, r)
+        y = Neg(last)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), model := tmp_path / "gru.onnx")
+    assert "against the source in ONNX Runtime" in run("convert", model, tmp_path / "m.fb").out
+
+    (model := tmp_path / "norm.pbtxt").write_text("""
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+      attr { key: "shape" value { shape { dim { size: -1 } dim { size: 2 } dim { size: 2 }
+        dim { size: 1 } } } } }
+    node { name: "c" op: "Const" attr { key: "value" value { tensor {
+      dtype: DT_FLOAT tensor_shape { dim { size: 1 } } float_val: 3 } } } }
+    node { name: "norm" op: "FusedBatchNormV3" input: ["x", "c", "c", "c", "c"]
+      attr { key: "is_training" value { b: false } } }
+    node { name: "y" op: "Relu" input: "norm" }
+    """)
+    run("convert", model, tmp_path / "m.onnx")
+    assert [y.name for y in onnx.load(tmp_path / "m.onnx").graph.output] == ["y"]
+    run("convert", model, tmp_path / "m.zip")
+    assert samediff.load(tmp_path / "m.zip").outputs == ("y",)
+
+
 def test_a_network_that_a_zip_cannot_hold_is_refused(run, tmp_path):
     net = MultiLayerNetwork(nn.VectorInput(2), [nn.Lambda(lambda x: x * 2), nn.Output(2)])
     net.save(model := tmp_path / "net.samediff")

@@ -32,9 +32,7 @@ def one_or_list(arrays):
     return arrays if len(arrays) > 1 else arrays[0]
 
 
-@pytest.mark.parametrize(
-    "name", ["sequential", "preprocessed", *IN_A_ZIP, *FURTHER, *LARGE]
-)
+@pytest.mark.parametrize("name", ["sequential", "preprocessed", *IN_A_ZIP, *FURTHER, *LARGE])
 def test_outputs_are_those_of_keras(name, tmp_path):
     model, inputs, expected = made(name)
     net = imported(model, tmp_path / "model.keras")

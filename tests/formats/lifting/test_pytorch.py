@@ -61,8 +61,9 @@ def test_all_that_layers_lack_is_listed(tmp_path):
     sd = exported(Model([(None, 4, 3)], forward, norm=nn.LayerNorm(3), **recurrent), tmp_path)
     with pytest.raises(UnsupportedError) as caught:
         lifting.to_network(sd)
-    for part in ("several axes", "layer_norm", "no GRU", "last cell", "log1p", ".fb file"):
+    for part in ("several axes", "layer_norm", "no GRU", "last cell", "log_softmax", ".fb file"):
         assert part in str(caught.value)
+    assert "log1p" not in str(caught.value)
 
 
 class Block(nn.Module):

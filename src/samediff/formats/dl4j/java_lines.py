@@ -11,6 +11,7 @@ from samediff.formats.archive import Archive, LooseFiles
 from samediff.formats.dl4j import model
 from samediff.formats.dl4j.binary import JAVA_TYPES
 from samediff.formats.dl4j.normalizer import java_class
+from samediff.formats.graph_results import byproducts
 from samediff.graph import SameDiff
 from samediff.nn.inputs import axes
 
@@ -65,6 +66,7 @@ def final_names(sd: SameDiff) -> list[str]:
     """The results of a graph that nothing else in it reads."""
     variables = sd.variables()
     read = {source.name for variable in variables for source in variable.inputs}
+    read |= {x.name for x in byproducts(v._value for v in variables)}
     return [v.name for v in variables if v.inputs and v.name not in read]
 
 

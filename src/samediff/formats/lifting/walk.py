@@ -26,6 +26,7 @@ RULES = {**pointwise.RULES, **recurrent.RULES, **windows.RULES}
 _BATCHES = (2, 3)
 _FREE_SIZES = (64, 96)  # Both can be halved five times.
 _PLACES_SHOWN = 3
+_NO_LOG_SOFTMAX = "log_softmax: DL4J has no such activation; export the logits, or their softmax"
 _LOST = object()
 """What follows from an op that has been reported."""
 
@@ -65,12 +66,24 @@ class Walk:
                 self._found.pop(value, None)  # Tags take more room than the data itself.
         for value in outputs:
             self._finish(value)
+        for node in filter(_ends_log_softmax, nodes):
+            self._report_as_one(node.outputs[0].name, _NO_LOG_SOFTMAX)
 
     def report(self) -> Iterator[str]:
         for problem, places in self.problems.items():
             more = f" and {len(places) - _PLACES_SHOWN} more" if places[_PLACES_SHOWN:] else ""
             at = f" (at {', '.join(map(repr, places[:_PLACES_SHOWN]))}{more})"
             yield problem + (at if places else "")
+
+    def _report_as_one(self, name: str, problem: str) -> None:
+        """Put `problem` in the place of those of the ops that one op of the source has become."""
+        others = {
+            other: [place for place in places if not place.startswith(f"{name}/")]
+            for other, places in self.problems.items()
+        }
+        if others != self.problems:
+            self.problems = defaultdict(list, {other: x for other, x in others.items() if x})
+            self.problems[problem].append(name)
 
     def _start(self, placeholders: Sequence[Value]) -> None:
         shapes = [x.shape for x in placeholders if x.shape]
@@ -223,6 +236,12 @@ class Walk:
             return self._draft.view(self._draft.start([shape[1:] for shape in each]))
 
         return [*map(stand_in, *map(shapes, range(len(self._draft.batches))))]
+
+
+def _ends_log_softmax(node: Node) -> bool:
+    """Whether it is the `shifted - log1p(rest)` in which the import of ONNX's LogSoftmax ends."""
+    sources = [x.node.op for x in node.inputs if isinstance(x, Value) and x.node]
+    return node.op == "math.subtract" and sources == ["math.subtract", "math.log1p"]
 
 
 def _wrapped_ids(node: Node) -> Value | None:

@@ -1,9 +1,9 @@
 """Which part of a graph goes into the file."""
 
-import re
 from collections.abc import Iterable
 
 from samediff.errors import ConfigError
+from samediff.formats.graph_results import byproducts, is_named
 from samediff.formats.onnx_export.source import Source
 from samediff.graph import SameDiff
 from samediff.graph.model import Value, order
@@ -29,10 +29,11 @@ def _results(sd: SameDiff) -> list[Value]:
             training.update(node.outputs)
     training.update(graph.updates.values())
     used = {value.node for value in _read_for(computed)}
+    unwanted = training | byproducts(computed)
     ends = [
         value
         for value in computed
-        if value not in training and (_is_named(value) or not (value.node in used or graph.losses))
+        if value not in unwanted and (is_named(value) or not (value.node in used or graph.losses))
     ]
     earlier = _read_for(ends)
     return [value for value in ends if value not in earlier] or [*graph.losses]
@@ -40,9 +41,3 @@ def _results(sd: SameDiff) -> list[Value]:
 
 def _read_for(targets: Iterable[Value]) -> set[Value]:
     return {value for node in order(targets) for value in node.reads}
-
-
-def _is_named(value: Value) -> bool:
-    assert value.node
-    stem = value.node.op.rpartition(".")[2].rstrip("_")
-    return not re.fullmatch(rf"(.*/)?{stem}_\d+(:\d+)?", value.name)
