@@ -1,6 +1,7 @@
 """`samediff convert` between the formats, and the checks that it makes."""
 
 import json
+import pickle
 import re
 import shutil
 import zipfile
@@ -143,6 +144,8 @@ def test_keras_and_tensorflow(run, fixtures, tmp_path):
     assert "Keras model" in run("inspect", described, "--weights", whole).out
     graph = fixtures / "tensorflow/mnist_00/model.pb"
     assert "Largest difference" in run("convert", graph, tmp_path / "graph.onnx").out
+    loop = fixtures / "tensorflow/simplewhile_0/model.pb"
+    assert "Largest difference" in run("convert", loop, tmp_path / "loop.fb").out
 
 
 @pytest.mark.thorough
@@ -170,6 +173,16 @@ def test_pytorchs_own_files_point_to_onnx(tmp_path):
         file.writestr("model/data.pkl", b"")
     with pytest.raises(UnsupportedError, match=r"torch\.onnx\.export"):
         samediff.load(tmp_path / "model.pt")
+    (tmp_path / "old.pt").write_bytes(pickle.dumps({}, protocol=2))
+    with pytest.raises(UnsupportedError, match=r"pickle.*torch\.onnx\.export"):
+        samediff.load(tmp_path / "old.pt")
+
+
+def test_a_saved_model_is_not_taken_for_a_damaged_onnx_file(tmp_path):
+    (file := tmp_path / "saved_model.pb").write_bytes(b"\x08\x01\x12\x02\x0a\x00")
+    for path in (tmp_path, file):
+        with pytest.raises(UnsupportedError, match="SavedModel"):
+            samediff.load(path)
 
 
 def test_the_jvms_check_says_what_it_lacks(run, dense, tmp_path, monkeypatch):
@@ -191,16 +204,21 @@ def classpath(dl4j):
 
 
 @pytest.mark.thorough
-def test_dl4j_runs_a_zip_with_odd_names(run, dl4j, tmp_path):
+def test_dl4j_runs_a_zip_with_odd_names_and_ids_as_from_keras(run, dl4j, tmp_path):
     name = 'é "$HOME"; `x`'
-    layers = {"a": (nn.Output(2), name), f"{name}!": (nn.Output(3), name)}
-    net = samediff.ComputationGraph({name: nn.VectorInput(2)}, layers, outputs=[*layers])
+    inputs = {name: nn.VectorInput(2), "ids": nn.SequenceInput(1, 4, channels_last=True)}
+    layers = {"words": (nn.EmbeddingSequence(5, 3), "ids"), "mean": (nn.GlobalPool("avg"), "words")}
+    layers |= {"a": (nn.Output(2), "mean"), f"{name}!": (nn.Output(3), name)}
+    net = samediff.ComputationGraph(inputs, layers, outputs=["a", f"{name}!"])
     net.save(model := tmp_path / "net.samediff")
     result = run("convert", model, tmp_path / "é $x;.zip", "--verify-jvm")
     assert "outputs in DL4J, on" in result.out
     assert float(re.search("parameters after them: (.*)", result.out)[1]) < 1e-4
     assert "Warning" not in result.err
     assert samediff.load(tmp_path / "é $x;.zip").iteration == 0
+    assert (
+        "input1 = Nd4j.zeros(DataType.FLOAT, 1, 4);" in run("inspect", tmp_path / "é $x;.zip").out
+    )
 
 
 @pytest.mark.exhaustive

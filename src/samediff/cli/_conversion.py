@@ -96,9 +96,11 @@ class Conversion:
         check = self._check(names)
         check.run(copy, same_names=not lifted)
         if jvm is not None:
-            check.run(Dl4j(jvm, staged, copy), " in DL4J", same_names=written != content.ZIP)
+            check.run(
+                dl4j := Dl4j(jvm, staged, copy), " in DL4J", same_names=written != content.ZIP
+            )
             if isinstance(copy.model, ComputationGraph):
-                rehearse(jvm, staged, copy.model, check.feeds)
+                rehearse(dl4j, copy.model, check.feeds)
 
     def _check(self, names: Sequence[str]) -> Check:
         """Run the source. An ONNX file has a judge of its own, which our import must agree with."""

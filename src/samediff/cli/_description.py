@@ -93,6 +93,7 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
         architecture.outputs,
         chain=architecture.chain,
         shapes=example_shapes(architecture),
+        ids=java_lines.inputs_of_ids(architecture),
         dtype=architecture.dtype,
         normalizer=saved.normalizer,
     )

@@ -1,15 +1,13 @@
 """A few steps of training, here and in DL4J, from the same zip."""
 
 import warnings
-from pathlib import Path
 
 import numpy as np
 
 from samediff import ComputationGraph, DataSet
 from samediff.arrays import Array
 from samediff.cli._console import note, say
-from samediff.cli._jvm import Jvm
-from samediff.cli._runners import Ours
+from samediff.cli._runners import Dl4j, Ours
 from samediff.cli._samples import Feeds
 from samediff.errors import SameDiffError
 from samediff.nn.architecture import Node
@@ -23,8 +21,8 @@ _TOLERANCE = 1e-3
 _SEE = "See docs/differences.md and docs/compatibility.md."
 
 
-def rehearse(jvm: Jvm, path: Path, net: ComputationGraph, feeds: Feeds) -> None:
-    """Train `net` and the zip that it came from, and say how far apart they end.
+def rehearse(dl4j: Dl4j, net: ComputationGraph, feeds: Feeds) -> None:
+    """Train `net` and, in `dl4j`, the zip that it came from, and say how far apart they end.
 
     A difference is only remarked on: DL4J has draws and faults of its own, and the file still runs.
     """
@@ -44,7 +42,7 @@ def rehearse(jvm: Jvm, path: Path, net: ComputationGraph, feeds: Feeds) -> None:
         note(f"Training is not compared. On random labels, samediff says: {error}")
         return
     try:
-        found = jvm.train(path, type(net).__name__, feeds, labels, _STEPS)
+        found = dl4j.trained(feeds, labels, _STEPS)
     except SameDiffError as error:
         note(f"Warning: {error}\n{_SEE}")
         return
@@ -66,7 +64,7 @@ def _labels(node: Node, output: Array, rng: np.random.Generator) -> Array:
     *places, n_out = np.moveaxis(output, axis, -1).shape
     width = channels(labels_type(node)) or n_out
     if not getattr(node.layer, "classifies", False):
-        labels = rng.uniform(0.1, 1, (*places, width))
+        labels: Array = rng.uniform(0.1, 1, (*places, width))
     else:
         classes = rng.integers(max(n_out, 2), size=(*places, 1))
         labels = classes if width == 1 else classes == np.arange(width)

@@ -12,6 +12,7 @@ from samediff.arrays import Array
 from samediff.cli._jvm import Jvm
 from samediff.cli._samples import Feeds, placeholders
 from samediff.errors import UnsupportedError
+from samediff.formats.dl4j.java_lines import inputs_of_ids
 
 Results = dict[str, Array]
 
@@ -85,10 +86,21 @@ class Dl4j(Runner):
         self._jvm, self._path, self._ours = jvm, path, ours
 
     def outputs(self, feeds: Feeds, names: Sequence[str]) -> Results:
-        classes = (MultiLayerNetwork, ComputationGraph, SameDiff)
-        kind = next(cls for cls in classes if isinstance(self._ours.model, cls))
-        return self._jvm.run(self._path, kind.__name__, self._ours.taken(feeds), names)
+        return self._jvm.run(self._path, self._kind(), self._taken(feeds), names)
+
+    def trained(self, feeds: Feeds, labels: list[Array], steps: int) -> Results:
+        """A network's `scores` before and after some steps, and then its `params`."""
+        return self._jvm.train(self._path, self._kind(), self._taken(feeds), labels, steps)
 
     def layers(self, feeds: Feeds) -> Results:
         is_graph = isinstance(self._ours.model, SameDiff)
         return self.outputs(feeds, [*self._ours.layers(feeds)] if is_graph else [])
+
+    def _kind(self) -> str:
+        classes = (MultiLayerNetwork, ComputationGraph, SameDiff)
+        return next(cls for cls in classes if isinstance(self._ours.model, cls)).__name__
+
+    def _taken(self, feeds: Feeds) -> Feeds:
+        model, feeds = self._ours.model, self._ours.taken(feeds)
+        ids = () if isinstance(model, SameDiff) else inputs_of_ids(model._architecture)
+        return {name: x.reshape(len(x), -1) if name in ids else x for name, x in feeds.items()}

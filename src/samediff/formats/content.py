@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -33,6 +34,7 @@ _OPTIONS = {
     **dict.fromkeys(("masks", "normalizer", "outputs"), (ONNX,)),
 }
 _HEAD_BYTES = 4096
+_SAVED_MODEL = "saved_model.pb"
 
 
 class Content(NamedTuple):
@@ -62,6 +64,11 @@ def opened(path: PathLike) -> Iterator[Content]:
     with suppress(OSError):  # Opening the path will say what is wrong with it.
         if (inside := as_path(path).expanduser() / dl4j.CONFIGURATION).is_file():
             path = inside
+        elif inside.with_name(_SAVED_MODEL).is_file() or inside.parent.name == _SAVED_MODEL:
+            raise UnsupportedError(
+                f"{path} is TensorFlow's SavedModel, which samediff does not read. Save a Keras "
+                "model as a .keras or .h5 file; freeze any other, or convert it with tf2onnx."
+            )
     with open_to_read(path) as file:
         head, size = file.read(_HEAD_BYTES), os.fstat(file.fileno()).st_size
     if head.startswith(java_objects.MAGIC):
@@ -84,6 +91,11 @@ def opened(path: PathLike) -> Iterator[Content]:
     if keras.is_keras(path, head, None):
         yield Content(KERAS, partial(keras.read, path))
         return
+    if re.match(rb"\x80[\x02-\x05]", head):
+        raise UnsupportedError(
+            f"{path} is a Python pickle, and reading it means running the code that it names. "
+            "If PyTorch wrote it, write the model with torch.onnx.export, and open that file."
+        )
     with open_archive(path) as archive:
         yield _zip_content(archive, head)
 

@@ -1,7 +1,7 @@
 """The Java that opens a file in DL4J, and runs it if it is a model."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from samediff import nn
@@ -13,6 +13,7 @@ from samediff.formats.dl4j.binary import JAVA_TYPES
 from samediff.formats.dl4j.normalizer import java_class
 from samediff.formats.graph_results import byproducts
 from samediff.graph import SameDiff
+from samediff.nn.architecture import Architecture
 from samediff.nn.inputs import axes
 
 _ANY_SIZE = 32  # For a height, width or length that the model leaves open.
@@ -25,6 +26,7 @@ def for_network(
     *,
     chain: bool,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    ids: Container[str] = (),
     dtype: str = "float32",
     normalizer: Normalizer | None = None,
 ) -> list[str]:
@@ -34,9 +36,10 @@ def for_network(
     arrays = ["input"] if len(inputs) == 1 else [f"input{i}" for i in range(len(inputs))]
     for array, (name, kind) in zip(arrays, inputs.items(), strict=True):
         sizes = ("unstated" if size is None else size for size in kind.shape)
-        layout = (f"{axis}={size}" for axis, size in zip(axes(kind), sizes, strict=True))
-        lines.append(f"// {_quoted(name)}: (batch, {', '.join(layout)})")
-        shape = shapes[name] if shapes else kind.shape
+        layout = [f"{axis}={size}" for axis, size in zip(axes(kind), sizes, strict=True)]
+        kept = slice(-1 if name in ids else None)
+        lines.append(f"// {_quoted(name)}: (batch, {', '.join(layout[kept])})")
+        shape = (shapes[name] if shapes else kind.shape)[kept]
         lines.append(f"INDArray {array} = {_zeros(dtype, (1, *shape), _ANY_SIZE)};")
 
     before, after = _normalizing(archive, normalizer, arrays, chain)
@@ -64,10 +67,20 @@ def for_graph(path: object, sd: SameDiff) -> list[str]:
 
 def final_names(sd: SameDiff) -> list[str]:
     """The results of a graph that nothing else in it reads."""
-    variables = sd.variables()
-    read = {source.name for variable in variables for source in variable.inputs}
-    read |= {x.name for x in byproducts(v._value for v in variables)}
-    return [v.name for v in variables if v.inputs and v.name not in read]
+    values = [x for x in sd._graph.values.values() if x.scope is None]
+    others = {source for x in values if x.node for source in x.node.reads} | byproducts(values)
+    return [x.name for x in values if x.node and x.node.reads and x not in others]
+
+
+def inputs_of_ids(architecture: Architecture) -> set[str]:
+    """The inputs that are `(batch, steps, 1)` here, and for DL4J must be `(batch, steps)`."""
+    nodes = architecture.nodes.values()
+    read = {node.sources[0] for node in nodes if isinstance(node.layer, nn.EmbeddingSequence)}
+    return {
+        name
+        for name, kind in architecture.inputs.items()
+        if name in read and isinstance(kind, nn.SequenceInput) and kind.channels_last
+    }
 
 
 def for_value(path: object, value: Any) -> list[str]:
