@@ -1,6 +1,8 @@
 """`samediff convert` between the formats, and the checks that it makes."""
 
 import json
+import pickle
+import re
 import shutil
 import zipfile
 
@@ -10,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import samediff
-from samediff import MultiLayerNetwork, SameDiff, formats, nn
+from samediff import MultiLayerNetwork, SameDiff, formats, nn, train
 from samediff.cli._runners import Dl4j, OnnxRuntime
 from samediff.data import Standardizer
 from samediff.errors import ConfigError, UnsupportedError
@@ -60,6 +62,33 @@ def test_what_layers_cannot_express_goes_to_a_flat_graph_and_overwrites_nothing(
     assert (tmp_path / "m.fb").read_text() == "mine"
 
 
+def test_results_that_only_come_along_are_no_outputs(run, tmp_path):
+    pytest.importorskip("onnxruntime")
+    text = """<ir_version: 8, opset_import: ["": 17]>
+    net (float[3, batch, 1] x) => (float[1, batch, 1] y)
+    <float[1, 3, 1] w = {1, 2, 3}, float[1, 3, 1] r = {3, 2, 1}> {
+        steps, last = GRU<hidden_size = 1>(x, w, r)
+        y = Neg(last)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), model := tmp_path / "gru.onnx")
+    assert "against the source in ONNX Runtime" in run("convert", model, tmp_path / "m.fb").out
+
+    (model := tmp_path / "norm.pbtxt").write_text("""
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+      attr { key: "shape" value { shape { dim { size: -1 } dim { size: 2 } dim { size: 2 }
+        dim { size: 1 } } } } }
+    node { name: "c" op: "Const" attr { key: "value" value { tensor {
+      dtype: DT_FLOAT tensor_shape { dim { size: 1 } } float_val: 3 } } } }
+    node { name: "norm" op: "FusedBatchNormV3" input: ["x", "c", "c", "c", "c"]
+      attr { key: "is_training" value { b: false } } }
+    node { name: "y" op: "Relu" input: "norm" }
+    """)
+    run("convert", model, tmp_path / "m.onnx")
+    assert [y.name for y in onnx.load(tmp_path / "m.onnx").graph.output] == ["y"]
+    run("convert", model, tmp_path / "m.zip")
+    assert samediff.load(tmp_path / "m.zip").outputs == ("y",)
+
+
 def test_a_network_that_a_zip_cannot_hold_is_refused(run, tmp_path):
     net = MultiLayerNetwork(nn.VectorInput(2), [nn.Lambda(lambda x: x * 2), nn.Output(2)])
     net.save(model := tmp_path / "net.samediff")
@@ -69,11 +98,11 @@ def test_a_network_that_a_zip_cannot_hold_is_refused(run, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["zip", "fb", "onnx"])
 def test_a_mismatch_names_its_layer_and_saves_nothing(run, dense, tmp_path, monkeypatch, suffix):
-    def lossy(saved, path, write=formats.write, **options):
+    def lossy(saved, path, write=formats.write_alone, **options):
         saved.values["1_b"] = saved.values["1_b"] + np.arange(4, dtype="float32")
         write(saved, path, **options)
 
-    monkeypatch.setattr(formats, "write", lossy)
+    monkeypatch.setattr(formats, "write_alone", lossy)
     (out := tmp_path / f"old.{suffix}").write_text("mine")
     assert "first layer that differs is '1'" in run("convert", dense, out, status=1).err
     assert (out.read_text(), {*tmp_path.iterdir()}) == ("mine", {dense, out})
@@ -110,9 +139,13 @@ def test_keras_and_tensorflow(run, fixtures, tmp_path):
         (described := tmp_path / "model.json").write_text(file.attrs["model_config"])
     run("convert", described, tmp_path / "net.zip", "--weights", whole)
     assert_allclose(samediff.load(tmp_path / "net.zip").params(), samediff.load(whole).params())
+    with zipfile.ZipFile(tmp_path / "net.zip") as file:
+        assert "updaterState.bin" not in file.namelist()
     assert "Keras model" in run("inspect", described, "--weights", whole).out
     graph = fixtures / "tensorflow/mnist_00/model.pb"
     assert "Largest difference" in run("convert", graph, tmp_path / "graph.onnx").out
+    loop = fixtures / "tensorflow/simplewhile_0/model.pb"
+    assert "Largest difference" in run("convert", loop, tmp_path / "loop.fb").out
 
 
 @pytest.mark.thorough
@@ -140,6 +173,16 @@ def test_pytorchs_own_files_point_to_onnx(tmp_path):
         file.writestr("model/data.pkl", b"")
     with pytest.raises(UnsupportedError, match=r"torch\.onnx\.export"):
         samediff.load(tmp_path / "model.pt")
+    (tmp_path / "old.pt").write_bytes(pickle.dumps({}, protocol=2))
+    with pytest.raises(UnsupportedError, match=r"pickle.*torch\.onnx\.export"):
+        samediff.load(tmp_path / "old.pt")
+
+
+def test_a_saved_model_is_not_taken_for_a_damaged_onnx_file(tmp_path):
+    (file := tmp_path / "saved_model.pb").write_bytes(b"\x08\x01\x12\x02\x0a\x00")
+    for path in (tmp_path, file):
+        with pytest.raises(UnsupportedError, match="SavedModel"):
+            samediff.load(path)
 
 
 def test_the_jvms_check_says_what_it_lacks(run, dense, tmp_path, monkeypatch):
@@ -161,14 +204,38 @@ def classpath(dl4j):
 
 
 @pytest.mark.thorough
-def test_dl4j_runs_a_zip_with_odd_names(run, dl4j, tmp_path):
+def test_dl4j_runs_a_zip_with_odd_names_and_ids_as_from_keras(run, dl4j, tmp_path):
     name = 'é "$HOME"; `x`'
-    layers = {"a": (nn.Output(2), name), f"{name}!": (nn.Output(3), name)}
-    net = samediff.ComputationGraph({name: nn.VectorInput(2)}, layers, outputs=[*layers])
+    inputs = {name: nn.VectorInput(2), "ids": nn.SequenceInput(1, 4, channels_last=True)}
+    layers = {"words": (nn.EmbeddingSequence(5, 3), "ids"), "mean": (nn.GlobalPool("avg"), "words")}
+    layers |= {"a": (nn.Output(2), "mean"), f"{name}!": (nn.Output(3), name)}
+    net = samediff.ComputationGraph(inputs, layers, outputs=["a", f"{name}!"])
     net.save(model := tmp_path / "net.samediff")
+    result = run("convert", model, tmp_path / "é $x;.zip", "--verify-jvm")
+    assert "outputs in DL4J, on" in result.out
+    assert float(re.search("parameters after them: (.*)", result.out)[1]) < 1e-4
+    assert "Warning" not in result.err
+    assert samediff.load(tmp_path / "é $x;.zip").iteration == 0
     assert (
-        "outputs in DL4J, on" in run("convert", model, tmp_path / "é $x;.zip", "--verify-jvm").out
+        "input1 = Nd4j.zeros(DataType.FLOAT, 1, 4);" in run("inspect", tmp_path / "é $x;.zip").out
     )
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("layers", "warning"),
+    [
+        ([nn.Conv2D(2, 2), nn.Output(3, loss="sparse_mcxent")], None),
+        ([nn.Dropout(rate=0.5), nn.Conv2D(2, 2), nn.Output(3)], "trains this network differently"),
+        ([nn.Cropping2D(1), nn.Conv2D(2, 2), nn.Output(3)], "but could not train it"),
+    ],
+)
+def test_training_in_dl4j_is_compared_but_stops_nothing(run, classpath, tmp_path, layers, warning):
+    net = MultiLayerNetwork(nn.ImageInput(5, 5, 1), layers, updater=train.Sgd(0.5), seed=0)
+    net.save(model := tmp_path / "net.samediff")
+    result = run("convert", model, tmp_path / "net.zip", "--verify-jvm", "--classpath", classpath)
+    assert warning in result.err if warning else not result.err
+    assert_allclose(samediff.load(tmp_path / "net.zip").params(), net.params())
 
 
 @pytest.mark.exhaustive

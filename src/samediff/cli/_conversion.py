@@ -13,6 +13,7 @@ from samediff.cli._comparison import Check
 from samediff.cli._console import note, say
 from samediff.cli._jvm import Jvm
 from samediff.cli._model import keep_preprocessing
+from samediff.cli._rehearsal import rehearse
 from samediff.cli._runners import Dl4j, OnnxRuntime, Ours, Results, Runner
 from samediff.errors import DataError, FileError, NumericalError, SameDiffError, UnsupportedError
 from samediff.files import replacing
@@ -56,12 +57,15 @@ class Conversion:
                 f"{self._path} stands in for Java classes of yours, so a zip of it could not be "
                 "opened and checked here. Save the zip with `net.save` in Python, or write a .fb."
             )
+        # An import's updater state is blank, and would make the file three times as large.
+        is_blank = self._format in content.IMPORTED and formats.check_suffix(out) != content.ONNX
+        updater = False if is_blank else None
         try:
             if isinstance(model, SameDiff) and is_zip:
                 outputs = _inference_outputs(model) if model.losses else None
-                formats.write(lifting.to_network(model, outputs=outputs), staged)
+                formats.write(lifting.to_network(model, outputs=outputs), staged, updater=False)
             else:
-                formats.write_alone(model.__getstate__(), staged)
+                formats.write_alone(model.__getstate__(), staged, updater=updater)
         except UnsupportedError as error:
             if not is_zip or not (is_graph or self._format == content.KERAS):
                 raise
@@ -92,7 +96,11 @@ class Conversion:
         check = self._check(names)
         check.run(copy, same_names=not lifted)
         if jvm is not None:
-            check.run(Dl4j(jvm, staged, copy), " in DL4J", same_names=written != content.ZIP)
+            check.run(
+                dl4j := Dl4j(jvm, staged, copy), " in DL4J", same_names=written != content.ZIP
+            )
+            if isinstance(copy.model, ComputationGraph):
+                rehearse(dl4j, copy.model, check.feeds)
 
     def _check(self, names: Sequence[str]) -> Check:
         """Run the source. An ONNX file has a judge of its own, which our import must agree with."""
