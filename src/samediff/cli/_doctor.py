@@ -14,6 +14,7 @@ _EXTRAS = {
     "keras": "h5py",
     "onnx": "onnx",
     "plots": "matplotlib",
+    "serve": "fastapi-offline",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
     "yaml": "pyyaml",
