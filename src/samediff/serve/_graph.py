@@ -71,7 +71,7 @@ class Graph(Model):
         yield
         if feeds and all(x.shape is None or x.shape[:1] == (None,) for x in self.inputs):
             self.by_example = self.batches = self._keeps_examples_apart(feeds)
-        if self.batches and all(x.shape and None not in x.shape[1:] for x in self.inputs):
+        if self.batches and not self._has_free_sizes():
             yield from self._compile(max_batch, 1)
 
 

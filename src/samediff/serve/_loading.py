@@ -8,6 +8,7 @@ from typing import Any
 from samediff import formats
 from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.formats import content, lifting, preprocessing
+from samediff.formats.onnx_export.graphs import source
 from samediff.graph import SameDiff
 from samediff.nn.network import ComputationGraph, restore
 from samediff.serve._graph import Graph
@@ -41,7 +42,9 @@ class ModelFile:
         path, beside = self.path, preprocessing.beside(self.path)
         model, found = formats.load(path, weights=self.weights), formats.detect(path)
         if isinstance(model, SameDiff) and beside.is_file():
-            model = restore(preprocessing.with_beside(lifting.to_network(model), path))
+            ends = [*source(model, None).outputs] if model.losses else None
+            layers = lifting.to_network(model, outputs=ends)
+            model = restore(preprocessing.with_beside(layers, path))
         if isinstance(model, ComputationGraph) and beside.is_file() and not model.preprocessing:
             raise FormatError(
                 f"{beside} was not written for {path} as it is now. "

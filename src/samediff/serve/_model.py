@@ -1,5 +1,6 @@
 """What the server needs of a model, be it a network or a graph."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ Feeds = Mapping[str, Array]
 
 _TRIAL_EXAMPLES = 8
 _TRIAL_SIZES = (32, 28, 224, 1)
+_TRIAL_VALUES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,10 @@ class Model(ABC):
 
     def _try_out(self) -> Feeds | None:
         """Made-up inputs that the model takes, if any are found."""
-        has_free_sizes = any(None in (x.shape or ())[1:] for x in self.inputs)
-        for size in _TRIAL_SIZES if has_free_sizes else _TRIAL_SIZES[:1]:
+        for size in _TRIAL_SIZES if self._has_free_sizes() else (1,):
+            shapes = (_filled(x, _TRIAL_EXAMPLES, size) for x in self._usual_inputs())
+            if size > 1 and max(map(math.prod, shapes)) > _TRIAL_VALUES:
+                continue
             try:
                 self.run(self.prepare(feeds := self._made_up(_TRIAL_EXAMPLES, size)).arrays)
             except SameDiffError:
@@ -91,9 +95,8 @@ class Model(ABC):
     def _made_up(self, examples: int, size: int) -> Feeds:
         """Rows of different scales, in which it shows if statistics are taken over the batch."""
         rng, feeds = np.random.default_rng(0), {}
-        for x in self.inputs:
-            sizes = enumerate((None, None) if x.shape is None else x.shape)
-            shape = [(size if axis else examples) if n is None else n for axis, n in sizes]
+        for x in self._usual_inputs():
+            shape = _filled(x, examples, size)
             values = np.asarray(rng.random(shape))
             if self._takes_ids(x):
                 values = values < 0.7
@@ -101,6 +104,13 @@ class Model(ABC):
                 values = (values.T * np.linspace(0.25, 1, shape[0])).T
             feeds[x.name] = np.asarray(values).astype(x.dtype)
         return feeds
+
+    def _usual_inputs(self) -> list[Tensor]:
+        """The inputs, with the sizes that preprocessing settles."""
+        return self.inputs
+
+    def _has_free_sizes(self) -> bool:
+        return any(x.shape is None or None in x.shape[1:] for x in self._usual_inputs())
 
     def _takes_ids(self, x: Tensor) -> bool:
         return x.dtype.kind in "iub"
@@ -132,6 +142,11 @@ def padded(run: Callable[[Sequence[Array]], list[Array]], arrays: Sequence[Array
         return run(arrays)
     rows = np.minimum(np.arange(size), count - 1)
     return [y[:count] for y in run([x[rows] for x in arrays])]
+
+
+def _filled(x: Tensor, examples: int, size: int) -> list[int]:
+    sizes = enumerate((None, None) if x.shape is None else x.shape)
+    return [(size if axis else examples) if n is None else n for axis, n in sizes]
 
 
 def _agree(a: Array, b: Array) -> bool:

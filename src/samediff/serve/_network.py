@@ -42,10 +42,9 @@ class Network(Model):
         self._ids = ancestors(
             self._architecture.sources, [x.name for x, _ in net._checker._lookups]
         )
-        self._is_custom = not all(isinstance(x, Builtin) for x in net.layers.values())
-        self.batches = not any(
-            isinstance(x, Builtin) and x._mixes_examples() for x in net.layers.values()
-        )
+        layers = net.layers.values()
+        self._is_rowwise = all(isinstance(x, Builtin) and not x._mixes_examples() for x in layers)
+        self.batches = self._is_rowwise
         self.inputs = [Tensor(k, self._dtype, (None, *x.shape)) for k, x in net.inputs.items()]
         self.outputs = [*map(self._output, self._nodes)]
         first, *others = net.inputs.values()
@@ -109,8 +108,9 @@ class Network(Model):
         return x
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
-        # A network fills a batch up by itself, unless it has custom layers.
-        return padded(self._run, arrays) if self._is_custom and self.batches else self._run(arrays)
+        # A network fills a batch up by itself, if its layers say that this is safe.
+        needs_filling = self.batches and not self._is_rowwise
+        return padded(self._run, arrays) if needs_filling else self._run(arrays)
 
     def _run(self, arrays: Sequence[Array]) -> list[Array]:
         count, masks = len(self.inputs), None
@@ -139,20 +139,21 @@ class Network(Model):
         for name, values in self._net.param_table.items():
             if not np.isfinite(values).all():
                 raise NumericalError(f"The parameter {name!r} holds NaN or infinity.")
-        if self._is_custom and self.batches:
-            self.batches = False
-            feeds = self._try_out()
-            self.batches = feeds is not None and self._keeps_examples_apart(feeds)
+        if self._is_rowwise:
+            self.has_run = True
+        elif (feeds := self._try_out()) is not None:
+            self.batches = self._keeps_examples_apart(feeds)
+        yield
         if self._lengthen.applies:
-            sizes: Sequence[int] = _STEPS_COMPILED
-        else:
-            sizes = () if any(None in x.shape for x in self._net.inputs.values()) else (1,)
-        try:
-            for size in sizes:
-                yield from self._compile(max_batch, size)
-        except SameDiffError:  # It takes only certain sizes or values.
-            return
-        self.has_run = True
+            for steps in _STEPS_COMPILED:
+                yield from self._compile(max_batch, steps)
+        elif self.batches and not self._has_free_sizes():
+            yield from self._compile(max_batch, 1)
+
+    def _usual_inputs(self) -> list[Tensor]:
+        if (preprocessing := self._net.preprocessing) is None:
+            return self.inputs
+        return [Tensor(self.inputs[0].name, self._dtype, (None, *preprocessing.shape))]
 
     def _takes_ids(self, x: Tensor) -> bool:
         return x.name in self._ids

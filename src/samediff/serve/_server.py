@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from samediff import web
@@ -34,7 +34,7 @@ class ModelServer:
     """A model behind HTTP. The port is held from now on; `start`, `run` or `with` serves.
 
     Args:
-        model: The path of a file that `samediff.load` opens; or a network or graph, which is copied.
+        model: A file that `samediff.load` opens; or a network or graph, which is copied.
         name: Its name in the inference protocol. By default the file's stem, or "model".
         port: 0 picks a free one, which `url` then tells.
         token: What clients must send as `Authorization: Bearer`. By default `SAMEDIFF_TOKEN`.
@@ -94,7 +94,7 @@ class ModelServer:
             allowed_hosts=_NAMES.check(allowed_hosts, "`allowed_hosts`"),
         )
         self._watcher = threading.Thread(target=self._watch, name="samediff-watch", daemon=True)
-        self._loading = threading.Lock()
+        self._loading, self._stopped = threading.Lock(), threading.Event()
         self._stamp: object = None
         # A plain flag, since a signal's handler may take no lock.
         self._has_started = self._is_stopping = False
@@ -160,6 +160,7 @@ class ModelServer:
     def stop(self) -> None:
         """Take no more requests, answer those under way, and free the port."""
         self._is_stopping = True
+        self._stopped.set()
         self._web.stop()
         self._service.close()
         if self._watcher.is_alive():
@@ -187,7 +188,7 @@ class ModelServer:
         """A file is loaded when it has stayed the same for one round, and so is likely whole."""
         assert self._file is not None
         seen = self._stamp
-        while _pause(_WATCH_SECONDS, lambda: self._is_stopping):
+        while not self._stopped.wait(_WATCH_SECONDS):
             before, seen = seen, self._file.stamp()
             if seen != before or seen == self._stamp:
                 continue
@@ -198,12 +199,3 @@ class ModelServer:
                 _log.warning("The old model goes on serving. %s", error, exc_info=trace)
             else:
                 _log.info("Loaded %s again.", self._file.path)
-
-
-def _pause(seconds: float, is_over: Callable[[], bool]) -> bool:
-    """Wait, and tell whether to go on."""
-    for _ in range(5):
-        if is_over():
-            return False
-        time.sleep(seconds / 5)
-    return not is_over()

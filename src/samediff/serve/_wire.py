@@ -45,7 +45,9 @@ def read(entry: dict[str, Any], binary: bytes | None, field: str) -> Array:
         values = converted(numbers(given, f"{field}.data"), dtype, f"{field}.data", finite=False)
     elif len(binary) == count * dtype.itemsize:
         values = (
-            np.frombuffer(binary, np.uint8) != 0 if dtype == bool else np.frombuffer(binary, dtype)
+            np.frombuffer(binary, np.uint8) != 0
+            if dtype.kind == "b"
+            else np.frombuffer(binary, dtype)
         )
     else:
         raise ShapeError(
