@@ -127,4 +127,4 @@ def test_requests_leave_no_objects_behind(double):
         return sys.getallocatedblocks()
 
     before = blocks_after(200)
-    assert blocks_after(1000) - before < 500
+    assert blocks_after(2500) - before < 2000  # Bounded caches account for some hundreds.

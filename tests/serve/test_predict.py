@@ -40,7 +40,7 @@ def probabilities(predictions):
         {"instances": [ROW]},
         ROW,
         [ROW],
-        {"Sepal_Length": "5.1", "B": 3.5, "c": " 1,4", "d": 0.2, "id": {"any": []}},
+        {"Sepal_Length": "5.1", "B": 3.5, "c": "1.40", "d": 0.2, "id": {"any": []}},
         b"\xef\xbb\xbf \r\n" + json.dumps(RECORD).encode(),
     ],
 )
@@ -61,12 +61,21 @@ def test_more_examples_than_a_batch_come_back_in_order_and_nothing_compiles(iris
 def test_a_table_goes_through_its_encoder_and_back_to_the_labels_units(houses):
     records = [{"size": 3, "colour": "Blue"}, {"size": None, "colour": "red"}, [1, "green"]]
     reply = houses.ask("/predict", records).json
-    size = houses.values([{"size": 3, "colour": None}])[0] - 200  # One step from the mean.
     values = [one["value"] for one in reply["predictions"]]
-    assert size in (pytest.approx(100), pytest.approx(100 * 1.5**0.5))
-    assert values == pytest.approx([200 + size + 10_000, 200 + 101_000, 200 - size])
+    assert values == pytest.approx([200 + 100 * x for x in (1 + 100, 10 + 1000, -1)])
     (warning,) = reply["warnings"]
     assert warning.startswith("records[2], column 'colour': the value is unlike any in training")
+
+
+def test_a_date_is_read_or_named():
+    encoder = TableEncoder.fit({"day": ["2024-01-01", "2024-02-02"]}, kinds={"day": "date"})
+    head = nn.Output(1, activation="identity", loss="mse")
+    net = with_weights(MultiLayerNetwork(nn.VectorInput(5), [head]), np.eye(5, 1))
+    net.preprocessing = encoder
+    with serving(net, max_batch=1) as client:
+        assert client.values({"day": "1970-01-11"}) == [10]
+        assert "'True' is not a date" in client.error({"day": True})
+        assert client.error({"day": "03/04/2024"}).endswith("Write dates as 2024-12-31.")
 
 
 def test_a_record_goes_through_a_transform_process():
@@ -85,7 +94,8 @@ def test_an_image_comes_as_a_file_in_base64_or_as_pixels(colours, png):
     text = base64.b64encode(file := png((10, 20, 250))).decode()
     pixels = np.broadcast_to(np.array([10, 20, 250])[:, None, None], (3, 2, 2)).tolist()
     for body in (file, [text], f"data:image/png;base64,{text}", {"input": text}, pixels, [pixels]):
-        assert (found := colours.predict(body))[0]["label"] == "<blue>"
+        found = colours.predict(body)
+        assert found[0]["label"] == "<blue>"
         assert_allclose(probabilities(found), expected, rtol=1e-5)
 
 

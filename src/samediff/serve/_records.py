@@ -15,6 +15,8 @@ from samediff.serve._limits import check_count
 from samediff.serve._tensors import shown
 
 _LARGEST = float(np.finfo(np.float32).max)
+_MOMENTS = ("date", "datetime", "time")
+_ADVICE_FOR_FILES = re.compile(r",? (or )?(remove the row|pass `(day_first|decimal)`).*")
 
 
 class Records:
@@ -46,6 +48,9 @@ class Records:
             features = np.array(cells, np.float64).T
             if (np.abs(features) <= _LARGEST).all():
                 return features, []
+        for name in (name for name, kind in self.kinds.items() if kind in _MOMENTS):
+            # Polars would take true as a microsecond after 1970.
+            columns = {**columns, name: [str(x) if type(x) is bool else x for x in columns[name]]}
         surprises: dict[str, tuple[str, int]] = {}
         found = {name: name for name in self.kinds}
         try:
@@ -100,4 +105,5 @@ class Records:
 
 def _in_our_words(message: str) -> str:
     """A table counts its rows from 1, and JSON its records from 0."""
+    message = _ADVICE_FOR_FILES.sub(".", message)
     return re.sub(r"^The table, row (\d+)", lambda row: f"records[{int(row[1]) - 1}]", message)

@@ -24,6 +24,8 @@ def _results(sd: SameDiff) -> list[Value]:
     graph, parts = sd._graph, sd._wiring.parts
     computed = [x for x in graph.values.values() if x.node and x.scope is None]
     training = {*graph.losses, *parts.get("labels", ()), *parts.get("labels_mask", ())}
+    scopes = tuple(f"{loss.name}/" for loss in graph.losses)
+    training.update(value for value in computed if value.name.startswith(scopes))
     for node in order(computed):
         if node.op == "gradient" or not training.isdisjoint(node.reads):
             training.update(node.outputs)
