@@ -9,6 +9,7 @@ from samediff.errors import DataError, NumericalError, ShapeError, UnsupportedEr
 from samediff.formats.onnx_export.graphs import source
 from samediff.graph import SameDiff
 from samediff.graph.model import Value, compatible
+from samediff.ops.table import is_float
 from samediff.serve._limits import check_count
 from samediff.serve._model import Feeds, Job, Model, Output, padded
 from samediff.serve._tensors import Tensor, converted, shape_text
@@ -78,9 +79,9 @@ class Graph(Model):
 def _classes(output: Value) -> range | None:
     """The indices of the classes, if `output` is a softmax for each row."""
     value = output
-    while value.node and value.node.op == "base.identity":
+    while value.node and value.node.op in ("base.cast", "base.identity"):
         value = value.node.inputs[0]
     if not (value.node and value.node.op == "nn.softmax" and len(output.shape or ()) == 2):
         return None
-    count = (output.shape or ())[1] or 0
-    return range(count) if count > 1 and value.node.attributes.get("axis", -1) in (1, -1) else None
+    count, axis = (output.shape or ())[1] or 0, value.node.attributes.get("axis", -1)
+    return range(count) if count > 1 and axis in (1, -1) and is_float(output.dtype) else None

@@ -9,7 +9,7 @@ MAX_BATCH, MAX_QUEUE, MAX_BODY = 32, 256, 16 << 20
 """The defaults of the limits that can be set."""
 
 MAX_EXAMPLES = 10_000
-MAX_FEATURES = 1 << 25
+MAX_FEATURES = 1 << 24
 """What a request's records or images may become. A small body can stand for very many."""
 BODY_SECONDS = 60.0
 
