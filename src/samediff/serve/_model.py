@@ -97,7 +97,7 @@ class Model(ABC):
         rng, feeds = np.random.default_rng(0), {}
         for x in self._usual_inputs():
             shape = _filled(x, examples, size)
-            values = np.asarray(rng.random(shape))
+            values: Array = np.asarray(rng.random(shape))
             if self._takes_ids(x):
                 values = values < 0.7
             elif shape:

@@ -71,8 +71,8 @@ class ModelServer:
         self._file: _loading.ModelFile | None = None
         self._given: Model | None = None
         if isinstance(model, str | os.PathLike):
-            path, more = as_path(model).expanduser(), weights and as_path(weights).expanduser()
-            self._file = _loading.ModelFile(path.absolute(), more or None, outputs)
+            more = None if weights is None else as_path(weights).expanduser().absolute()
+            self._file = _loading.ModelFile(as_path(model).expanduser().absolute(), more, outputs)
         elif weights is not None:
             raise ConfigError("`weights` goes with the path of a Keras model. Leave it out.")
         else:

@@ -77,7 +77,7 @@ def _texts(data: Any, field: str) -> Array:
 
 def _split(binary: bytes, count: int, field: str) -> Array:
     """Each element follows its length."""
-    cells, end = [], 0
+    cells, end = list[bytes](), 0
     while len(cells) < count and end + _LENGTH.size <= len(binary):
         start = end + _LENGTH.size
         end = start + _LENGTH.unpack_from(binary, end)[0]
