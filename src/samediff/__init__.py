@@ -15,7 +15,7 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, search, train
+    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, search, serve, train
     from samediff.data import DataSet
     from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
@@ -45,6 +45,7 @@ __all__ = [
     "ops",
     "save",
     "search",
+    "serve",
     "train",
 ]
 

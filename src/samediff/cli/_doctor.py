@@ -15,6 +15,7 @@ _EXTRAS = {
     "onnx": "onnx",
     "plots": "matplotlib",
     "search": "optuna",
+    "serve": "fastapi-offline",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
     "yaml": "pyyaml",
