@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from samediff.config import whole
+from samediff.train.trainer import Trainer
 
 
 class Iteration:
@@ -42,6 +44,15 @@ class Listener:
 
     def on_epoch_end(self, model: Any) -> None:
         """Called after each pass over the data, once `model.epoch` counts it."""
+
+    def _watching(
+        self, model: Any, trainer: Trainer, scores: list[float]
+    ) -> AbstractContextManager[None]:
+        """What surrounds a `fit`, however it ends. `scores` grows as the loop reads them."""
+        return nullcontext()
+
+    def _before_step(self, batch: Any, number: int, epoch: int) -> None:
+        """Called with the batch as the trainer's objective takes it."""
 
 
 class ScoreListener(Listener):

@@ -4,7 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -55,11 +55,13 @@ def fit(
             feed = remainder(feed, trainer.iteration, trainer.epoch, trainer.epoch_start)
         shown = on_terminal() if progress is None else FLAG.check(progress, "`progress`")
         bar = ProgressBar(feed.epochs, feed.steps_per_epoch) if shown and feed.epochs else None
-        try:
-            return _Run(model, trainer, feed, listeners, bar).train()
-        finally:
+        with ExitStack() as stack:
             if bar:
-                bar.close()
+                stack.callback(bar.close)
+            run = _Run(model, trainer, feed, listeners, bar)
+            for listener in listeners:
+                stack.enter_context(listener._watching(model, trainer, run.history.scores))
+            return run.train()
 
 
 class _Run:
@@ -116,6 +118,8 @@ class _Run:
 
     def step(self, batch: Any, epoch: int) -> None:
         self.feed.before_step(batch)
+        for listener in self.listeners:
+            listener._before_step(batch, self.first_iteration + self.started, epoch)
         self.trainer.step(batch, epoch)
         self.started += 1
         if self.started - len(self.history.scores) >= self.steps_between_reads:
