@@ -1,0 +1,50 @@
+"""The page as one document, from its parts in `page/` and the chart library."""
+
+import base64
+import hashlib
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from string import Template
+
+from samediff import web
+from samediff.ui._runs import Json
+
+_PARTS = Path(__file__).with_name("page")
+_SCRIPTS = ("dom", "charts", "graph", "overview", "layers", "compare", "search", "app")
+
+
+def chart_library() -> Path:
+    """plotly.js, as its makers ship it in their Python package, which is never imported."""
+    web.require("ui", "plotly")
+    spec = find_spec("plotly")
+    assert spec and spec.origin
+    return Path(spec.origin).with_name("package_data") / "plotly.min.js"
+
+
+def document(answers: Json | None = None) -> str:
+    """The page. With the server's `answers` by their addresses, it needs no server."""
+    script = "\n".join(['"use strict";', *(_read(_PARTS / f"{name}.js") for name in _SCRIPTS)])
+    if answers is None:
+        charts = '<script src="plotly.js"></script>'
+        sources = f"script-src 'self' {_digest(script)}; connect-src 'self'"
+    else:
+        library = _read(chart_library())
+        charts = f"<script>{library}</script>"
+        sources = f"script-src {_digest(library)} {_digest(script)}"
+    return Template(_read(_PARTS / "index.html")).substitute(
+        # Whatever a name holds, the browser runs no other script and asks no other server.
+        policy=f"default-src 'none'; {sources}; style-src 'unsafe-inline'; img-src data: blob:",
+        style=_read(_PARTS / "style.css"),
+        answers=json.dumps(answers, separators=(",", ":")).replace("<", r"\u003c"),
+        charts=charts,
+        script=script,
+    )
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
+
+
+def _digest(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
