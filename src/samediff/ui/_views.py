@@ -11,7 +11,7 @@ from samediff.ui._database import FIGURES
 from samediff.ui._findings import findings
 from samediff.ui._runs import Json, Run, stride
 
-_MOST_SCORES = 500
+_MOST_SCORES = 300
 _MOST_LINES = 10
 
 

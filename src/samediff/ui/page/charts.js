@@ -88,11 +88,11 @@ class Charts {
     const named = traces.filter((trace) => trace.label);
     const entry = (trace) => html("span", {}, swatch(trace.marker.color), trace.label);
     show(chart.legend, (traces.length > 1 || options.legend) && named.map(entry));
-    const axis = { gridcolor: themed("--grid"), zeroline: false, exponentformat: "e" };
+    const axis = { gridcolor: themed("--grid"), zeroline: false, exponentformat: "e", minexponent: 4 };
     const layout = {
       width: plot.clientWidth,
       height: plot.clientHeight,
-      margin: { l: 50, r: 10, t: 6, b: 24 },
+      margin: { l: 54, r: 10, t: 6, b: 24 },
       font: { family: getComputedStyle(plot).fontFamily, size: 11, color: themed("--dim") },
       paper_bgcolor: "transparent",
       plot_bgcolor: "transparent",
@@ -110,6 +110,8 @@ class Charts {
         ...axis,
         ...(log ? logarithmic(traces.flatMap((trace) => trace.y)) : { type: "linear" }),
         hoverformat: ".4~g",
+        nticks: 7,
+        ticklabelstandoff: 5,
         uirevision: String(log),
         ...options.y,
       },
@@ -128,7 +130,7 @@ class Charts {
   }
 }
 
-/** A logarithmic axis whose ticks are whole numbers, where plotly.js would write lone digits. */
+/** A logarithmic axis. Left to itself, plotly.js would label 0.002 as a lone 2. */
 function logarithmic(values) {
   const powers = values.filter((x) => x > 0).map(Math.log10);
   const span = powers.reduce((a, b) => Math.max(a, b), -Infinity) -

@@ -1,10 +1,12 @@
 // Runs side by side.
 
-/** What a run was set to: its facts, then each layer's kind and settings. */
-function settingsOf(run) {
+/** What a run was set to: its facts, its layers, and the settings of those that all `runs` have. */
+function settingsOf(run, _, runs) {
+  const isCommon = (name, kind) =>
+    runs.every(({ nodes }) => nodes.some((node) => node.name === name && node.kind === kind));
   const layers = run.nodes.flatMap(({ name, kind, shape, settings }) => [
     [`Layer ${name}`, `${kind} ${shape}`],
-    ...Object.entries(settings)
+    ...Object.entries(isCommon(name, kind) ? settings : {})
       .filter(([setting, value]) => !setting.startsWith("shape of") && value !== run.facts.Updater)
       .map(([setting, value]) => [`Layer ${name}: ${setting}`, value]),
   ]);

@@ -11,6 +11,37 @@ function rowsOf(nodes) {
   return rows.map((row, n) => (row === 0 && first[n] < Infinity ? first[n] - 1 : row));
 }
 
+/** Where a slot would like to be: under its sources, of which a variable counts least. */
+function pull({ above }) {
+  const inner = above.filter((slot) => slot.above.length);
+  const sources = inner.length ? inner : above.slice(0, 1);
+  return sources.length ? sources.reduce((sum, { x }) => sum + x, 0) / sources.length : null;
+}
+
+/** Place a row. Slots that would overlap move as a block, and passing edges give way least. */
+function arrange(slots, row) {
+  slots.sort((a, b) => (pull(a) ?? 1e9) - (pull(b) ?? 1e9));
+  const blocks = [];
+  for (const slot of slots) {
+    const weight = !slot.above.length ? 1e-9 : slot.node == null ? 1000 : 1;
+    const wish = pull(slot) ?? blocks.at(-1)?.left ?? 0;
+    let block = { slots: [slot], left: wish - slot.width / 2, width: slot.width + BOX.gap, weight };
+    while (blocks.length && blocks.at(-1).left + blocks.at(-1).width > block.left) {
+      const last = blocks.pop();
+      const total = last.weight + block.weight;
+      const left = (last.left * last.weight + (block.left - last.width) * block.weight) / total;
+      block = { slots: [...last.slots, ...block.slots], left, width: last.width + block.width, weight: total };
+    }
+    blocks.push(block);
+  }
+  for (let { slots, left } of blocks) {
+    for (const slot of slots) {
+      Object.assign(slot, { x: left + slot.width / 2, y: row * BOX.row });
+      left += slot.width + BOX.gap;
+    }
+  }
+}
+
 /** Rows of slots. An edge that passes a row has a narrow slot in it, so it crosses no box. */
 function slotsOf(nodes) {
   const rowOf = rowsOf(nodes);
@@ -26,15 +57,7 @@ function slotsOf(nodes) {
       chains[node][0].above.push(chain[length - 1]);
     }
   });
-  rows.forEach((slots, row) => {
-    const pull = ({ above }) => above.reduce((sum, { x }) => sum + x, 0) / above.length;
-    slots.sort((a, b) => (a.above.length ? pull(a) : 1e9) - (b.above.length ? pull(b) : 1e9));
-    let left = -slots.reduce((sum, slot) => sum + slot.width + BOX.gap, -BOX.gap) / 2;
-    for (const slot of slots) {
-      Object.assign(slot, { x: left + slot.width / 2, y: row * BOX.row });
-      left += slot.width + BOX.gap;
-    }
-  });
+  rows.forEach(arrange);
   return rows.flat();
 }
 
@@ -45,9 +68,10 @@ function drawGraph(nodes, addressOf) {
   const slots = slotsOf(nodes);
   const links = [];
   const edges = [];
-  let [reach, bottom] = [0, 0];
+  let [left, right, bottom] = [Infinity, -Infinity, 0];
   for (const { node, x, y, width, above } of slots) {
-    [reach, bottom] = [Math.max(reach, Math.abs(x) + width / 2), Math.max(bottom, y + BOX.height)];
+    [left, right] = [Math.min(left, x - width / 2), Math.max(right, x + width / 2)];
+    bottom = Math.max(bottom, y + BOX.height);
     for (const from of above) {
       const [top, middle] = [from.y + BOX.height, (from.y + BOX.height + y) / 2];
       edges.push(`M${from.x} ${top}C${from.x} ${middle} ${x} ${middle} ${x} ${y}`);
@@ -57,17 +81,19 @@ function drawGraph(nodes, addressOf) {
       continue;
     }
     const { label, kind, shape, family } = nodes[node];
-    const detail = label.startsWith(kind) ? shape : `${kind} ${shape}`;
+    const both = `${kind} ${shape}`;
+    const short = family === "input" || family === "variable" ? shape : kind;
+    const detail = label.startsWith(kind) ? shape : both.length > 24 ? short : both;
     links[node] = svg(
       "a",
       { href: addressOf(node), class: family, "aria-label": label },
-      svg("title", {}, `${label}\n${kind} ${shape}`),
+      svg("title", {}, `${label}\n${both}`),
       svg("rect", { x: x - width / 2, y, width, height: BOX.height, rx: 8 }),
       svg("text", { x, y: y + 18 }, clipped(label, 19)),
-      svg("text", { x, y: y + 33 }, clipped(detail.length > 24 ? kind : detail, 24)),
+      svg("text", { x, y: y + 33 }, clipped(detail, 24)),
     );
   }
-  const [width, height] = [2 * reach + 4, bottom + 4];
-  const frame = { width, height, viewBox: `${-width / 2} -2 ${width} ${height}` };
+  const [width, height] = [right - left + 4, bottom + 4];
+  const frame = { width, viewBox: `${left - 2} -2 ${width} ${height}`, style: `min-width: ${0.75 * width}px` };
   return { element: svg("svg", frame, svg("path", { d: edges.join("") }), links), links };
 }

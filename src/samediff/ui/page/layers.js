@@ -43,11 +43,11 @@ function addCurves(charts, { sampled, tracks }) {
 }
 
 function addHistograms(charts, { tracks }, at) {
-  for (const track of tracks.toSorted((a, b) => !a.array - !b.array || a.array.localeCompare(b.array, "en"))) {
+  for (const track of tracks) {
     charts.add([track.array, track.kind].join(" ").trim(), histogram(track, at), {
-      x: { exponentformat: "e", nticks: 4, tickangle: 0, showgrid: false },
+      x: { exponentformat: "e", nticks: 3, tickangle: 0, showgrid: false },
       y: { tickformat: ".0%", nticks: 4 },
-      layout: { hovermode: "closest", bargap: 0.1, margin: { l: 36, r: 8, t: 4, b: 20 }, uirevision: at },
+      layout: { hovermode: "closest", bargap: 0.1, margin: { l: 42, r: 8, t: 4, b: 20 }, uirevision: at },
     });
   }
 }
@@ -85,6 +85,9 @@ function layersView(id) {
     const place = /^\d+$/.test(wanted) && wanted < run.nodes.length ? Number(wanted) : usual;
     const node = run.nodes[place];
     figures = await ask(`runs/${id}/nodes/${place}`);
+    const arrays = Object.keys(node.arrays).sort((a, b) => node.arrays[b] - node.arrays[a]);
+    const rank = (track) => (track.kind === "activations" ? arrays.length : arrays.indexOf(track.array));
+    figures.tracks.sort((a, b) => rank(a) - rank(b)); // Weights come before biases.
     show(header, runHeader(run, "Layers"));
     if (!links) {
       const drawing = drawGraph(run.nodes, (n) => layerAddress(run, n));
@@ -103,7 +106,7 @@ function layersView(id) {
     const size = node.size ? [["parameters", count(node.size)]] : [];
     const settings = facts([["output", node.shape], ...size, ...Object.entries(node.settings)]);
     const own = run.findings.filter((finding) => finding.nodes.includes(place));
-    show(about, card(node.label, node.kind, settings), findingsOf(run, own, false));
+    show(about, card(node.label, !node.label.startsWith(node.kind) && node.kind, settings), findingsOf(run, own, false));
     pictures.hidden = !figures.pictures;
     if (figures.pictures) {
       const remark = `the first example at iteration ${count(figures.pictures.iteration)}`;

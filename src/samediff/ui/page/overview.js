@@ -89,7 +89,7 @@ function overviewView(id) {
     );
     show(findings, findingsOf(run, run.findings, true));
     findings.hidden = !run.findings.length;
-    show(about, card("Model", "", facts(Object.entries(run.facts))));
+    show(about, card("Setup", "", facts(Object.entries(run.facts))));
 
     addScores(run, scores);
     const ratios = run.ratios.map(({ node, array, y }, place) =>
