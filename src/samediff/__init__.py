@@ -15,7 +15,7 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, serve, train
+    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, serve, train, ui
     from samediff.data import DataSet
     from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
@@ -46,6 +46,7 @@ __all__ = [
     "save",
     "serve",
     "train",
+    "ui",
 ]
 
 _HOMES = {

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import samediff
-from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _serve, _train
+from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _serve, _train, _ui
 from samediff.cli._console import note, say, visible
 
 __all__ = ["main"]
@@ -27,6 +27,7 @@ for _command in (
     _inspect.inspect,
     _convert.convert,
     _serve.serve,
+    _ui.ui,
     _doctor.doctor,
 ):
     _app.command()(_command)

@@ -17,6 +17,7 @@ _EXTRAS = {
     "serve": "fastapi-offline",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
+    "ui": "plotly",
     "yaml": "pyyaml",
 }
 _OPTIONAL = ("keras", "mlxtend", "onnxruntime", "scikit-learn", "torch")
