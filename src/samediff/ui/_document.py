@@ -18,7 +18,8 @@ def chart_library() -> Path:
     """plotly.js, as its makers ship it in their Python package, which is never imported."""
     web.require("ui", "plotly")
     spec = find_spec("plotly")
-    assert spec and spec.origin
+    assert spec is not None
+    assert spec.origin is not None
     return Path(spec.origin).with_name("package_data") / "plotly.min.js"
 
 
