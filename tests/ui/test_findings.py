@@ -46,6 +46,16 @@ def test_a_gradient_that_dies_on_its_way_back(path):
     assert "Little of the gradient gets there" in text
 
 
+@pytest.mark.thorough
+def test_a_solvers_long_steps_are_no_trouble(path):
+    net = mlp()
+    net.solver = train.LBFGS()
+    net.fit(DATA, epochs=3, listeners=[ui.StatsListener(path, 1)])
+    run = overview(path)
+    assert max(np.median(ratio["y"][1:]) for ratio in run["ratios"]) > 0.1
+    assert run["findings"] == []
+
+
 def test_learning_random_labels_by_heart_is_overfitting(path):
     noise = DataSet(X[:32], Y[32:64])
     found = findings(path, mlp(0.3), noise, epochs=400, validation=DATA, validate_every=40)

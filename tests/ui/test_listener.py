@@ -156,6 +156,16 @@ def test_masked_steps_are_left_out_and_pieces_go_on_from_their_state(path):
     check(second_piece, np.concatenate([states[3], states[4][:1]]))
 
 
+@pytest.mark.thorough
+def test_pretraining_is_a_run_of_its_own(path):
+    net = MultiLayerNetwork(nn.VectorInput(4), [nn.AutoEncoder(3), nn.Output(3)], seed=0)
+    weights = net.param_table["0_W"]
+    net.pretrain(X > 0, listeners=[ui.StatsListener(path, name="deep", validation=DATA)])
+    assert summaries(path)[0]["name"] == "deep, pretraining 0"
+    check(node(path, "0")["W", "parameters"], weights)
+    assert node(path, "1")["tracks"] == []
+
+
 def test_how_a_fit_ended_is_recorded(path):
     class Interrupt(train.Listener):
         def on_iteration(self, model, iteration):

@@ -141,7 +141,7 @@ def _overfitting(run: Run) -> Iterator[Finding]:
 def _recent_ratios(run: Run) -> dict[tuple[int, str], float]:
     """For each array of weights, the median of its latest ratios. The first counts only alone."""
     found = {}
-    for at in run.weights:
+    for at in () if "Solver" in run.facts else run.weights:  # A line search picks its own steps.
         ratios = run.ratio(*at)
         recent = ratios[len(ratios) > 1 :][-_RECENT_SAMPLES:]
         if len(known := recent[~np.isnan(recent)]):

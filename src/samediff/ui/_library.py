@@ -86,8 +86,11 @@ class Library:
         files = []
         for path in self.paths:
             try:
-                inside = (x for x in path.iterdir() if x.suffix.lower() in _SUFFIXES)
-                files += sorted(filter(Path.is_file, inside)) if path.is_dir() else [path]
+                if path.is_dir():
+                    inside = (x for x in path.iterdir() if x.suffix.lower() in _SUFFIXES)
+                    files += sorted(filter(Path.is_file, inside))
+                else:
+                    files.append(path)
             except OSError as error:
                 problems.append(f"Cannot read {path}: {error.strerror}.")
         return files
