@@ -13,7 +13,7 @@ import pytest
 
 from samediff import ui
 from samediff.cli import main
-from tests.ui.parts import MARKUP, get, summaries
+from tests.ui.parts import MARKUP, get, overview, summaries
 
 
 def test_a_million_scores_are_sent_as_few_and_keep_their_spike(sample, server):
@@ -32,6 +32,17 @@ def test_a_million_scores_are_sent_as_few_and_keep_their_spike(sample, server):
     zoomed = get(f"{server.url}/api/runs/{key}/scores?first=777776&last=777778")[1]
     assert zoomed["x"] == [777_776, 777_777, 777_778]
     assert zoomed["mean"] == pytest.approx(scores[777_776:777_779])
+
+
+def test_of_many_validations_few_are_sent_with_the_best_and_the_last(sample):
+    key = summaries(sample)[0]["id"]
+    rows = [(key, "validation score", n, 10 * n, 1 + abs(n - 3333)) for n in range(5000)]
+    with closing(sqlite3.connect(sample)) as connection, connection:
+        connection.executemany("REPLACE INTO points VALUES (?, ?, ?, ?, ?)", rows)
+    curve = next(x for x in overview(sample)["points"] if x["name"] == "validation score")
+    assert len(curve["x"]) < 1100
+    assert curve["x"] == sorted(curve["x"])
+    assert (curve["x"][np.argmin(curve["y"])], curve["x"][-1]) == (33_330, 49_990)
 
 
 def test_a_search_is_as_optuna_reads_it(study, server):

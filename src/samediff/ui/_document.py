@@ -27,7 +27,7 @@ def document(answers: Json | None = None) -> str:
     """The page. With the server's `answers` by their addresses, it needs no server."""
     script = "\n".join(['"use strict";', *(_read(_PARTS / f"{name}.js") for name in _SCRIPTS)])
     if answers is None:
-        charts = '<script src="plotly.js"></script>'
+        charts = '<script src="plotly.js" async></script>'
         sources = f"script-src 'self' {_digest(script)}; connect-src 'self'"
     else:
         library = _read(chart_library())

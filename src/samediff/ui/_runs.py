@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from samediff.ui._database import RECORD
+from samediff.ui._database import RECORD, VALIDATION_SCORE
 
 _SECONDS_TO_BE_SILENT = 120
 _MOST_POINTS = 1024
@@ -75,12 +75,20 @@ class Run:
 
     @cached_property
     def points(self) -> dict[str, Series]:
-        """Each figure, such as the speed. Of many points, evenly spaced ones and the last."""
+        """Each figure, such as the speed. Of many points: evenly spaced ones, and the last.
+
+        The best validation score is always among them.
+        """
         found, name = {}, ""
         following = "SELECT min(name) FROM points WHERE run = ?1 AND name > ?2"
         while (name := self._rows(following, name)[0][0]) is not None:
             source = "points WHERE run = ?1 AND name = ?2"
             rows = self._spread("iteration, value", source, _MOST_POINTS, 1, name)
+            if name == VALIDATION_SCORE:
+                query = f"SELECT iteration, {'max' if self.ascends else 'min'}(value) FROM {source}"
+                rows += [
+                    row for row in self._rows(query, name) if row not in rows and row[1] is not None
+                ]
             table = np.array(rows, np.float64)  # SQLite has NULL for NaN.
             table = table[np.argsort(table[:, 0], kind="stable")]
             found[name] = Series(table[:, 0].astype(np.int64), table[:, 1])

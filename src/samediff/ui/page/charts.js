@@ -17,6 +17,9 @@ function line(label, x, y, color, more = {}) {
   return { label, x, y, mode, line: { color, width: 1.8 }, marker: { color, size: 5 }, ...more };
 }
 
+/** The library takes longer to start than all the rest, which does not wait for it. */
+const loaded = new Promise((resolve) => addEventListener("load", resolve));
+
 const resizing = new ResizeObserver((entries) => {
   for (const { target, contentRect } of entries) {
     const { layout } = target;
@@ -62,6 +65,7 @@ class Charts {
       Object.assign(this.#cards.get(key), chart);
     });
     this.element.hidden = !wanted.size;
+    await loaded;
     await Promise.all([...this.#cards.values()].map((chart) => this.#plot(chart)));
   }
 
@@ -88,7 +92,7 @@ class Charts {
     const named = traces.filter((trace) => trace.label);
     const entry = (trace) => html("span", {}, swatch(trace.marker.color), trace.label);
     show(chart.legend, (traces.length > 1 || options.legend) && named.map(entry));
-    const axis = { gridcolor: themed("--grid"), zeroline: false, exponentformat: "e", minexponent: 4 };
+    const axis = { gridcolor: themed("--grid"), zeroline: false, exponentformat: "e", minexponent: 5 };
     const layout = {
       width: plot.clientWidth,
       height: plot.clientHeight,
@@ -135,7 +139,7 @@ function logarithmic(values) {
   const powers = values.filter((x) => x > 0).map(Math.log10);
   const span = powers.reduce((a, b) => Math.max(a, b), -Infinity) -
     powers.reduce((a, b) => Math.min(a, b), Infinity);
-  const ticks = span > 1.5 ? { dtick: Math.ceil(span / 6) } : { minorloglabels: "complete" };
+  const ticks = span > 1.2 ? { dtick: Math.ceil(span / 6) } : { minorloglabels: "complete" };
   return { type: "log", ...ticks };
 }
 
@@ -143,7 +147,7 @@ function logarithmic(values) {
 function discard(element) {
   for (const plot of element.querySelectorAll(".plot")) {
     resizing.unobserve(plot);
-    Plotly.purge(plot);
+    if (plot.layout) Plotly.purge(plot);
   }
   element.remove();
 }
