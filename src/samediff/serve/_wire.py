@@ -45,7 +45,9 @@ def read(entry: dict[str, Any], binary: bytes | None, field: str) -> Array:
         values = converted(numbers(given, f"{field}.data"), dtype, f"{field}.data", finite=False)
     elif len(binary) == count * dtype.itemsize:
         values = (
-            np.frombuffer(binary, np.uint8) != 0 if dtype == bool else np.frombuffer(binary, dtype)
+            np.frombuffer(binary, np.uint8) != 0
+            if dtype.kind == "b"
+            else np.frombuffer(binary, dtype)
         )
     else:
         raise ShapeError(
@@ -75,7 +77,7 @@ def _texts(data: Any, field: str) -> Array:
 
 def _split(binary: bytes, count: int, field: str) -> Array:
     """Each element follows its length."""
-    cells, end = [], 0
+    cells, end = list[bytes](), 0
     while len(cells) < count and end + _LENGTH.size <= len(binary):
         start = end + _LENGTH.size
         end = start + _LENGTH.unpack_from(binary, end)[0]
