@@ -12,6 +12,8 @@ from tests.ui.parts import DATA, MARKUP, X, Y, mlp, summaries
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
+for module in ("fastapi", "plotly", "uvicorn"):
+    pytest.importorskip(module)
 
 PATIENCE = 120_000
 expect.set_options(timeout=PATIENCE)
@@ -35,6 +37,7 @@ def opened(browser, address, home):
         page.on("console", lambda line: line.type == "error" and faults.append(line.text))
         page.on("request", lambda asked: asked.url.startswith(allowed) or faults.append(asked.url))
         page.goto(address)
+        page.wait_for_selector("body[data-shows]")
         yield page
         assert page.evaluate("window.ran ?? document.querySelector('img')") is None
         expect(page.locator("#problems")).to_be_empty()
@@ -93,11 +96,13 @@ def test_the_page_follows_a_live_run(browser, server, path, monkeypatch):
 
 
 @pytest.mark.thorough
-def test_runs_side_by_side_and_zooming_in(browser, sample, server):
+def test_the_token_zooming_in_and_runs_side_by_side(browser, sample):
     scores = (
         mlp(0.25).fit(X, Y, epochs=250, listeners=[ui.StatsListener(sample, name="long")]).scores
     )
-    with opened(browser, server.url, server.url) as page:
+    server = ui.serve(sample, port=0, token="word")
+    with server, opened(browser, server.link(), server.url) as page:
+        assert "word" not in page.url
         wait_for_curve(page, 250)
         box = card(page, "Score").locator(".nsewdrag").bounding_box()
         page.mouse.move(box["x"] + 100, box["y"] + 50)
@@ -169,11 +174,3 @@ def test_an_export_needs_no_server_and_names_stay_text(browser, server, path, tm
         pixels = "c => [...c.getContext('2d').getImageData(0, 0, 6, 5).data]"
         levels = page.locator(".pictures canvas").evaluate(pixels)[::4]
         assert levels == pytest.approx(np.linspace(0, 255, 30), abs=0.51)
-
-
-@pytest.mark.thorough
-def test_a_browser_gets_in_with_the_token(browser, sample):
-    server = ui.serve(sample, port=0, token="word")
-    with server, opened(browser, server.link(), server.url) as page:
-        wait_for_curve(page, 8)
-        assert "word" not in page.url

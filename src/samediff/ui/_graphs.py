@@ -54,7 +54,7 @@ def subject(sd: SameDiff, trainer: Trainer) -> Subject:
         )
 
     def activations(arrays: Values, batch: Any, key: Array, clock: Clock) -> dict[str, Array]:
-        given = {value: arrays[name] for value, name in loss.keys.items()}
+        given: dict[Value, Any] = {value: arrays[name] for value, name in loss.keys.items()}
         given |= loss.frozen | dict(zip(loss._fed, batch, strict=True))
         with jax.default_matmul_precision("highest"):
             results = routine(given, Frame(key, True, {}, differentiating=True))

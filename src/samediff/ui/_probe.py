@@ -13,7 +13,7 @@ from samediff import arrays
 from samediff.train.schedules import Schedule
 from samediff.train.step import SOLVER, Values
 from samediff.train.trainer import Trainer
-from samediff.ui._database import BINS, RECORD
+from samediff.ui._database import BINS, FIGURES, RECORD
 from samediff.ui._subject import Subject
 
 _MOST_VALUES = 4096
@@ -129,7 +129,7 @@ class Probe:
         return float(np.mean(quiet >= _EXAMPLES_TO_BE_DEAD))
 
 
-_UNKNOWN = np.array((*[np.nan] * (len(RECORD) - 1), 0), RECORD)
+_UNKNOWN = np.array((*[np.nan] * len(FIGURES), 0), RECORD)
 
 
 def _examples(batch: Any) -> int:

@@ -140,7 +140,7 @@ function logarithmic(values) {
   const span = powers.reduce((a, b) => Math.max(a, b), -Infinity) -
     powers.reduce((a, b) => Math.min(a, b), Infinity);
   const ticks = span > 1.2 ? { dtick: Math.ceil(span / 6) } : { minorloglabels: "complete" };
-  return { type: "log", ...ticks };
+  return { type: "log", tickformat: ".3~g", ...ticks };
 }
 
 /** Remove an element, and free its charts. */

@@ -45,7 +45,8 @@ function addCurves(charts, { sampled, tracks }) {
 function addHistograms(charts, { tracks }, at) {
   for (const track of tracks) {
     charts.add([track.array, track.kind].join(" ").trim(), histogram(track, at), {
-      x: { exponentformat: "e", nticks: 3, tickangle: 0, showgrid: false },
+      remark: [track.low[at], track.high[at]].map((x) => figure(x && Number(x.toPrecision(2)))).join(" to "),
+      x: { exponentformat: "e", nticks: 4, minexponent: 3, tickangle: 0, showgrid: false },
       y: { tickformat: ".0%", nticks: 4 },
       layout: { hovermode: "closest", bargap: 0.1, margin: { l: 42, r: 8, t: 4, b: 20 }, uirevision: at },
     });
