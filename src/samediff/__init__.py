@@ -15,7 +15,7 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, search, serve, train
+    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, search, serve, train, ui
     from samediff.data import DataSet
     from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
@@ -47,6 +47,7 @@ __all__ = [
     "search",
     "serve",
     "train",
+    "ui",
 ]
 
 _HOMES = {

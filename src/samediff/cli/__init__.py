@@ -10,7 +10,17 @@ from typing import Annotated
 import typer
 
 import samediff
-from samediff.cli import _convert, _doctor, _evaluate, _inspect, _predict, _search, _serve, _train
+from samediff.cli import (
+    _convert,
+    _doctor,
+    _evaluate,
+    _inspect,
+    _predict,
+    _search,
+    _serve,
+    _train,
+    _ui,
+)
 from samediff.cli._console import note, say, visible
 
 __all__ = ["main"]
@@ -29,6 +39,7 @@ for _command in (
     _inspect.inspect,
     _convert.convert,
     _serve.serve,
+    _ui.ui,
     _doctor.doctor,
 ):
     _app.command()(_command)
