@@ -15,7 +15,7 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, train
+    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, spark, train
     from samediff.data import DataSet
     from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
@@ -44,6 +44,7 @@ __all__ = [
     "nn",
     "ops",
     "save",
+    "spark",
     "train",
 ]
 

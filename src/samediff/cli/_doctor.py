@@ -14,6 +14,7 @@ _EXTRAS = {
     "keras": "h5py",
     "onnx": "onnx",
     "plots": "matplotlib",
+    "spark": "pyspark",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
     "yaml": "pyyaml",
