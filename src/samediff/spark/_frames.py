@@ -1,0 +1,37 @@
+"""Spark's DataFrames: checking one, and finding its columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+
+from samediff.errors import DataError, UnsupportedError
+
+
+def check_frame(frame: Any, place: str) -> DataFrame:
+    """Return `frame`, if it belongs to a session that has a SparkContext."""
+    if not isinstance(frame, DataFrame):
+        raise DataError(
+            f"{place} takes a Spark DataFrame, but got a {type(frame).__name__}. "
+            "Make one with createDataFrame of the session."
+        )
+    if ".connect." in type(frame).__module__:
+        raise UnsupportedError(
+            f"{place} needs broadcasts and RDDs, which Spark Connect lacks. "
+            "Start the session with a master, or run the program with spark-submit."
+        )
+    return frame
+
+
+def named(name: str) -> Column:
+    """`col`, for which a dot would stand for a struct's field."""
+    return sql.col("`" + name.replace("`", "``") + "`")
+
+
+def found(frame: DataFrame, names: Sequence[str]) -> list[str]:
+    """The frame's own spelling of each name."""
+    from samediff.data.transforms._state import matched
+
+    spellings = matched([*dict.fromkeys(names)], frame.columns, "The DataFrame")
+    return [spellings[name] for name in names]
