@@ -85,7 +85,7 @@ class Averaging:
             try:
                 task = _round.Task(parcel, self.reader, start, self.batch_size)
                 results = deal.of_round(number).mapPartitionsWithIndex(task)
-                result = _tree.merged(results, _round.mean, self.depth)
+                result = _tree.merged(results, _round.mean, self.depth, clean=True)
             finally:
                 start.destroy()
             if result is not None:

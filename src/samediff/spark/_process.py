@@ -95,9 +95,14 @@ def _apply_part(
     if sequence:
         return _grouped(part, frame, [sequence])
     if len(_parts(part)) == 1:
-        task = _Task(part, _schema(part, frame))
-        return frame.mapInArrow(task.on_rows, task.schema)
+        task = _Task(part, frame.columns, _schema(part, frame))
+        return _unnamed(frame).mapInArrow(task.on_rows, task.schema)
     return _grouped(part, frame, [])
+
+
+def _unnamed(frame: DataFrame) -> DataFrame:
+    """`mapInArrow` takes a dot in a column's name for a struct's field."""
+    return frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
 
 
 def _placed(frame: DataFrame, name: str = _PLACE) -> DataFrame:
@@ -128,9 +133,9 @@ def _grouped(part: TransformProcess, frame: DataFrame, keys: Sequence[str]) -> D
             "make sequences first.",
             part._steps[0][0],
         )
-    task = _Task(part, _schema(part, frame, _GROUP, _ROW))
+    task = _Task(part, [*frame.columns, _PLACE], _schema(part, frame, _GROUP, _ROW))
     moved = _placed(frame).repartition(*map(named, keys)) if keys else _placed(frame).repartition(1)
-    results = moved.sortWithinPartitions(named(_PLACE)).mapInArrow(task.on_groups, task.schema)
+    results = _unnamed(moved.sortWithinPartitions(_PLACE)).mapInArrow(task.on_groups, task.schema)
     return (results.orderBy(named(_GROUP), named(_ROW)) if keys else results).drop(_GROUP, _ROW)
 
 
@@ -154,19 +159,21 @@ def _schema(part: TransformProcess, frame: DataFrame, *counters: str) -> types.S
 class _Task:
     """Runs one part on a worker."""
 
-    def __init__(self, part: TransformProcess, schema: types.StructType) -> None:
-        self.part, self.schema = part, schema
+    def __init__(self, part: TransformProcess, names: list[str], schema: types.StructType) -> None:
+        self.part, self.names, self.schema = part, names, schema
         self._tested = part._state.tested  # A process is pickled as its steps alone.
 
     def on_rows(self, batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:
-            yield from self._batches(self._apply(pl.DataFrame(batch), None))
+            yield from self._batches(
+                self._apply(pl.DataFrame(batch.rename_columns(self.names)), None)
+            )
 
     def on_groups(self, batches: Iterable[Any]) -> Iterator[Any]:
         """Add `_GROUP`, the place of the group's first row in the input, and `_ROW`."""
         if not (held := [*batches]):
             return
-        table = pl.DataFrame(pa.Table.from_batches(held))
+        table = pl.DataFrame(pa.Table.from_batches(held).rename_columns(self.names))
         result = self._apply(table, _ROW)
         place = pl.lit(table[_PLACE]).gather(pl.col(_ROW))
         if (name := self.part.schema.sequence) is None:

@@ -23,10 +23,13 @@ def attempt(place: str, work: Callable[[], _T]) -> _T | SameDiffError:
         return failure
 
 
-def merged(results: "RDD[Any]", merge: Callable[[_T, _T], _T], depth: int) -> _T | None:
+def merged(
+    results: "RDD[Any]", merge: Callable[[_T, _T], _T], depth: int, *, clean: bool = False
+) -> _T | None:
     """All results as one, or None if there are none. If one is an error, the first is raised.
 
     The tree has the shape of `RDD.treeReduce`, which merges in the order of arrival.
+    `clean` deletes the shuffle files at once, those of `results` too, back to what is cached.
     """
     count = results.getNumPartitions()
     fan = max(math.ceil(count ** (1 / depth)), 2)
@@ -38,7 +41,8 @@ def merged(results: "RDD[Any]", merge: Callable[[_T, _T], _T], depth: int) -> _T
     try:
         top = [result for _, result in _merge_group(merge, 0, level.collect())]
     finally:
-        level.cleanShuffleDependencies()  # Else each round's models stay on the executors' disks.
+        if clean:
+            level.cleanShuffleDependencies()
     if top and isinstance(top[0], SameDiffError):
         raise top[0]
     return top[0] if top else None
