@@ -253,6 +253,7 @@ def test_mistakes_are_named_before_any_job(spark, frame):
     for params, message in [
         ({"batch_size": 3}, "Did you mean 'batchSize'"),
         ({"epochs": 0}, "`epochs` must be a whole number"),
+        ({"batchSize": None}, "`batchSize` must be a whole number"),
         ({"checkpointPath": "hdfs:///run.samediff"}, "driver's file system"),
     ]:
         with pytest.raises(ConfigError, match=message):

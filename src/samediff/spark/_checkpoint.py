@@ -58,8 +58,8 @@ class Checkpoint:
             raise self._refusal(f"is of a network that began otherwise, with seed={saved.seed}")
         if progress.settings != self._settings:
             raise self._refusal(f"is of a run with {progress.settings}, not {self._settings}")
-        counts = {"iteration": saved.iteration, "epoch": saved.epoch}
-        return replace(self._first, values=saved.values, slots=saved.slots, **counts)
+        trained = replace(self._first, values=saved.values, slots=saved.slots)
+        return replace(trained, iteration=saved.iteration, epoch=saved.epoch)
 
     def rounds_done(self, deal: Deal) -> int:
         """How many rounds of the first epoch that is dealt the saved network has had."""

@@ -33,7 +33,7 @@ def choose(
     raw = found(frame, encoder._needed(labels=encodes_labels)) if encoder else []
     features = [] if encoder else names("featuresCol", inputs)
     supervised = any(needs_labels(network._architecture.nodes[name]) for name in outputs)
-    truths = []
+    truths: list[str] = []
     if labels and supervised and not encodes_labels:
         own = network.label_name if not stage.isSet("labelCol") else None
         truths = found(frame, [own]) if own in frame.columns else names("labelCol", outputs)

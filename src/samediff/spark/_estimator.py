@@ -6,7 +6,7 @@ from typing import Any
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
-from samediff.config import FLAG, whole
+from samediff.config import FLAG, Accepts, is_whole, whole
 from samediff.errors import ConfigError
 from samediff.nn import ComputationGraph
 from samediff.nn.network import restore
@@ -17,6 +17,12 @@ from samediff.spark._frames import check_frame
 from samediff.spark._model import NetworkModel
 from samediff.spark._network_stage import NetworkStage
 from samediff.spark._stage import param
+
+_WORKERS = Accepts(
+    "a whole number of at least 1, or None",
+    lambda v: v is None or is_whole(v, 1),
+    lambda v: v and int(v),
+)
 
 
 class NetworkEstimator(NetworkStage, Estimator[NetworkModel]):
@@ -32,7 +38,7 @@ class NetworkEstimator(NetworkStage, Estimator[NetworkModel]):
     epochs = param("epochs", "the passes over the data", whole(1))
     batchSize = param("batchSize", "the rows in one step of one worker", whole(1))
     averagingFrequency = param("averagingFrequency", "a worker's steps in a round", whole(1))
-    numWorkers = param("numWorkers", "the workers; by default one for each partition", whole(1))
+    numWorkers = param("numWorkers", "the workers; by default one for each partition", _WORKERS)
     shuffle = param("shuffle", "whether a worker's rows get a new order in each epoch", FLAG)
     checkpointPath = param("checkpointPath", "the file to write each round and resume", check_path)
 

@@ -128,7 +128,8 @@ def _per_row(
             yield scorer.per_row(compute, names, rows)
 
     fields = ", ".join(f"{name}: {kind}" for name, kind in zip(names, types, strict=True))
-    results = sql.arrow_udf(network, f"struct<{fields}>")(sql.struct(*columns))
+    function = sql.arrow_udf(network, f"struct<{fields}>")  # type: ignore[attr-defined]
+    results = function(sql.struct(*columns))
     return [results[name] for name in names]
 
 

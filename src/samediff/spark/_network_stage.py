@@ -10,10 +10,10 @@ from samediff.spark._stage import Stage, param
 _NAMES = Accepts(
     "a column's name, or a list of names",
     lambda v: (
-        isinstance(v, str)
+        isinstance(v, str | None)
         or (isinstance(v, list | tuple) and all(isinstance(x, str | None) for x in v))
     ),
-    lambda v: v if isinstance(v, str) else list(v),
+    lambda v: v if isinstance(v, str | None) else list(v),
 )
 
 

@@ -65,7 +65,8 @@ class Scorer:
         for _ in batches:  # Spark does not keep a process that leaves rows unread.
             pass
         if result is not None:
-            yield pa.record_batch({"result": [cloudpickle.dumps(result)]})
+            content = cloudpickle.dumps(result)  # type: ignore[no-untyped-call]
+            yield pa.record_batch({"result": [content]})
 
 
 def unpickled(row: Any) -> Any:

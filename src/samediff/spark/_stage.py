@@ -49,7 +49,8 @@ class Stage(Params, MLWritable, MLReadable[Any]):
                 raise ConfigError(
                     f"{type(self).__name__} has no parameter {name!r}. {choices(name, known)}"
                 )
-        return self._set(**params)
+        # Spark itself lets None pass unchecked.
+        return self._set(**{k: self.getParam(k).typeConverter(x) for k, x in params.items()})
 
     def write(self) -> MLWriter:
         """What saves the stage, to any path that Spark can write."""
