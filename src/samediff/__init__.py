@@ -15,7 +15,20 @@ from samediff.errors import (
 )
 
 if TYPE_CHECKING:
-    from samediff import arrays, data, evaluation, graph, kernels, nn, ops, search, serve, train, ui
+    from samediff import (
+        arrays,
+        data,
+        evaluation,
+        graph,
+        kernels,
+        nn,
+        ops,
+        search,
+        serve,
+        spark,
+        train,
+        ui,
+    )
     from samediff.data import DataSet
     from samediff.formats import load, save
     from samediff.graph import SameDiff, SDVariable
@@ -46,6 +59,7 @@ __all__ = [
     "save",
     "search",
     "serve",
+    "spark",
     "train",
     "ui",
 ]

@@ -16,6 +16,7 @@ _EXTRAS = {
     "plots": "matplotlib",
     "search": "optuna",
     "serve": "fastapi-offline",
+    "spark": "pyspark",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
     "ui": "plotly",
