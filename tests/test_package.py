@@ -40,6 +40,7 @@ def test_every_exported_name_exists():
 
 
 PAGES = [p for p in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if "```python" in p.read_text()]
+PAGES.remove(ROOT / "docs/spark.md")  # tests/spark runs it, on the session that it has.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

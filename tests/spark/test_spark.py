@@ -3,6 +3,7 @@
 import copy
 import io
 import logging
+import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +25,7 @@ from samediff import (
     nn,
     train,
 )
-from samediff.data import Column, ImageLoader, Schema, TableEncoder, TransformProcess, col
+from samediff.data import ImageLoader, Schema, TableEncoder, TransformProcess, col
 from samediff.evaluation import Evaluation
 from tests.spark.parts import ROWS, X, Y, classifier, noisy, partitioned
 
@@ -130,6 +131,28 @@ def test_two_inputs_with_masks_batch_norm_and_updater_state(spark):
     assert model.network.iteration == 4
     found = local(model.scoreExamples(frame).select("score"))["score"]
     assert_allclose(found, expected.score_examples(data), atol=1e-9)
+
+
+@pytest.mark.thorough
+def test_truncated_bptt_averages_between_whole_sequences(spark):
+    x, y = X.reshape(12, 2, 4), np.resize(Y, (12, 4))
+    layers = [nn.SimpleRnn(3), nn.RnnOutput(3)]
+    net = MultiLayerNetwork(nn.SequenceInput(2), layers, updater=train.Adam(0.05), tbptt=2, seed=0)
+    rows = [*zip(x.tolist(), y.tolist(), strict=True)]
+    frame = partitioned(spark, rows, [8, 4], "features array<array<float>>, label array<int>")
+    model = NetworkEstimator(net, batchSize=4, averagingFrequency=1, shuffle=False).fit(frame)
+    expected = averaged_by_hand(net, [DataSet(x[:8], y[:8]), DataSet(x[8:], y[8:])], 4, 1)
+    assert_allclose(model.network.params(), expected.params(), atol=1e-5)
+    assert model.network.iteration == 4  # Two rounds of two pieces.
+
+
+@pytest.mark.thorough
+def test_the_code_of_the_page_runs(spark, tmp_path, monkeypatch):
+    page = Path(__file__).parents[2] / "docs/spark.md"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(type(spark), "stop", lambda _: None)  # The other tests need the session.
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
+    assert samediff.load("sine.samediff").iteration == 40
 
 
 @pytest.mark.thorough
@@ -291,7 +314,7 @@ SALES = pl.DataFrame(
 )
 TOWNS = pl.DataFrame({"shop": ["a", "z", "b"], "town": ["Ayr", "Zug", "Bath"]})
 PRICE = col("the.price")
-START = TransformProcess(Schema({"shop": "text", "the.price": Column("float"), "when": "time"}))
+START = TransformProcess(Schema({"shop": "text", "the.price": "number", "when": "datetime"}))
 VALID = START.drop_invalid("the.price")
 PROCESSES = {
     "rows": VALID.with_columns(log=PRICE.log1p()),

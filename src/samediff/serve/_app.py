@@ -1,6 +1,7 @@
 """The routes."""
 
 from functools import partial
+from importlib import metadata
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -9,7 +10,6 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
-import samediff
 from samediff.serve import _openapi, _protocol
 from samediff.serve._limits import StatusError
 from samediff.serve._predict import Prediction
@@ -22,7 +22,7 @@ OPEN_PATHS = (*_LIVE, *_READY)
 
 def application(service: Service) -> FastAPI:
     """The bodies are read by hand, since their form depends on the model of the moment."""
-    version = samediff.__version__
+    version = metadata.version("samediff")
     app: FastAPI = FastAPIOffline(title="samediff serve", version=version, redoc_url=None)
     infer_one = partial(_protocol.Inference, service.name)
 

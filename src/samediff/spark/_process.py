@@ -24,12 +24,12 @@ from samediff.spark._frames import found, named
 _PLACE, _GROUP, _ROW = "samediff place", "samediff group", "samediff row"
 _NUMBERING = ("to_sequence", "split_sequences")
 _TYPES: dict[str, types.DataType] = {
-    "int": types.LongType(),
-    "float": types.DoubleType(),
-    "bool": types.BooleanType(),
+    "integer": types.LongType(),
+    "number": types.DoubleType(),
+    "boolean": types.BooleanType(),
     "text": types.StringType(),
     "category": types.StringType(),
-    "time": types.TimestampType(),
+    "datetime": types.TimestampType(),
     "vector": types.ArrayType(types.DoubleType()),
     "bytes": types.BinaryType(),
 }
@@ -119,7 +119,7 @@ def _joined(
 
 def _sorted(schema: Schema, frame: DataFrame, by: Sequence[str], descending: bool) -> DataFrame:
     def key(name: str) -> Column:
-        x = sql.nanvl(named(name), sql.lit(None)) if schema[name].type == "float" else named(name)
+        x = sql.nanvl(named(name), sql.lit(None)) if schema[name].type == "number" else named(name)
         return x.desc_nulls_last() if descending else x.asc_nulls_last()
 
     return _placed(frame).orderBy(*map(key, by), named(_PLACE)).drop(_PLACE)

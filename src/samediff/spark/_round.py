@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -31,7 +31,6 @@ class Start(NamedTuple):
     slots: Slots
     iteration: int
     epoch: int
-    epoch_start: None = None
 
 
 class Seconds(NamedTuple):
@@ -113,12 +112,11 @@ class Task:
         is_cold, network, start = not self.parcel.is_open, self.parcel.open(), self.start.value
         store, trainer = network._store, network._store.trainer
         if is_cold:
-            loss = partial(_with_own_draws, trainer.objective.loss)
-            trainer._compile(replace(trainer.objective, loss=loss))
+            trainer.change_loss(partial(_with_own_draws, trainer.objective.loss))
         store.set_values(start.values)
         store.set_slots(start.slots)
         trainer.assign(values={_WORKER: np.array(worker, np.int32)})
-        trainer.take_counts(start)  # type: ignore[arg-type]
+        trainer.set_counts(start.iteration, start.epoch)
         return network
 
 

@@ -18,7 +18,7 @@ from samediff.train.interrupts import InterruptGuard
 from samediff.train.mode import PLAIN, Mode
 from samediff.train.resume import EpochStart
 from samediff.train.rule import Rule
-from samediff.train.step import SCORES_KEPT, Objective, State
+from samediff.train.step import SCORES_KEPT, Loss, Objective, State
 
 _T = TypeVar("_T")
 _ALIGNMENT = 64
@@ -239,9 +239,19 @@ class Trainer:
 
     def take_counts(self, other: "Trainer") -> None:
         """Go on from the iteration and the epoch of `other`."""
+        self.set_counts(other.iteration, other.epoch, other.epoch_start)
+
+    def set_counts(self, iteration: int, epoch: int, start: EpochStart | None = None) -> None:
+        """Go on from these, with the epoch having begun at `start`."""
         with self.lock:
-            self._state = self._current()._replace(iteration=self._put(np.int32(other.iteration)))
-            self.epoch, self.epoch_start = other.epoch, other.epoch_start
+            self._state = self._current()._replace(iteration=self._put(np.int32(iteration)))
+            self.epoch, self.epoch_start = epoch, start
+
+    def change_loss(self, loss: Loss) -> None:
+        """Minimize this from now on."""
+        with self.lock:
+            self._current()
+            self._compile(dataclasses.replace(self.objective, loss=loss))
 
     def reseed(self, seed: int) -> None:
         """Draw later dropout and shuffling from `seed`."""
