@@ -23,11 +23,14 @@ if TYPE_CHECKING:
         kernels,
         nn,
         ops,
+        rl,
         search,
         serve,
         spark,
+        text,
         train,
         ui,
+        zoo,
     )
     from samediff.data import DataSet
     from samediff.formats import load, save
@@ -56,12 +59,15 @@ __all__ = [
     "load",
     "nn",
     "ops",
+    "rl",
     "save",
     "search",
     "serve",
     "spark",
+    "text",
     "train",
     "ui",
+    "zoo",
 ]
 
 _HOMES = {

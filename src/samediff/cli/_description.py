@@ -9,6 +9,7 @@ from samediff.cli._sizes import example_shapes
 from samediff.data import Normalizer, TransformProcess
 from samediff.data.dataset import PARTS, each
 from samediff.data.preprocessing import Encoder, Preprocessing
+from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import UnsupportedError
 from samediff.evaluation._report import table
 from samediff.formats import content, normalizers
@@ -103,6 +104,8 @@ def _network(saved: Snapshot, archive: Archive | None) -> Description:
 def _preprocessing(found: Preprocessing | None) -> list[str]:
     if found is None:
         return []
+    if isinstance(found, Tokenizer):
+        return [f"{found!r}, with {len(found):,} tokens"]
     return [found.summary() if isinstance(found, Encoder) else repr(found)]
 
 

@@ -10,15 +10,18 @@ _REQUIRED = ("samediff", "jax", "jaxlib", "numpy", "polars", "safetensors")
 _EXTRAS = {
     "draw": "pygraphviz",
     "fb": "flatbuffers",
+    "hub": "huggingface-hub",
     "images": "pillow",
     "keras": "h5py",
     "onnx": "onnx",
     "plots": "matplotlib",
+    "rl": "gymnasium",
     "search": "optuna",
     "serve": "fastapi-offline",
     "spark": "pyspark",
     "tensorboard": "tensorboard",
     "tensorflow": "tensorboard",
+    "text": "tokenizers",
     "ui": "plotly",
     "yaml": "pyyaml",
 }

@@ -10,6 +10,7 @@ import numpy as np
 
 from samediff.arrays import Array, is_array
 from samediff.data.images.loader import ImageLoader
+from samediff.data.text.tokenizer import Tokenizer
 
 _PIXELS_AT_A_TIME = 1 << 24
 
@@ -50,10 +51,10 @@ class Encoder(ABC):
         """The features of each example, in at least one part, each of bounded size."""
 
 
-Preprocessing: TypeAlias = Encoder | ImageLoader
+Preprocessing: TypeAlias = Encoder | ImageLoader | Tokenizer
 
 
-def preprocessed(preprocessing: Preprocessing, raw: Any) -> Iterator[Array]:
+def preprocessed(preprocessing: Encoder | ImageLoader, raw: Any) -> Iterator[Array]:
     """The features of each example in `raw`, in at least one part, each of bounded size."""
     if isinstance(preprocessing, Encoder):
         return preprocessing._features(raw)

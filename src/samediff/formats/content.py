@@ -33,6 +33,10 @@ _OPTIONS = {
     "updater": (ZIP, NATIVE, FLAT_GRAPH),
     **dict.fromkeys(("masks", "normalizer", "outputs"), (ONNX,)),
 }
+_KERAS_TOOLS = {
+    "Tokenizer": "text.WordTokenizer.load",
+    "TimeseriesGenerator": "data.TimeSeriesGenerator.from_json",
+}
 _HEAD_BYTES = 4096
 _SAVED_MODEL = "saved_model.pb"
 
@@ -114,8 +118,8 @@ def _zip_content(archive: Archive, head: bytes) -> Content:
         )
     if "syn0.txt" in archive.names:
         raise UnsupportedError(
-            f"{archive.path} holds DL4J's word vectors, which samediff does not read. "
-            "Its entry syn0.txt has them as text."
+            f"{archive.path} holds DL4J's word vectors, not a model. "
+            "Open it with samediff.text.WordVectors.load."
         )
     raise FormatError(
         f"{archive.path} is a zip, but not a model: expected the entry {native.MODEL} ({NATIVE}) "
@@ -134,6 +138,10 @@ def _json_content(path: PathLike) -> Content:
     if data.get("format") == document.FORMAT:
         read_process = partial(TransformProcess.from_json, json.dumps(data))
         return Content(PROCESS, blaming(path, path)(read_process))
+    if reader := _KERAS_TOOLS.get(str(data.get("class_name"))):
+        raise UnsupportedError(
+            f"{path} is Keras's {data['class_name']}, not a model. Open it with samediff.{reader}."
+        )
     if "class_name" in data:
         return Content(KERAS, partial(keras.read, path))
     if "@class" in data:

@@ -9,6 +9,9 @@ from typing import Any
 from samediff import config
 from samediff.data.images.loader import ImageLoader
 from samediff.data.preprocessing import Preprocessing
+from samediff.data.text.tokenizer import Tokenizer
+from samediff.data.text.wordpiece import WordPieceTokenizer
+from samediff.data.text.words import WordTokenizer
 from samediff.errors import FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, replacing
 from samediff.formats import metadata, normalizers
@@ -28,6 +31,8 @@ def to_json(preprocessing: Preprocessing | None) -> dict[str, Any] | None:
         return None
     if isinstance(preprocessing, ImageLoader):
         return {"kind": "images", "loader": config.to_json(preprocessing)}
+    if isinstance(preprocessing, Tokenizer):
+        return {"kind": "text", "tokenizer": config.to_json(preprocessing)}
     from samediff.data.encoding.encoder import TableEncoder
 
     assert isinstance(preprocessing, TableEncoder)
@@ -46,6 +51,10 @@ def from_json(stored: Any, architecture: Architecture | None = None) -> Preproce
     elif stored["kind"] == "images":
         if not isinstance(result := config.from_json(stored["loader"]), ImageLoader):
             raise FormatError(f"expected an image loader, but it has {result!r}")
+    elif stored["kind"] == "text":
+        result = config.from_json(stored["tokenizer"])
+        if not isinstance(result, WordTokenizer | WordPieceTokenizer):
+            raise FormatError(f"expected a tokenizer, but it has {result!r:.80}")
     else:
         raise UnsupportedError(f"it needs the preprocessing {stored['kind']!r}. Upgrade samediff.")
     return result if architecture is None else check_preprocessing(architecture, result)

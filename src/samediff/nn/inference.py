@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from samediff.arrays import Array, as_array
 from samediff.data.dataset import DataSet, each
 from samediff.data.preprocessing import for_named_numbers, preprocessed
+from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import ConfigError, DataError, ShapeError
 from samediff.nn import pieces, prediction, raw_data
 from samediff.nn.checks import Checked, Checker
@@ -54,7 +55,11 @@ class Predictor(Model):
             preprocessing = for_named_numbers(self._feature_names, features[0])
         if preprocessing is None or len(features) != 1 or isinstance(features[0], DataSet):
             return self._predict(features, masks)
-        arrays = preprocessed(preprocessing, features[0])
+        arrays: Iterator[Any]
+        if isinstance(preprocessing, Tokenizer):
+            arrays = preprocessing._parts(features[0])
+        else:
+            arrays = preprocessed(preprocessing, features[0])
         if isinstance(next(iter(self.inputs.values())), VectorInput):  # It takes images as rows.
             arrays = (np.reshape(x, (len(x), math.prod(x.shape[1:]))) for x in arrays)
         parts = [self._predict((x,), masks) for x in arrays]

@@ -212,8 +212,9 @@ class Model:
 
     @property
     def preprocessing(self) -> Preprocessing | None:
-        """What turns the raw data of `predict` into features: a `TableEncoder` or `ImageLoader`.
+        """What turns the raw data of `predict` into features.
 
+        It is a `TableEncoder`, an `ImageLoader` or a tokenizer.
         Assigning an encoder that has a label also sets `label_name` and `class_names`.
         """
         return self._preprocessing

@@ -11,9 +11,12 @@ from samediff.data.encoding.names import matched
 from samediff.data.multi import PerArray
 from samediff.data.preprocessing import Encoder, Preprocessing
 from samediff.data.scalers import Fitted
+from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import ConfigError, ShapeError
 from samediff.nn.architecture import Architecture
-from samediff.nn.inputs import InputType, VectorInput, channels, flat_size, is_channels_last
+from samediff.nn.inputs import InputType, SequenceInput, VectorInput, channels, flat_size, is_channels_last
+from samediff.nn.layers.embedding import Lookup
+from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.prediction import classes
 
 ClassNames = Sequence[str] | Sequence[int]
@@ -54,9 +57,11 @@ def check_preprocessing(architecture: Architecture, preprocessing: Any) -> Prepr
     """Return `preprocessing`, if it gives what the network's one input takes."""
     if not isinstance(preprocessing, Preprocessing):
         raise ConfigError(
-            "`preprocessing` must be a samediff.data.TableEncoder or an ImageLoader, but got "
-            f"{preprocessing!r}. For a process, write TableEncoder.fit(table, process=...)."
+            "`preprocessing` must be a samediff.data.TableEncoder, an ImageLoader or a tokenizer, "
+            f"but got {preprocessing!r}. For a process, write TableEncoder.fit(table, process=...)."
         )
+    if isinstance(preprocessing, Tokenizer):
+        return _check_tokenizer(architecture, preprocessing)
     kind, shape = _one_input(architecture, "preprocessing"), preprocessing.shape
     sizes_fit = len(shape) == len(kind.shape) and all(
         wanted in (None, size) for wanted, size in zip(kind.shape, shape, strict=True)
@@ -68,6 +73,28 @@ def check_preprocessing(architecture: Architecture, preprocessing: Any) -> Prepr
             f"shape {shape}. Build the network's input from its `shape`."
         )
     return preprocessing
+
+
+def _check_tokenizer(architecture: Architecture, tokenizer: Tokenizer) -> Tokenizer:
+    kinds, steps = [*architecture.inputs.values()], tokenizer.max_length
+    lengths = (None, steps) if tokenizer.fixed_length else (None,)
+    if len(kinds) != tokenizer._inputs or not all(
+        isinstance(x, SequenceInput) and x.features == 1 and x.steps in lengths for x in kinds
+    ):
+        gives = "ids and segments" if tokenizer._inputs > 1 else "ids"
+        raise ConfigError(
+            f"The network takes {', '.join(map(str, kinds))}, but the tokenizer gives {gives} of "
+            f"{'' if tokenizer.fixed_length else 'up to '}{steps} steps. Declare a "
+            "SequenceInput(1) for each, or change the tokenizer's `max_length` or `segments`."
+        )
+    for node in architecture.nodes.values():
+        layer, reads_ids = unwrapped(node.layer), node.sources == (*architecture.inputs,)[:1]
+        if reads_ids and isinstance(layer, Lookup) and layer.n_in < len(tokenizer):
+            raise ConfigError(
+                f"{node.title} has {layer.n_in} rows, but the tokenizer has {len(tokenizer)} "
+                "tokens. Make its `n_in` len(tokenizer)."
+            )
+    return tokenizer
 
 
 def encoded_classes(architecture: Architecture, encoder: Encoder) -> list[Any] | None:

@@ -26,7 +26,7 @@ class Store:
         solver, tbptt = defaults.solver, defaults.tbptt
         self.trainer = Trainer(
             objective(architecture, snapshot.seed),
-            self._inward(snapshot.values),
+            self.inward(snapshot.values),
             self._slots_inward(snapshot.slots),
             iteration=snapshot.iteration,
             epoch=snapshot.epoch,
@@ -82,7 +82,7 @@ class Store:
 
     def set_values(self, values: Values) -> None:
         """Replace some parameters."""
-        self.trainer.assign(values=self._inward(values))
+        self.trainer.assign(values=self.inward(values))
 
     def set_slots(self, slots: Slots) -> None:
         """Replace the updater state."""
@@ -92,7 +92,8 @@ class Store:
         """From the layouts that the layers compute in to those that they declare."""
         return {key: self._declared(key, x) for key, x in values.items()}
 
-    def _inward(self, values: Values) -> Values:
+    def inward(self, values: Values) -> Values:
+        """The reverse of `outward`."""
         return {key: self._computed(key, x) for key, x in values.items()}
 
     def _slots_inward(self, slots: Slots) -> Slots:

@@ -10,6 +10,7 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.data import ImageLoader
+from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import SameDiffError
 from samediff.serve._records import Records
 from samediff.serve._tensors import Tensor
@@ -17,6 +18,7 @@ from samediff.serve._tensors import Tensor
 Feeds = Mapping[str, Array]
 
 _TRIAL_EXAMPLES = 8
+TEXTS = "text"
 _TRIAL_SIZES = (32, 28, 224, 1)
 _TRIAL_VALUES = 1 << 24
 
@@ -59,6 +61,7 @@ class Model(ABC):
     outputs: list[Output]
     records: Records | None = None
     loader: ImageLoader | None = None
+    tokenizer: Tokenizer | None = None
     by_example = True
     """Whether the first axis of each input counts examples."""
     batches = False
@@ -68,7 +71,10 @@ class Model(ABC):
 
     @abstractmethod
     def prepare(self, feeds: Feeds) -> Job:
-        """Check an array for each input, and do what comes before the batch."""
+        """Check an array for each input, and do what comes before the batch.
+
+        A model with a tokenizer takes its texts or pairs as `TEXTS`, in the place of all inputs.
+        """
 
     @abstractmethod
     def run(self, arrays: Sequence[Array]) -> list[Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from samediff.arrays import Array
 from samediff.data import DataSet, ImageLoader
 from samediff.data.encoding.encoder import TableEncoder
+from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import DataError, NumericalError, ShapeError
 from samediff.nn import padding, prediction, raw_data
 from samediff.nn.architecture import Node
@@ -26,7 +27,7 @@ from samediff.nn.network import ComputationGraph
 from samediff.nn.order import ancestors
 from samediff.nn.pieces import steps_of
 from samediff.serve._limits import check_count
-from samediff.serve._model import Feeds, Job, Model, Output, padded
+from samediff.serve._model import TEXTS, Feeds, Job, Model, Output, padded
 from samediff.serve._records import Records
 from samediff.serve._tensors import Tensor, converted, shape_text
 
@@ -50,6 +51,8 @@ class Network(Model):
         first, *others = net.inputs.values()
         if isinstance(net.preprocessing, ImageLoader):
             self.loader = net.preprocessing
+        elif isinstance(net.preprocessing, Tokenizer):
+            self.tokenizer = net.preprocessing
         elif isinstance(net.preprocessing, TableEncoder):
             self.records = Records(net.preprocessing)
         elif net.feature_names and isinstance(first, VectorInput):
@@ -74,12 +77,9 @@ class Network(Model):
         return Output(node.name, dtype, (None, *kind.shape))
 
     def prepare(self, feeds: Feeds) -> Job:
-        net, features = self._net, [self._checked(x, feeds[x.name]) for x in self.inputs]
-        if len({*map(len, features)}) > 1:
-            counts = ", ".join(f"{name!r} has {len(x)}" for name, x in feeds.items())
-            raise ShapeError(f"The inputs must have one number of examples, but {counts}.")
+        net, data = self._net, self._dataset(feeds)
         with np.errstate(over="ignore"):  # `_finish` names the example.
-            checked = net._normalized(net._checker.features(DataSet(features)))
+            checked = net._normalized(net._checker.features(data))
             batch = checked.take(slice(None))
         if self._lengthen.applies:  # Sequences of different lengths can then share a batch.
             steps = max(steps_of(self._architecture, batch).values())
@@ -87,8 +87,18 @@ class Network(Model):
         masks = [mask for mask in batch.features_masks if mask is not None]
         kinds = [checked.nodes[node.name].output_type for node in self._nodes]
         finish = partial(self._finish, kinds if masks else None)
-        examples = len(features[0]) if self.batches else None
+        examples = len(data) if self.batches else None
         return Job(self, [*batch.features, *masks], examples, finish)
+
+    def _dataset(self, feeds: Feeds) -> DataSet:
+        if self.tokenizer is not None:
+            check_count(len(feeds[TEXTS]), [self.tokenizer.max_length])
+            return self.tokenizer.transform(feeds[TEXTS])
+        features = [self._checked(x, feeds[x.name]) for x in self.inputs]
+        if len({*map(len, features)}) > 1:
+            counts = ", ".join(f"{name!r} has {len(x)}" for name, x in feeds.items())
+            raise ShapeError(f"The inputs must have one number of examples, but {counts}.")
+        return DataSet(features)
 
     def _checked(self, spec: Tensor, x: Array) -> Array:
         """Values keep their precision until they are normalized."""
@@ -144,14 +154,22 @@ class Network(Model):
         elif (feeds := self._try_out()) is not None:
             self.batches = self._keeps_examples_apart(feeds)
         yield
-        if self._lengthen.applies:
+        if self.tokenizer is not None:
+            yield from self._compile(max_batch, 1)
+        elif self._lengthen.applies:
             for steps in _STEPS_COMPILED:
                 yield from self._compile(max_batch, steps)
         elif self.batches and not self._has_free_sizes():
             yield from self._compile(max_batch, 1)
 
+    def _made_up(self, examples: int, size: int) -> Feeds:
+        if self.tokenizer is None:
+            return super()._made_up(examples, size)
+        words = self.tokenizer.vocabulary
+        return {TEXTS: np.array([" ".join(words[-1 - n :]) for n in range(examples)], object)}
+
     def _usual_inputs(self) -> list[Tensor]:
-        if (preprocessing := self._net.preprocessing) is None:
+        if (preprocessing := self._net.preprocessing) is None or isinstance(preprocessing, Tokenizer):
             return self.inputs
         return [Tensor(self.inputs[0].name, self._dtype, (None, *preprocessing.shape))]
 

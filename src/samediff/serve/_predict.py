@@ -12,7 +12,7 @@ from samediff.errors import DataError, ShapeError
 from samediff.serve import _json
 from samediff.serve._images import pixels
 from samediff.serve._limits import StatusError, check_count
-from samediff.serve._model import Feeds, Job, Model, Output
+from samediff.serve._model import TEXTS, Feeds, Job, Model, Output
 from samediff.serve._tensors import Tensor, check_names, numbers, shape_text, shown
 
 _ENVELOPES = ("records", "instances")
@@ -62,6 +62,8 @@ def _job(model: Model, body: bytes, media_type: str) -> Job:
     if isinstance(given, dict) and len(given) == 1:
         ((key, inside),) = given.items()
         given = inside if key in _ENVELOPES and key not in names else given
+    if model.tokenizer is not None:
+        return model.prepare({TEXTS: _texts(given)})
     if model.records is None:
         return model.prepare(_examples(model, given))
     is_one = not isinstance(given, list) or (given and not isinstance(given[0], list | dict))
@@ -69,6 +71,14 @@ def _job(model: Model, body: bytes, media_type: str) -> Job:
     job = model.prepare({model.inputs[0].name: features})
     job.remarks = remarks
     return job
+
+
+def _texts(given: Any) -> Array:
+    """One text, or a list of texts or of pairs, perhaps under the key that the protocol has."""
+    given = given[TEXTS] if isinstance(given, dict) and given.keys() == {TEXTS} else given
+    if not isinstance(given, str | list):
+        raise DataError(f"The body must be a text or a list of texts, but is {shown(given)}.")
+    return np.fromiter([given] if isinstance(given, str) else given, object)
 
 
 def _whole_tensors(model: Model, given: Any) -> Feeds:

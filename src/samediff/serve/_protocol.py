@@ -10,7 +10,7 @@ from samediff.errors import DataError, ShapeError, choices
 from samediff.serve import _json, _wire
 from samediff.serve._images import pixels
 from samediff.serve._limits import check_count
-from samediff.serve._model import Feeds, Job, Model, Output
+from samediff.serve._model import TEXTS, Feeds, Job, Model, Output
 from samediff.serve._records import Records
 from samediff.serve._tensors import TEXT, Tensor, check_names, shape_text, shown
 
@@ -35,6 +35,8 @@ def metadata(model: Model, name: str) -> dict[str, Any]:
 
 def _inputs(model: Model) -> list[Tensor]:
     """A table of numbers is one matrix, and any other has an input for each column."""
+    if model.tokenizer is not None:
+        return [Tensor(TEXTS, TEXT, (None, None) if model.tokenizer._takes_pairs else (None,))]
     if (records := model.records) is None:
         return model.inputs
     if len(records.numeric) == len(records.kinds):
@@ -133,6 +135,9 @@ def _feeds(request: dict[str, Any], body: bytes, start: int) -> Feeds:
 
 def _job(model: Model, feeds: Feeds) -> Job:
     names = [x.name for x in model.inputs]
+    if model.tokenizer is not None:
+        check_names(feeds, [TEXTS], "inputs")
+        return model.prepare({TEXTS: _texts(feeds[TEXTS])})
     if model.records is not None:
         features, remarks = model.records.features(_columns(model, model.records, feeds))
         job = model.prepare({names[0]: features})
@@ -142,6 +147,17 @@ def _job(model: Model, feeds: Feeds) -> Job:
     if model.loader is not None and (files := feeds[names[0]]).dtype == TEXT:
         feeds = {names[0]: pixels(model.loader, files.ravel().tolist(), names[0])}
     return model.prepare(feeds)
+
+
+def _texts(given: Array) -> Array:
+    """Texts as a vector, or pairs as two columns."""
+    if given.dtype != TEXT or given.shape[1:] not in ((), (1,), (2,)) or not given.ndim:
+        raise DataError(
+            f"The input {TEXTS!r} must be BYTES of the shape [texts], or [pairs, 2], but has the "
+            f"shape {[*given.shape]} and the type {given.dtype}."
+        )
+    cells = [x.decode(errors="replace") if isinstance(x, bytes) else x for x in given.ravel()]
+    return np.array(cells, object).reshape(given.shape if given.shape[1:] == (2,) else -1)
 
 
 def _columns(model: Model, records: Records, feeds: Feeds) -> dict[str, list[Any]]:

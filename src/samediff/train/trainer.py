@@ -114,6 +114,10 @@ class Trainer:
         finally:
             self._training.release()
 
+    def uninterrupted(self) -> InterruptGuard:
+        """Within `fitting`, a block whose end Ctrl-C waits for."""
+        return self._guard
+
     def _enter(self, mode: Mode) -> None:
         """End the steps that wait, and move the state to where `mode` has it."""
         if mode == self._mode:
@@ -227,14 +231,20 @@ class Trainer:
         """The data of the random key that the next step will get."""
         return np.asarray(jax.random.key_data(self.objective.key(jnp.int32(self.iteration))))
 
-    def assign(self, values: HostValues | None = None, slots: HostSlots | None = None) -> None:
-        """Replace some arrays or updater states."""
+    def assign(
+        self,
+        values: HostValues | None = None,
+        slots: HostSlots | None = None,
+        carry: HostValues | None = None,
+    ) -> None:
+        """Replace some arrays, updater states or entries of the carry."""
         with self.lock:
             state = self._current()
             self._unsent = {k: x for k, x in self._unsent.items() if k not in (slots or ())}
             self._state = state._replace(
                 values=state.values | self._put(values or {}),
                 slots=state.slots | self._put(slots or {}),
+                carry=state.carry | self._put(carry or {}),
             )
 
     def take_counts(self, other: "Trainer") -> None:

@@ -12,15 +12,14 @@ from samediff.data.images._pillow import pillow
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-RULES = ("antialias", "pillow", "opencv", "nearest")
+RULES = ("antialias", "pillow", "bicubic", "opencv", "nearest")
+_FILTERS = {"bicubic": "BICUBIC", "nearest": "NEAREST"}
 _ONE = 2048  # OpenCV's weights have 11 bits after the point.
 
 
 def resize(image: "Image", size: Size, rule: str) -> "Image":
     if rule != "opencv":
-        return image.resize(
-            size, pillow().Resampling["NEAREST" if rule == "nearest" else "BILINEAR"]
-        )
+        return image.resize(size, pillow().Resampling[_FILTERS.get(rule, "BILINEAR")])
     pixels = _opencv_bilinear(np.atleast_3d(np.asarray(image)), size)
     result: Image = pillow().frombytes(image.mode, size, pixels.tobytes())
     return result

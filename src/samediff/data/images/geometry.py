@@ -78,14 +78,21 @@ class Crop(ImageTransform):
 @named("center_crop")
 @dataclass(frozen=True)
 class CenterCrop(ImageTransform):
-    """Keep the middle, and put a black border around an image that is smaller."""
+    """Keep the middle, and put a black border around an image that is smaller.
+
+    Where the margins cannot be equal, the first is the smaller one, as in DataVec. With `rounded`
+    it is the even one, as in torchvision.
+    """
 
     height: Side
     width: Side
+    _: KW_ONLY
+    rounded: bool = False
 
     def _change(self, canvas: Canvas) -> None:
         width, height = canvas.image.size
-        left, top = int((width - self.width) / 2), int((height - self.height) / 2)
+        margins = (width - self.width) / 2, (height - self.height) / 2
+        left, top = (round(x) if self.rounded and x > 0 else int(x) for x in margins)
         canvas.crop(left, top, (self.width, self.height))
 
 

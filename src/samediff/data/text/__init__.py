@@ -1,0 +1,1 @@
+"""Tokenizers, which a model file holds. `samediff.text` exports them."""

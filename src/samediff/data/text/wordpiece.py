@@ -1,0 +1,130 @@
+"""BERT's tokenizer, on the `tokenizers` library."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from samediff.data.text.tokenizer import Encoded, Text, Tokenizer, named
+from samediff.errors import ConfigError, FormatError, UnsupportedError
+from samediff.files import PathLike, as_path, open_to_read
+from samediff.hub import hub_file
+
+PAD, UNKNOWN, START, END, MASK = SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+_VOCABULARY, _SETTINGS = "vocab.txt", "tokenizer_config.json"
+
+
+@named("wordpiece")
+@dataclass(frozen=True, kw_only=True)
+class WordPieceTokenizer(Tokenizer):
+    """Cuts a text, or a pair of texts, into BERT's pieces between `[CLS]` and `[SEP]`.
+
+    A pair that is too long loses pieces from the end of its longer text. With `segments`, a second
+    array of features has 1 for the pieces of the second text. `strip_accents` follows `lowercase`
+    unless it is given.
+    """
+
+    lowercase: bool = True
+    strip_accents: bool | None = None
+    segments: bool = False
+
+    _takes_pairs = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if missing := [token for token in (PAD, UNKNOWN, START, END) if token not in self._ids]:
+            raise ConfigError(
+                f"`vocabulary` of WordPieceTokenizer lacks {', '.join(missing)}. "
+                f"Pass the whole {_VOCABULARY} of a BERT model."
+            )
+        if self.max_length < 5:
+            raise ConfigError(
+                f"`max_length` of WordPieceTokenizer must be at least 5, to hold a pair with its "
+                f"{START} and {END}, but got {self.max_length}."
+            )
+
+    @classmethod
+    def load(cls, path: PathLike, **settings: Any) -> Self:
+        """Read a `vocab.txt`, or a model's folder with that and perhaps `tokenizer_config.json`."""
+        if (folder := as_path(path).expanduser()).is_dir():
+            stated = _stated(folder / _SETTINGS) if (folder / _SETTINGS).is_file() else {}
+            return cls(_tokens(folder / _VOCABULARY), **stated | settings)
+        return cls(_tokens(path), **settings)
+
+    @classmethod
+    def pretrained(cls, name: str, **settings: Any) -> Self:
+        """The tokenizer of a model on the Hugging Face hub: "google-bert/bert-base-uncased"."""
+        stated = _stated(hub_file(name, _SETTINGS))
+        return cls(_tokens(hub_file(name, _VOCABULARY)), **stated | settings)
+
+    def tokenize(self, text: str) -> list[str]:
+        checked = self._checked(text, "The text")
+        parts = checked if isinstance(checked, tuple) else [checked]
+        return [*self._cutter.encode(*parts, add_special_tokens=False).tokens]
+
+    def _encoded(self, texts: list[Text]) -> list[Encoded]:
+        return [Encoded(row.ids, row.type_ids) for row in self._encoder.encode_batch(texts)]
+
+    @cached_property
+    def _cutter(self) -> Any:
+        return self._library()
+
+    @cached_property
+    def _encoder(self) -> Any:
+        tokenizer = self._library()
+        tokenizer.enable_truncation(self.max_length, strategy="longest_first")
+        return tokenizer
+
+    def _library(self) -> Any:
+        try:
+            from tokenizers.implementations import BertWordPieceTokenizer
+        except ImportError:
+            raise UnsupportedError(
+                "WordPiece needs the library `tokenizers`: pip install 'samediff[text]'."
+            ) from None
+        return BertWordPieceTokenizer(
+            self._ids, lowercase=self.lowercase, strip_accents=self.strip_accents
+        )
+
+    @property
+    def _pad_id(self) -> int:
+        return self._ids[PAD]
+
+    @property
+    def _inputs(self) -> int:
+        return 1 + self.segments
+
+
+def _tokens(path: PathLike) -> tuple[str, ...]:
+    """A token's id is its line, so an empty line among the tokens would leave the ids in doubt."""
+    with open_to_read(path) as file:
+        content = file.read()
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FormatError(
+            f"{path} is not UTF-8 at byte {error.start:,}. Save the vocabulary as UTF-8."
+        ) from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+    lines = [line.rstrip(" \t") for line in text.split("\n")]
+    if "" in lines:
+        raise FormatError(
+            f"{path}, line {lines.index('') + 1}: expected a token, but the line is empty. A line's "
+            "number is its token's id, so remove it, or write an unused token in it."
+        )
+    return tuple(lines)
+
+
+def _stated(path: PathLike) -> dict[str, Any]:
+    with open_to_read(path) as file:
+        content = file.read()
+    try:
+        config = dict(json.loads(content))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise FormatError(f"{path} is not a JSON object ({error}). Copy it again.") from None
+    if config.get("tokenize_chinese_chars") is False:
+        raise UnsupportedError(
+            f"{path} turns `tokenize_chinese_chars` off, which WordPieceTokenizer cannot do."
+        )
+    names = {"do_lower_case": "lowercase", "strip_accents": "strip_accents"}
+    return {ours: config[theirs] for theirs, ours in names.items() if theirs in config}

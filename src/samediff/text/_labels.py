@@ -1,0 +1,47 @@
+"""From a label for each text to class indices."""
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from samediff.arrays import Array
+from samediff.errors import ConfigError, DataError, choices
+
+
+def plain(labels: Any, what: str) -> list[Any]:
+    """The labels as Python's integers, or as its strings."""
+    listed = [*labels] if isinstance(labels, Iterable) and not isinstance(labels, str) else [None]
+    if all(isinstance(label, Integral | np.bool_) for label in listed):
+        return [*map(int, listed)]
+    for number, label in enumerate(listed):
+        if not isinstance(label, str):
+            raise DataError(
+                f"{what} must be a list of strings or of whole numbers, but entry {number} is "
+                f"{label!r:.60}. Give every class a name."
+            )
+    return [*map(str, listed)]
+
+
+def checked_classes(names: Any) -> list[Any]:
+    listed = plain(names, "`class_names`")
+    if not len(set(listed)) == len(listed) > 1:
+        raise ConfigError(
+            f"Expected at least two classes, each with a name of its own, but got {listed!r:.200}."
+        )
+    return listed
+
+
+def indices(labels: Sequence[Any], class_names: Sequence[Any], texts: int) -> Array:
+    """The place of each label among `class_names`."""
+    if len(labels) != texts:
+        raise DataError(f"There are {texts} texts and {len(labels)} labels. Give each text one.")
+    places = {name: place for place, name in enumerate(class_names)}
+    for number, label in enumerate(labels):
+        if label not in places:
+            raise DataError(
+                f"Text {number} has the label {label!r}, which is not a class. "
+                + choices(label, map(repr, class_names))
+            )
+    return np.array([places[label] for label in labels], int)
