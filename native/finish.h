@@ -32,7 +32,8 @@ class Finish {
     if (!scale_ && !shift_ && !addend_ && low_ == -kInfinity && high_ == kInfinity) return;
     WithLanes(channels.size(), [=, self = *this](auto lanes) {
       constexpr int Lanes = decltype(lanes)::value;
-      for (Index row = offset; row < offset + count * pitch; row += pitch) {
+      for (Index i = 0; i < count; ++i) {
+        const Index row = offset + i * pitch;  // The pitch of a lone row may be 0.
         const auto finished = [&](Index c) {
           return self.Apply<Lanes>(Load<Lanes>(y + row + c), c, row + c);
         };

@@ -39,7 +39,7 @@ def test_control_codes_do_not_reach_the_terminal(capsys):
     [("avx2", None, "(avx2)"), (None, "No [c++] compiler.", "XLA alone. No [c++] compiler.")],
 )
 def test_doctor_says_what_runs(run, monkeypatch, instruction_set, reason, shown):
-    status = kernels.Status(instruction_set=instruction_set, reason=reason, allocator="untouched")
+    status = kernels.Status(instruction_set, reason, allocator="untouched", compile_cache="off")
     monkeypatch.setattr(kernels, "status", lambda: status)
     report = run("doctor").out
     for fact in (shown, "untouched", metadata.version("jaxlib"), "Devices", "torch", "keras: h5py"):

@@ -94,6 +94,24 @@ def test_what_follows_a_product(on_each_library):
             np.testing.assert_allclose(a, b, atol=2e-4, rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("spec", "sizes"),
+    [
+        ("ik,kj->ij", {"i": 1, "k": 90, "j": 70}),
+        ("ik,kj->ij", {"i": 90, "k": 70, "j": 1}),
+        ("ik,khj->ihj", {"i": 20, "k": 30, "h": 3, "j": 5}),
+        ("hik,hkj->hij", {"i": 1, "k": 90, "h": 3, "j": 70}),
+    ],
+)
+def test_a_bias_reaches_a_result_of_any_shape(on_each_library, spec, sizes):
+    def layer(xp, x, w, bias):
+        return xp.maximum(xp.einsum(spec, x, w) * bias + bias, 0)
+
+    operands = *whole_numbers(spec, sizes), np.arange(2, sizes["j"] + 2, dtype="float32")
+    for got in on_each_library(lambda *x: layer(jnp, *x), *operands, handlers=["product"]):
+        assert_array_equal(got, layer(np, *operands))
+
+
 def test_sums_over_leading_axes(on_each_library):
     def sums(x, y):
         return x.sum(0), x.sum((0, 1)), (x * y).sum((0, 1)), (x * y[0]).sum(0), x.sum(1)

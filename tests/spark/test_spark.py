@@ -283,7 +283,7 @@ def test_mistakes_are_named_before_any_job(spark, frame):
             NetworkEstimator(net, **params)
     with pytest.raises(ConfigError, match="VectorAssembler"):
         NetworkEstimator(net, featuresCol=["features", "id"]).fit(frame)
-    with pytest.raises(DataError, match=r"lacks the columns \['label'\]"):
+    with pytest.raises(DataError, match=r"lacks columns .* 'label'"):
         NetworkEstimator(net).fit(frame.drop("label"))
     with pytest.raises(DataError, match="set the network's `class_names`"):
         NetworkEstimator(net).fit(frame.withColumn("label", frame.label.cast("string")))

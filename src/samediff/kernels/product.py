@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -39,6 +40,10 @@ class Product(NamedTuple):
     handler: str = "product"
 
     def call(self, library: Library, a: Array, b: Array, *, finish: Finish) -> Any:
+        # The columns can be more than the result's last axis, if that was joined or has size 1.
+        repeats = self.layout[1].size // self.shape[-1]
+        scale, shift = (x if x is None else jnp.tile(x, repeats) for x in finish[:2])
+        finish = finish._replace(scale=scale, shift=shift)
         return finish.call(library, self.handler, floats(*self.shape), a, b, np.ravel(self.layout))
 
     def with_packs(self, packs: Packs) -> "Product":

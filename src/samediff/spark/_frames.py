@@ -31,7 +31,8 @@ def named(name: str) -> Column:
 
 def found(frame: DataFrame, names: Sequence[str]) -> list[str]:
     """The frame's own spelling of each name."""
-    from samediff.data.transforms._state import matched
+    from samediff.data.encoding.names import matched
 
-    spellings = matched([*dict.fromkeys(names)], frame.columns, "The DataFrame")
+    wanted = [*dict.fromkeys(names)]
+    spellings = dict(zip(wanted, matched(wanted, frame.columns, "The DataFrame"), strict=True))
     return [spellings[name] for name in names]
