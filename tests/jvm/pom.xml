@@ -36,5 +36,15 @@
       <artifactId>datavec-api</artifactId>
       <version>${dl4j.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.deeplearning4j</groupId>
+      <artifactId>deeplearning4j-nlp</artifactId>
+      <version>${dl4j.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.deeplearning4j</groupId>
+      <artifactId>deeplearning4j-zoo</artifactId>
+      <version>${dl4j.version}</version>
+    </dependency>
   </dependencies>
 </project>

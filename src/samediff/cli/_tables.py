@@ -13,7 +13,8 @@ from samediff.data.encoding.label import Label
 from samediff.data.encoding.names import listing
 from samediff.data.encoding.rows import is_named, located, opened
 from samediff.data.tables import Table
-from samediff.errors import DataError, ShapeError
+from samediff.data.text.tokenizer import Tokenizer
+from samediff.errors import DataError, ShapeError, UnsupportedError
 from samediff.nn.inputs import flat_size, shape_text
 
 
@@ -37,6 +38,11 @@ class Reader:
 
     def __init__(self, model: Model, data: Data, table: Table | None = None, *, labelled: bool):
         self._model, self._labelled, net = model, labelled, model.net
+        if isinstance(net.preprocessing, Tokenizer):
+            raise UnsupportedError(
+                "The model takes texts, which this command does not read from a table. "
+                "Use `samediff serve`, or the model's `predict` in Python."
+            )
         if isinstance(encoder := net.preprocessing, TableEncoder):
             self._table = table or _open(data, encoder._needed(labels=False))
             self._encoder, self._found = self._with_saved(encoder, data.label)

@@ -8,7 +8,7 @@ from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql import functions as sql
 
-from samediff.data import TableEncoder
+from samediff.data import ImageLoader, TableEncoder
 from samediff.errors import ConfigError, DataError
 from samediff.nn import ComputationGraph
 from samediff.nn.labels import needs_labels
@@ -40,8 +40,7 @@ def choose(
     masks = names("featuresMaskCol", inputs, optional=True)
     labels_masks = names("labelMaskCol", outputs, optional=True) if labels else []
     for name in filter(None, (*features, *truths, *masks, *labels_masks)):
-        as_raw = name in features and network.preprocessing is not None
-        as_raw &= not isinstance(network.preprocessing, TableEncoder)
+        as_raw = name in features and isinstance(network.preprocessing, ImageLoader)
         _check_type(frame, name, as_raw or (name in truths and network.class_names is not None))
     reader = Reader(encoder, raw, encodes_labels, features, truths, masks, labels_masks)
     # A normalizer may subtract an offset in which float32 would have lost the differences.

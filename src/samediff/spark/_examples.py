@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.data import DataSet, TableEncoder
+from samediff.data import DataSet, ImageLoader, TableEncoder
 from samediff.data._merging import joined
 from samediff.data.dataset import as_part, each, with_masks
 from samediff.data.preprocessing import preprocessed
@@ -89,7 +89,7 @@ class Reader:
 
 def _features(network: ComputationGraph, x: Array, kind: InputType) -> Array:
     if x.dtype == object:
-        assert network.preprocessing is not None
+        assert isinstance(network.preprocessing, ImageLoader)
         x = np.concatenate([*preprocessed(network.preprocessing, x.tolist())])
         return x.reshape(len(x), -1) if isinstance(kind, VectorInput) else x
     if isinstance(kind, SequenceInput | VolumeInput) and x.shape[1:] == (flat_size(kind),):
