@@ -37,7 +37,8 @@ class ImageLoader(Config):
 
     An image is a path, a file's bytes, a Pillow image, or a `(height, width, channels)` array in
     RGB. The result is float32, from 0 to 255. `resizing` is "antialias", "pillow", "bicubic",
-    "opencv" or    "nearest". `background` is the grey level behind transparent pixels; None ignores alpha.
+    "opencv" or "nearest". `background` is the grey level behind transparent pixels; None ignores
+    alpha.
 
     >>> red = np.full((40, 60, 3), (255, 0, 0))
     >>> ImageLoader(2, 2, channel_order="bgr").load(red)[:, 0, 0].tolist()

@@ -128,9 +128,9 @@ def _binary_rows(stream: io.BufferedReader, count: int, dimensions: int) -> Iter
 
 
 def _text_rows(numbered: Iterator[tuple[int, list[str]]]) -> Iterator[Row]:
-    top = [*islice(numbered, 2)]
+    top, declared, found = [*islice(numbered, 2)], 0, 0
     if top and _is_header(top[0][1], top[-1][1]):
-        dimensions, top = int(top[0][1][1]), top[1:]
+        declared, dimensions, top = int(top[0][1][0]), int(top[0][1][1]), top[1:]
     else:
         dimensions = len(top[0][1]) - 1 if top else 0
     for number, fields in chain(top, numbered):
@@ -146,7 +146,13 @@ def _text_rows(numbered: Iterator[tuple[int, list[str]]]) -> Iterator[Row]:
                 vector = np.array(values, "<f4")
         except ValueError as error:
             raise FormatError(f"line {number}: expected a word and numbers, but {error}") from None
+        found += 1
         yield decoded(" ".join(word)), vector
+    if found < declared:
+        raise FormatError(
+            f"it declares {declared:,} words, but has {found:,}. If it was cut on purpose, remove "
+            "its first line"
+        )
 
 
 def _is_header(first: list[str], second: list[str]) -> bool:
