@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 # Else each test worker and subprocess would compile the package's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-thorough test-exhaustive parity setup lint benchmark
+.PHONY: demo test test-thorough test-exhaustive parity setup lint docs benchmark
 
 demo: .venv/package .venv/group-demo
 	$(BIN)/python examples/lenet_mnist.py
@@ -30,6 +30,9 @@ lint: .venv/package .venv/group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup .venv/group-docs
+	$(BIN)/mkdocs build --quiet
 
 benchmark: .venv/package .venv/group-peers
 	$(BIN)/python -m benchmarks

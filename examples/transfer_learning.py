@@ -28,7 +28,7 @@ def report(stage, net):
 
 
 # A new head on the frozen network.
-head = nn.Dense(len(photos.class_names), weight_init=nn.Normal(std=0.01))
+head = nn.Dense(len(photos.class_names), weight_init=nn.NormalDistribution(std=0.01))
 net = imagenet.transfer(freeze="pool", replace={"fc": head}, updater=train.Adam(3e-3), seed=1)
 net.class_names = photos.class_names
 print(net.summary())

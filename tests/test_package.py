@@ -1,17 +1,12 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
-
-import pytest
 
 import samediff
 
-ROOT = Path(__file__).parents[1]
 
-
-def run(code, **options):
-    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True, **options)
+def run(code):
+    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
 
 
 def test_importing_is_lazy():
@@ -39,10 +34,10 @@ def test_every_exported_name_exists():
     assert not hasattr(samediff, "nothing")
 
 
-PAGES = [p for p in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if "```python" in p.read_text()]
-PAGES.remove(ROOT / "docs/spark.md")  # tests/spark runs it, on the session that it has.
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_in_the_docs_runs(page, tmp_path):
-    run("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), cwd=tmp_path)
+def test_a_notebook_shows_names_as_text():
+    net = samediff.MultiLayerNetwork(samediff.nn.VectorInput(1), [samediff.nn.Output(2, name="<b>")])
+    net.class_names = ["<b>", "other"]
+    (graph := samediff.SameDiff()).var("<b>", [1.0])
+    for shown in net, graph, net.evaluate([[1.0]], [0]):
+        assert "&lt;b&gt;" in shown._repr_html_()
+        assert "<b>" not in shown._repr_html_()

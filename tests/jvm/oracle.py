@@ -20,7 +20,12 @@ TARGET = PROJECT / "target"
 _JAVA_TYPES = {"float32": "FLOAT", "float64": "DOUBLE", "int32": "INT", "int64": "LONG"}
 
 
-def _classpath():
+def classpath():
+    with FileLock(TARGET / "build.lock"):  # Test workers share the build.
+        return _built_classpath()
+
+
+def _built_classpath():
     if not (shutil.which("java") and shutil.which("mvn")):
         pytest.skip("needs Java 11 or later and Maven on the PATH")
     listing = TARGET / "classpath.txt"
@@ -65,10 +70,8 @@ def _decoded(answer):
 
 class Oracle:
     def __init__(self):
-        with FileLock(TARGET / "build.lock"):  # Test workers share the build.
-            classpath = _classpath()
         self.process = subprocess.Popen(
-            ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, "oracle.Oracle"],
+            ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath(), "oracle.Oracle"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -1,5 +1,6 @@
 """What all evaluations do alike: add batches, merge, and convert to and from JSON."""
 
+import html
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -119,6 +120,9 @@ class BaseEvaluation(ABC, Generic[_S]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._count} examples: {self._headline()}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
 
     def __str__(self) -> str:
         return self._report() if self._count else "No examples were evaluated."

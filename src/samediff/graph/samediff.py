@@ -1,5 +1,6 @@
 """`SameDiff`: running, training and saving a graph."""
 
+import html
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Any, Self
@@ -291,6 +292,10 @@ class SameDiff(Building):
 
     def __repr__(self) -> str:
         return f"<SameDiff: {display.totals(self._graph)}>"
+
+    def _repr_html_(self) -> str:
+        title, table = html.escape(repr(self)), html.escape(self.summary())
+        return f"<details><summary>{title}</summary><pre>{table}</pre></details>"
 
     def dup(self) -> Self:
         """An independent copy, with the updater state and counters."""

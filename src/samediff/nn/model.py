@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import html
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
@@ -238,6 +239,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.layers)} layers, {self.num_params:,} parameters>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.summary())}</pre>"
 
     # Copies and files
 
