@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from filelock import FileLock
 from numpy.testing import assert_allclose
 
 from samediff.evaluation import (
@@ -18,7 +17,7 @@ from samediff.evaluation import (
     ROCBinary,
     ROCMultiClass,
 )
-from tests.jvm.oracle import TARGET, _classpath
+from tests.jvm.oracle import classpath
 
 pytestmark = pytest.mark.thorough
 
@@ -56,12 +55,10 @@ def check(ours, theirs):
 
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
-    with FileLock(TARGET / "build.lock"):
-        classpath = _classpath()
     given, answer = (tmp_path_factory.mktemp("metrics") / name for name in ("in.json", "out.json"))
     given.write_text(json.dumps({name: array.tolist() for name, array in DATA.items()}))
     source = Path(__file__).with_name("Metrics.java")
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath, source, given, answer]
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classpath(), source, given, answer]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
     return json.loads(answer.read_text())

@@ -11,7 +11,7 @@ import pytest
 import samediff
 from samediff import MultiLayerNetwork, nn, train
 from samediff.formats.dl4j.updaters import read_updater
-from tests.jvm.oracle import PROJECT, _classpath
+from tests.jvm.oracle import PROJECT, classpath
 from tests.jvm.test_parity import assert_same_as_dl4j
 from tests.networks import data_for
 
@@ -134,7 +134,7 @@ def test_dl4j_cannot_train_a_network_with_adabelief_so_the_zip_refuses_it(dl4j, 
 @pytest.mark.thorough
 def test_adabelief_a_ramp_and_the_defaults_outside_a_network():
     gradients = [0.5, -2.0, 0.25, 0.25, 3.0]
-    command = ["java", "-cp", _classpath(), PROJECT / "Updaters.java", *map(str, gradients)]
+    command = ["java", "-cp", classpath(), PROJECT / "Updaters.java", *map(str, gradients)]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     updates, rates, defaults = json.loads(printed.splitlines()[-1])
 
