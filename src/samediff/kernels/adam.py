@@ -91,7 +91,8 @@ def _few_rows(grad: Value) -> tuple[int, Value, Value] | None:
 def _gathered(library: Library, size: int, ids: Value, rows: Value) -> Callable[..., Any]:
     def gather(arrays: Mapping[Value, Any]) -> Any:
         inside = jnp.where(arrays[ids] < size, jnp.maximum(arrays[ids], -1), -1).astype(np.int32)
-        results = jax.ShapeDtypeStruct((ids.aval.size,), np.int32), floats(*rows.shape)
+        places = jax.ShapeDtypeStruct((ids.aval.size,), np.int32)  # type: ignore[no-untyped-call]
+        results = places, floats(*rows.shape)
         return library.call("gather_rows", results, inside, arrays[rows])
 
     return gather
