@@ -16,7 +16,6 @@ from pyspark.ml.util import (
     MLWriter,
 )
 
-import samediff
 from samediff.config import Accepts
 from samediff.errors import ConfigError, FormatError, UnsupportedError, choices
 
@@ -70,10 +69,12 @@ class _Writer(MLWriter):
         self._stage = stage
 
     def save(self, path: str) -> None:
+        from samediff import formats  # It imports JAX, which a transformer's tasks do not need.
+
         # With `overwrite`, what cannot be saved must fail before the old stage is deleted.
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, self._stage._HELD + self._stage._SUFFIX)
-            samediff.save(getattr(self._stage, self._stage._HELD), file)
+            formats.save(getattr(self._stage, self._stage._HELD), file)
             self._content = file.read_bytes()
         super().save(os.fspath(path))
 
@@ -92,6 +93,8 @@ class _Reader(MLReader[Any]):
         self._kind = kind
 
     def load(self, path: str) -> Stage:
+        from samediff import formats
+
         kind, session, path = self._kind, self.sparkSession, os.fspath(path)
         metadata = DefaultParamsReader.loadMetadata(path, session)
         if metadata["class"] != f"{kind.__module__}.{kind.__name__}":
@@ -109,7 +112,7 @@ class _Reader(MLReader[Any]):
             file = Path(folder, kind._HELD + kind._SUFFIX)
             file.write_bytes(b"".join(piece for _, piece in pieces))
             try:
-                stage = kind(**{kind._HELD: samediff.load(file)})
+                stage = kind(**{kind._HELD: formats.load(file)})
             except FormatError as error:
                 raise FormatError(str(error).replace(str(file), f"{path}/data")) from error
         stage._resetUid(metadata["uid"])
