@@ -16,6 +16,7 @@ from samediff.errors import UnsupportedError
 from samediff.formats.onnx_export import control
 from samediff.formats.onnx_export.primitives import PRIMITIVES, Equation
 from samediff.formats.onnx_export.wires import Builder, Wire
+from samediff.graph.plan import engine
 from samediff.kernels.primitive import KERNELS
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
@@ -63,8 +64,10 @@ class Interpreter:
         if name == "cond" and params.get("branches_platforms"):  # The last is for any platform.
             return self.run(params["branches"][-1], inputs[1:])
         if name not in PRIMITIVES and name in KERNELS:
-            twin = jax.make_jaxpr(partial(KERNELS[name].twin, **params))
-            return self.run(twin(*(atom.aval for atom in eqn.invars)), inputs)
+            trace = jax.make_jaxpr(partial(KERNELS[name].twin, **params))
+            with engine():
+                twin = trace(*(atom.aval for atom in eqn.invars))
+            return self.run(twin, inputs)
         if name not in PRIMITIVES:
             raise UnsupportedError(f"ONNX has no operator for its step {name!r}")
         shapes = [atom.aval.shape for atom in eqn.invars]
