@@ -70,7 +70,9 @@ def main():
     options = parser.parse_args()
     for seed in range(options.seeds):
         steps = steps_to_solve(seed)
-        print(f"Seed {seed}:", f"solved after {steps:,} steps" if steps else "not solved", flush=True)
+        print(
+            f"Seed {seed}:", f"solved after {steps:,} steps" if steps else "not solved", flush=True
+        )
     settings = DQN(gymnasium.make(TASK)).settings
     runs = {
         "samediff": (ours, options.steps),

@@ -64,4 +64,6 @@ for step in range(arguments.steps + 1):
         print(f"Step {step}: loss {found['total']:.4f}, {path}")
     first = 0.9 * first + 0.1 * found["slope"]  # Adam, on the pixels.
     second = 0.99 * second + 0.01 * found["slope"] ** 2
-    picture = np.clip(picture - 0.05 * first / (np.sqrt(second) + 1e-12), -mean / std, (255 - mean) / std)
+    picture = np.clip(
+        picture - 0.05 * first / (np.sqrt(second) + 1e-12), -mean / std, (255 - mean) / std
+    )

@@ -35,7 +35,9 @@ def test_every_exported_name_exists():
 
 
 def test_a_notebook_shows_names_as_text():
-    net = samediff.MultiLayerNetwork(samediff.nn.VectorInput(1), [samediff.nn.Output(2, name="<b>")])
+    net = samediff.MultiLayerNetwork(
+        samediff.nn.VectorInput(1), [samediff.nn.Output(2, name="<b>")]
+    )
     net.class_names = ["<b>", "other"]
     (graph := samediff.SameDiff()).var("<b>", [1.0])
     for shown in net, graph, net.evaluate([[1.0]], [0]):

@@ -15,7 +15,7 @@ QUICK = {"learning_starts": 32, "train_every": 8, "gradient_steps": 8, "target_e
 
 
 class OneRoom(gymnasium.Env):
-    """Action 6 earns 1 and action 5 nothing. Each step ends the episode, in one way or the other."""
+    """Action 6 earns 1 and action 5 nothing. Each step ends the episode, in one of two ways."""
 
     observation_space = gymnasium.spaces.Discrete(1)
     action_space = gymnasium.spaces.Discrete(2, start=5)
@@ -76,7 +76,9 @@ def test_a_loaded_agent_goes_on_as_the_saved_one_does(tmp_path):
     assert_array_equal(loaded.network.params, agent.network.params)
     agent.save(path, buffer=False)
     assert DQN.load(path, gymnasium.make("CartPole-v1")).fit(100)
-    assert samediff.load(path).predict([[0, 0, 0.1, 0]]).argmax() == DQN.load(path).act([0, 0, 0.1, 0])
+    assert samediff.load(path).predict([[0, 0, 0.1, 0]]).argmax() == DQN.load(path).act(
+        [0, 0, 0.1, 0]
+    )
     with pytest.raises(ConfigError, match="no environment"):
         DQN.load(path).fit(1)
     with pytest.raises(ConfigError, match="this environment has"):
@@ -104,7 +106,9 @@ def test_dl4j_runs_the_policy(dl4j, tmp_path, dueling):
 
 def test_pictures_and_dictionaries_as_observations():
     pixels = gymnasium.spaces.Box(0, 255, (1, 4, 4), np.uint8)
-    env = gymnasium.wrappers.TransformObservation(OneRoom(), lambda _: np.ones((1, 4, 4), "u1"), pixels)
+    env = gymnasium.wrappers.TransformObservation(
+        OneRoom(), lambda _: np.ones((1, 4, 4), "u1"), pixels
+    )
     layers = [nn.Conv2D(2, 3), nn.Output(2, activation="identity", loss="mse")]
     net = MultiLayerNetwork(nn.ImageInput(4, 4, 1), layers, updater=train.Sgd(0.02), seed=0)
     both = gymnasium.spaces.Dict(room=env.env.observation_space, view=pixels)

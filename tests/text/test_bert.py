@@ -14,7 +14,9 @@ from tests.text.corpus import sentences
 pytest.importorskip("tokenizers")
 
 WORDS = ["bread", "cheese", "soup", "creme", "rice", "beans", "goal", "match", "team", "score"]
-TOKENIZER = WordPieceTokenizer(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS], max_length=24)
+TOKENIZER = WordPieceTokenizer(
+    ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS], max_length=24
+)
 
 
 def test_labels_become_one_hot_rows():
@@ -88,10 +90,9 @@ def test_a_pair_classifier_fine_tunes_from_minilm():
     pytest.importorskip("onnx")
     name, random = "Xenova/all-MiniLM-L6-v2", np.random.default_rng(0)
     encoder = samediff.load(downloaded(name, "onnx/model.onnx"))
-    kinds = [
-        "dog cat horse cow sheep goat lion tiger wolf bear rabbit mouse".split(),
-        "car bus train truck van tram taxi bicycle ship boat plane ferry".split(),
-    ]
+    animals = "dog cat horse cow sheep goat lion tiger wolf bear rabbit mouse"
+    vehicles = "car bus train truck van tram taxi bicycle ship boat plane ferry"
+    kinds = animals.split(), vehicles.split()
 
     def pairs(count, part):
         """Whether both speak of one kind of thing. Neither sentence tells that by itself."""

@@ -44,7 +44,10 @@ def by_gensim(path):
 @pytest.mark.parametrize("name", RECORDED)
 def test_recorded_files_read_as_in_gensim_and_neighbours_equal_brute_force(fixtures, name):
     folder = fixtures / "word-vectors"
-    vectors, expected = WordVectors.load(folder / name), by_gensim(folder / name.replace(".zip", ""))
+    vectors, expected = (
+        WordVectors.load(folder / name),
+        by_gensim(folder / name.replace(".zip", "")),
+    )
     assert_same(vectors, expected)
     unit = {word: x / np.linalg.norm(x.astype(float)) for word, x in expected.items()}
     for word in vectors.words[:10]:
@@ -141,7 +144,9 @@ def test_vectors_as_an_embeddings_weights():
     layer = nn.EmbeddingSequence(2, n_in=len(tokenizer), frozen=True)
     net = MultiLayerNetwork(nn.SequenceInput(1), [layer, nn.RnnLossLayer(loss="mse")])
     net.param_table["0_W"] = vectors.weights_for(tokenizer)
-    assert_array_equal(net.output(tokenizer.transform("up new left"))[0].T, [[0, 1], [0, 0], [-1, 0]])
+    assert_array_equal(
+        net.output(tokenizer.transform("up new left"))[0].T, [[0, 1], [0, 0], [-1, 0]]
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["skipgram", "cbow"])

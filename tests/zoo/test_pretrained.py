@@ -28,7 +28,9 @@ def weights(name):
     return downloaded(f"timm/{name}.a1_in1k", "model.safetensors")
 
 
-@pytest.mark.parametrize("name", ["resnet18", pytest.param("resnet50", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize(
+    "name", ["resnet18", pytest.param("resnet50", marks=pytest.mark.exhaustive)]
+)
 def test_logits_from_files_are_timms(name, photos, tmp_path):
     timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
     from PIL import Image
@@ -49,7 +51,9 @@ def test_logits_from_files_are_timms(name, photos, tmp_path):
 def test_a_local_folder(tmp_path):
     shutil.copy(weights("resnet18"), tmp_path)
     assert zoo.pretrained("resnet18", tmp_path).num_params == 11_689_512 + 9_600  # With statistics.
-    with pytest.raises(FormatError, match=r"does not hold timm's resnet50: expected layer1\.0\.conv1"):
+    with pytest.raises(
+        FormatError, match=r"does not hold timm's resnet50: expected layer1\.0\.conv1"
+    ):
         zoo.pretrained("resnet50", tmp_path)
 
 
@@ -70,7 +74,10 @@ def test_the_transfer_learning_example(photos, tmp_path):
                 image.crop((left + 100, top, left + 400, top + 300)).save(folder / f"{n}.jpg")
     printed = example("transfer_learning.py", "photos", cwd=tmp_path)
     assert "Tuned: 100% of 4" in printed
-    assert samediff.load(tmp_path / "tuned.samediff").predict(photos).tolist() == ["china", "flower"]
+    assert samediff.load(tmp_path / "tuned.samediff").predict(photos).tolist() == [
+        "china",
+        "flower",
+    ]
 
 
 def test_the_style_transfer_example(photos, tmp_path):

@@ -60,8 +60,8 @@ class Predictor(Model):
             arrays = preprocessing._parts(features[0])
         else:
             arrays = preprocessed(preprocessing, features[0])
-        if isinstance(next(iter(self.inputs.values())), VectorInput):  # It takes images as rows.
-            arrays = (np.reshape(x, (len(x), math.prod(x.shape[1:]))) for x in arrays)
+            if isinstance(next(iter(self.inputs.values())), VectorInput):  # Images, as rows
+                arrays = (np.reshape(x, (len(x), math.prod(x.shape[1:]))) for x in arrays)
         parts = [self._predict((x,), masks) for x in arrays]
         return unwrap([*map(np.concatenate, zip(*map(each, parts), strict=True))])
 

@@ -14,7 +14,14 @@ from samediff.data.scalers import Fitted
 from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import ConfigError, ShapeError
 from samediff.nn.architecture import Architecture
-from samediff.nn.inputs import InputType, SequenceInput, VectorInput, channels, flat_size, is_channels_last
+from samediff.nn.inputs import (
+    InputType,
+    SequenceInput,
+    VectorInput,
+    channels,
+    flat_size,
+    is_channels_last,
+)
 from samediff.nn.layers.embedding import Lookup
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.prediction import classes

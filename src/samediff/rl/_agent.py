@@ -151,7 +151,10 @@ class DQN:
             "random": self._random.bit_generator.state,
         }
         arrays = {_TARGET + name: x for name, x in self._learner.target().items()}
-        arrays |= {"returns": np.array(self.returns, float), **(self._buffer.arrays() if keeps else {})}
+        arrays |= {
+            "returns": np.array(self.returns, float),
+            **(self._buffer.arrays() if keeps else {}),
+        }
         _FILE.write(path, self.network, data, arrays)
 
     @classmethod

@@ -34,7 +34,9 @@ class Spaces:
             )
         if not sees.is_np_flattenable:
             raise UnsupportedError(f"A DQN needs observations of one size, but they are {sees}.")
-        box = sees if isinstance(sees, gymnasium.spaces.Box) else gymnasium.spaces.flatten_space(sees)
+        box = (
+            sees if isinstance(sees, gymnasium.spaces.Box) else gymnasium.spaces.flatten_space(sees)
+        )
         dtype = "uint8" if box.dtype == np.uint8 else "float32"
         return cls(tuple(map(int, box.shape)), dtype, int(acts.n), int(acts.start))
 

@@ -95,11 +95,13 @@ def _loss(
     key: Tensor,
     clock: Clock,
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """Half the squared error of the taken actions' values; past the clamp, Huber's straight line."""
+    """Half the squared error of the taken actions' values; past the clamp, Huber's line."""
     fixed = jax.lax.stop_gradient(values)
     target = {name: fixed[_TARGET + name] for name in architecture.params}
     later, _ = _q_values(architecture, target, batch.next_observations)
-    chooser = _q_values(architecture, fixed, batch.next_observations)[0] if settings.double else later
+    chooser = (
+        _q_values(architecture, fixed, batch.next_observations)[0] if settings.double else later
+    )
     future = jnp.where(batch.terminated, 0, _of(later, chooser.argmax(1)))
     now, changes = _q_values(architecture, values, batch.observations, key, clock)
     error = jnp.abs(_of(now, batch.actions) - (batch.rewards + settings.gamma * future))

@@ -28,7 +28,7 @@ def usual_network(
     """Dense layers with ReLU, all of which a DL4J zip can hold."""
     widths = _WIDTHS.check(hidden, "`hidden` of DQN")
     *shared, last = (nn.Dense(width, activation="relu") for width in widths)
-    settings = {
+    settings: dict[str, Any] = {
         "updater": updater or train.Adam(1e-3),
         "gradient_normalization": train.ClipNorm(10),
         "weight_init": "uniform",

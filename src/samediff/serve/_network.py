@@ -169,7 +169,9 @@ class Network(Model):
         return {TEXTS: np.array([" ".join(words[-1 - n :]) for n in range(examples)], object)}
 
     def _usual_inputs(self) -> list[Tensor]:
-        if (preprocessing := self._net.preprocessing) is None or isinstance(preprocessing, Tokenizer):
+        if (preprocessing := self._net.preprocessing) is None or isinstance(
+            preprocessing, Tokenizer
+        ):
             return self.inputs
         return [Tensor(self.inputs[0].name, self._dtype, (None, *preprocessing.shape))]
 

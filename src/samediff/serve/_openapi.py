@@ -68,7 +68,9 @@ def _request(model: Model) -> Schema:
             }
         )
     elif model.tokenizer is not None:
-        return {"anyOf": [_list(_TEXT), _TEXT, *[_list(_list(_TEXT))] * model.tokenizer._takes_pairs]}
+        return {
+            "anyOf": [_list(_TEXT), _TEXT, *[_list(_list(_TEXT))] * model.tokenizer._takes_pairs]
+        }
     elif model.loader:
         one = _TEXT | {"contentEncoding": "base64"}
     else:

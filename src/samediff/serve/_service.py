@@ -82,7 +82,9 @@ class Service:
         self._queue += 1
         try:
             body, model = await self._body(request), self.ready_model()
-            is_quick = len(body) <= _QUICK_BYTES and not (model.records or model.loader or model.tokenizer)
+            is_quick = len(body) <= _QUICK_BYTES and not (
+                model.records or model.loader or model.tokenizer
+            )
             exchange = await self._call(is_quick, read, model, body, request.headers)
             del body
             results = await asyncio.wrap_future(self.batcher.submit(exchange.job))

@@ -100,7 +100,10 @@ class Inferrer:
                 "If it was trained on lists of tokens, pass such a list."
             )
         step = module.train_document_dm if self._averages else module.train_document_dbow
-        vector, model.random = np.zeros((1, model.vector_size), np.float32), np.random.RandomState(0)
+        vector, model.random = (
+            np.zeros((1, model.vector_size), np.float32),
+            np.random.RandomState(0),
+        )
         own = {"doctag_vectors": vector, "doctags_lockf": np.ones(1, np.float32)}
         for rate in np.linspace(*_RATES, epochs):
             for part in _pieces(known):
@@ -113,7 +116,9 @@ class _Corpus:
 
     def __init__(self, texts: Iterable[Sentence], labels: Sequence[str] | None) -> None:
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-            raise DataError(f"Expected a list of texts, but got {texts!r:.80}. Split it into lines.")
+            raise DataError(
+                f"Expected a list of texts, but got {texts!r:.80}. Split it into lines."
+            )
         self._texts = [*texts] if isinstance(texts, Iterator) else texts
         self._labels = labels
 

@@ -59,7 +59,7 @@ class KDTree:
         count, point = whole(1).check(count, "`count` of nearest"), self._checked(point)
         self._refresh()
         wanted = min(count + self._deleted, len(self._in_tree))
-        rows = np.atleast_1d(self._tree.query(point, wanted)[1]) if wanted else []
+        rows: Any = np.atleast_1d(self._tree.query(point, wanted)[1]) if wanted else []
         return self._ranked(point, rows)[:count]
 
     def within(self, point: Any, radius: float) -> list[tuple[int, float]]:

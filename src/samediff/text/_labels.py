@@ -12,7 +12,8 @@ from samediff.errors import ConfigError, DataError, choices
 
 def plain(labels: Any, what: str) -> list[Any]:
     """The labels as Python's integers, or as its strings."""
-    listed = [*labels] if isinstance(labels, Iterable) and not isinstance(labels, str) else [None]
+    is_list = isinstance(labels, Iterable) and not isinstance(labels, str)
+    listed: list[Any] = [*labels] if is_list else [None]
     if all(isinstance(label, Integral | np.bool_) for label in listed):
         return [*map(int, listed)]
     for number, label in enumerate(listed):

@@ -52,8 +52,12 @@ class ParagraphVectors:
         listed = _listed(texts)
         given = (f"DOC_{number}" for number in range(len(listed))) if labels is None else labels
         if len(names := [*map(str, _labels.plain(given, "`labels`"))]) != len(listed):
-            raise DataError(f"There are {len(listed)} texts and {len(names)} labels. Give each one.")
-        return cls._of(_gensim.paragraph_table(listed, names, _gensim.Settings(**settings), averages))
+            raise DataError(
+                f"There are {len(listed)} texts and {len(names)} labels. Give each one."
+            )
+        return cls._of(
+            _gensim.paragraph_table(listed, names, _gensim.Settings(**settings), averages)
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -63,8 +67,8 @@ class ParagraphVectors:
         has_outputs = training and (training.negative or training.branches is not None)
         if not has_outputs or not 0 < len(table.labels) < len(table.words):
             raise FormatError(
-                f"{path} is not a whole model of paragraph vectors: it lacks their labels or output "
-                "weights. WordVectors.load reads the vectors that it has."
+                f"{path} is not a whole model of paragraph vectors: it lacks their labels or "
+                "output weights. WordVectors.load reads the vectors that it has."
             )
         return cls._of(table)
 
@@ -89,7 +93,10 @@ class ParagraphVectors:
     @classmethod
     def _of(cls, table: Table) -> Self:
         self, labels = cls.__new__(cls), {*table.labels}
-        is_label, names = np.array([x in labels for x in table.words]), np.array(table.words, object)
+        is_label, names = (
+            np.array([x in labels for x in table.words]),
+            np.array(table.words, object),
+        )
         self.labels = WordVectors(names[is_label], table.vectors[is_label])
         self.words = WordVectors(names[~is_label], table.vectors[~is_label])
         self._table = table

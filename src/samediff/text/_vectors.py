@@ -60,7 +60,7 @@ class WordVectors:
 
     @classmethod
     def load(cls, path: PathLike, *, max_words: int | None = None) -> Self:
-        """Read text, Google's binary or DL4J's zip, by content. `max_words` keeps the first ones."""
+        """Read text, Google's binary or DL4J's zip, by content. `max_words` keeps the first."""
         if max_words is not None:
             whole(1).check(max_words, "`max_words` of load")
         return cls._of(word_vectors.read(path, max_words))

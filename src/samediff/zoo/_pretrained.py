@@ -46,7 +46,10 @@ def pretrained(name: str, folder: PathLike | None = None, **settings: Any) -> nn
         weights = safetensors.load(file.read())
     net = _resnet(name, len(weights.get("fc.bias", range(1000)))).network(settings)
     _assign(net, weights, f"{path} does not hold timm's {name}")
-    steps = [images.Resize(_RESIZED, _RESIZED, cover=True), images.CenterCrop(_SIDE, _SIDE, rounded=True)]
+    steps = [
+        images.Resize(_RESIZED, _RESIZED, cover=True),
+        images.CenterCrop(_SIDE, _SIDE, rounded=True),
+    ]
     net.preprocessing = ImageLoader(_SIDE, _SIDE, resizing="bicubic", transforms=steps)
     net.normalizer = scaler = Standardizer()
     scaler.mean, scaler.std = 255 * np.array(_MEAN), 255 * np.array(_STD)
@@ -97,7 +100,9 @@ def _assign(net: nn.ComputationGraph, weights: Mapping[str, Array], problem: str
         found = weights[theirs].T if key == "fc_W" and theirs in weights else weights.get(theirs)
         if found is None or found.shape != own.shape:
             came = "lacks it" if found is None else f"has {found.shape}"
-            raise FormatError(f"{problem}: expected {theirs} of the shape {own.shape}, but it {came}.")
+            raise FormatError(
+                f"{problem}: expected {theirs} of the shape {own.shape}, but it {came}."
+            )
         net.param_table[key] = found
         unused.remove(theirs)
     if unused:

@@ -32,7 +32,7 @@ class Wiring:
 
     def __init__(self, kind: nn.InputType) -> None:
         self._kind, self.last = kind, "input"
-        self._layers: dict[str, tuple[nn.Layer, *tuple[str, ...]]] = {}
+        self._layers: dict[str, Any] = {}
 
     def add(self, name: str, layer: nn.Layer, *sources: str) -> str:
         self._layers[name] = (layer, *(sources or [self.last]))

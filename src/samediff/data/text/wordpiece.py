@@ -77,7 +77,7 @@ class WordPieceTokenizer(Tokenizer):
 
     def _library(self) -> Any:
         try:
-            from tokenizers.implementations import BertWordPieceTokenizer
+            from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
         except ImportError:
             raise UnsupportedError(
                 "WordPiece needs the library `tokenizers`: pip install 'samediff[text]'."
@@ -100,7 +100,9 @@ def _tokens(path: PathLike) -> tuple[str, ...]:
     with open_to_read(path) as file:
         content = file.read()
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = content.decode(
+            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        )
     except UnicodeDecodeError as error:
         raise FormatError(
             f"{path} is not UTF-8 at byte {error.start:,}. Save the vocabulary as UTF-8."
@@ -109,7 +111,7 @@ def _tokens(path: PathLike) -> tuple[str, ...]:
     lines = [line.rstrip(" \t") for line in text.split("\n")]
     if "" in lines:
         raise FormatError(
-            f"{path}, line {lines.index('') + 1}: expected a token, but the line is empty. A line's "
+            f"{path}, line {lines.index('') + 1}: expected a token, but the line is empty. Its "
             "number is its token's id, so remove it, or write an unused token in it."
         )
     return tuple(lines)

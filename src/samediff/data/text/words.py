@@ -107,7 +107,9 @@ class WordTokenizer(Tokenizer):
 
     def _encoded(self, texts: list[Text]) -> list[Encoded]:
         other = None if self.unknown is None else self._ids[self.unknown]
-        kept = slice(self.max_length) if self.truncating == "post" else slice(-self.max_length, None)
+        kept = (
+            slice(self.max_length) if self.truncating == "post" else slice(-self.max_length, None)
+        )
         rows = []
         for text in texts:
             found = (self._ids.get(word, other) for word in self._words(text))

@@ -56,7 +56,9 @@ def write(table: Table, path: PathLike) -> None:
         _COUNTS: _by_word_bytes(words, counts),
         _CONFIG: json_bytes(config),
     }
-    write_archive(path, entries | ({_LABELS: _by_word_bytes(table.labels, {})} if has_labels else {}))
+    write_archive(
+        path, entries | ({_LABELS: _by_word_bytes(table.labels, {})} if has_labels else {})
+    )
 
 
 def _training(archive: Archive, table: Table, has_labels: bool) -> Training | None:

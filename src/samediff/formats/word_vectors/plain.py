@@ -124,7 +124,10 @@ def _binary_rows(stream: io.BufferedReader, count: int, dimensions: int) -> Iter
         word += stream.read(end + 1) if ahead else b""
         if len(values := stream.read(4 * dimensions)) < 4 * dimensions:
             raise FormatError(f"it declares {count:,} words, but ends in word {number:,}")
-        yield decoded(word[:-1].lstrip(b"\n").decode(errors="replace")), np.frombuffer(values, "<f4")
+        yield (
+            decoded(word[:-1].lstrip(b"\n").decode(errors="replace")),
+            np.frombuffer(values, "<f4"),
+        )
 
 
 def _text_rows(numbered: Iterator[tuple[int, list[str]]]) -> Iterator[Row]:
