@@ -73,7 +73,7 @@ def test_a_loaded_agent_goes_on_as_the_saved_one_does(tmp_path):
     loaded = DQN.load(path, gymnasium.make("CartPole-v1"))
     assert loaded.fit(100) == agent.fit(100)
     assert (loaded.steps, loaded.returns, loaded.settings) == (175, agent.returns, agent.settings)
-    assert_array_equal(loaded.network.params, agent.network.params)
+    assert_array_equal(loaded.network.params(), agent.network.params())
     agent.save(path, buffer=False)
     assert DQN.load(path, gymnasium.make("CartPole-v1")).fit(100)
     assert samediff.load(path).predict([[0, 0, 0.1, 0]]).argmax() == DQN.load(path).act(

@@ -12,7 +12,7 @@ from tests.serve.tools import serving, softmax
 @pytest.fixture(scope="module")
 def moods():
     """A class's logit is the share of the words that are its own."""
-    layers = [nn.EmbeddingSequence(2, n_in=3), nn.GlobalPool("avg"), nn.Output(2)]
+    layers = [nn.EmbeddingSequence(3, 2), nn.GlobalPool("avg"), nn.Output(2)]
     net = MultiLayerNetwork(nn.SequenceInput(1), layers)
     net.param_table["0_W"], net.param_table["2_W"] = np.eye(3)[:, 1:], np.eye(2)
     net.preprocessing = WordTokenizer(["", "good", "bad"], max_length=8)

@@ -120,7 +120,7 @@ def test_what_is_no_text_is_named(texts, message):
 
 
 def classifier(rows):
-    layers = [nn.EmbeddingSequence(8, n_in=rows), nn.GlobalPool("avg"), nn.Output(2)]
+    layers = [nn.EmbeddingSequence(rows, 8), nn.GlobalPool("avg"), nn.Output(2)]
     return MultiLayerNetwork(nn.SequenceInput(1), layers, updater=train.Adam(0.05), seed=0)
 
 

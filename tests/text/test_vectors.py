@@ -36,12 +36,15 @@ def assert_same(vectors, expected, tolerance=0):
 
 def by_gensim(path):
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-        options = {"binary": ".bin" in path.name, "no_header": len(file.readline().split()) > 2}
+        first, *rest = file
+    options = {"binary": ".bin" in path.name, "no_header": len(first.split()) > 2}
+    options["limit"] = None if options["binary"] or options["no_header"] else len(rest)
     found = gensim.KeyedVectors.load_word2vec_format(path, **options)
     return dict(zip(found.index_to_key, found.vectors, strict=True))
 
 
 @pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.filterwarnings("ignore:The file declares 999,994", "ignore::ResourceWarning")
 def test_recorded_files_read_as_in_gensim_and_neighbours_equal_brute_force(fixtures, name):
     folder = fixtures / "word-vectors"
     vectors, expected = (
@@ -111,7 +114,6 @@ def test_ordinary_text_files(tmp_path, content):
         (b"a 1 2 3\nb 1 2\n", "line 2: expected a word and 3 numbers"),
         (b"a 1 2 3\nb 1 x 3\n", "line 2"),
         (b"a 1 nan\n", "'a' holds NaN"),
-        (b"3 2\na 1 2\nb 3 4\n", "declares 3 words, but has 2"),
         (b"999999999999 2\na \0\0\0\0\0\0\0\0", "ends in word 2"),
     ],
 )
@@ -119,6 +121,12 @@ def test_a_fault_is_named(tmp_path, content, message):
     (path := tmp_path / "vectors").write_bytes(content)
     with pytest.raises(FormatError, match=message):
         WordVectors.load(path)
+
+
+def test_a_text_file_that_ends_early_opens_with_a_warning(tmp_path):
+    (path := tmp_path / "vectors").write_text("3 2\na 1 2\nb 3 4\n")
+    with pytest.warns(UserWarning, match="declares 3 words, but has 2"):
+        assert WordVectors.load(path).words == ("a", "b")
 
 
 @pytest.mark.filterwarnings("ignore:The file repeats")
@@ -141,7 +149,7 @@ def test_damage_gives_our_own_errors(tmp_path, name):
 def test_vectors_as_an_embeddings_weights():
     vectors = WordVectors(["up", "left"], [[0, 1], [-1, 0]])
     tokenizer = WordTokenizer(["", "left", "new", "up"], max_length=3)
-    layer = nn.EmbeddingSequence(2, n_in=len(tokenizer), frozen=True)
+    layer = nn.EmbeddingSequence(len(tokenizer), 2, frozen=True)
     net = MultiLayerNetwork(nn.SequenceInput(1), [layer, nn.RnnLossLayer(loss="mse")])
     net.param_table["0_W"] = vectors.weights_for(tokenizer)
     assert_array_equal(

@@ -32,13 +32,16 @@ def read(stream: Any, limit: int | None) -> Table:
     stream.seek(0)
     if (header := _HEADER.match(start)) and _is_binary(start[header.end() :], int(header[2])):
         stream.seek(header.end())
-        rows = _binary_rows(io.BufferedReader(stream), int(header[1]), int(header[2]))
-    else:
-        is_wide = start[:2] in (b"\xff\xfe", b"\xfe\xff")
-        rows = _text_rows(lines(stream, "utf-16" if is_wide else "utf-8-sig"))
+        with io.BufferedReader(stream) as buffered:
+            return _table(islice(_binary_rows(buffered, int(header[1]), int(header[2])), limit))
+    is_wide = start[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return _table(islice(_text_rows(lines(stream, "utf-16" if is_wide else "utf-8-sig")), limit))
+
+
+def _table(rows: Iterator[Row]) -> Table:
     words: dict[str, None] = {}
     values, repeated = bytearray(), []
-    for word, vector in islice(rows, limit):
+    for word, vector in rows:
         if word in words:
             repeated.append(word)
         else:
@@ -50,7 +53,7 @@ def read(stream: Any, limit: int | None) -> Table:
         warnings.warn(
             f"The file repeats words, {len(repeated):,} times in all and first {repeated[0]!r}. "
             "Each keeps its first vector.",
-            stacklevel=4,
+            stacklevel=5,
         )
     vectors = np.frombuffer(values, "<f4").reshape(len(words), -1)
     if not (finite := np.isfinite(vectors).all(1)).all():
@@ -151,10 +154,11 @@ def _text_rows(numbered: Iterator[tuple[int, list[str]]]) -> Iterator[Row]:
             raise FormatError(f"line {number}: expected a word and numbers, but {error}") from None
         found += 1
         yield decoded(" ".join(word)), vector
-    if found < declared:
-        raise FormatError(
-            f"it declares {declared:,} words, but has {found:,}. If it was cut on purpose, remove "
-            "its first line"
+    if 0 < found < declared:  # People cut these files on purpose, and leave the first line.
+        warnings.warn(
+            f"The file declares {declared:,} words, but has {found:,}. Unless it was cut on "
+            "purpose, copy it again.",
+            stacklevel=6,
         )
 
 
