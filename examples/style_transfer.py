@@ -38,7 +38,8 @@ def load(path):
 
 def gram(maps):
     """How strongly each pair of channels fires together, wherever that is in the picture."""
-    return ops.base.einsum("bihw,bjhw->ij", maps, maps) / (maps.length(2) * maps.length(3))
+    products = ops.base.einsum(maps, maps, equation="bihw,bjhw->ij")
+    return products / (maps.length(2) * maps.length(3))
 
 
 def distance(found, wanted):

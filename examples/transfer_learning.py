@@ -24,7 +24,7 @@ print(photos)
 
 def report(stage, net):
     result = net.evaluate(test)
-    print(f"{stage}: {result.accuracy:.0%} of {result.confusion_matrix.sum()} held-out pictures")
+    print(f"{stage}: {result.accuracy:.0%} of {result.count} held-out pictures")
 
 
 # A new head on the frozen network.

@@ -129,7 +129,7 @@ def test_a_text_file_that_ends_early_opens_with_a_warning(tmp_path):
         assert WordVectors.load(path).words == ("a", "b")
 
 
-@pytest.mark.filterwarnings("ignore:The file repeats")
+@pytest.mark.filterwarnings("ignore:The file (repeats|declares)")
 @pytest.mark.parametrize("name", ["a.txt", "a.bin", "a.bin.gz", "a.zip"])
 def test_damage_gives_our_own_errors(tmp_path, name):
     random, refused = np.random.default_rng(0), 0

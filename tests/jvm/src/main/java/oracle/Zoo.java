@@ -10,6 +10,7 @@ import org.deeplearning4j.nn.conf.graph.LayerVertex;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.zoo.ModelMetaData;
 import org.deeplearning4j.zoo.ZooModel;
+import org.deeplearning4j.zoo.model.TextGenerationLSTM;
 import org.nd4j.shade.jackson.databind.JsonNode;
 
 /** The number of parameters in each layer of a zoo model, counted without allocating them. */
@@ -21,6 +22,9 @@ final class Zoo {
             builder.getClass()
                     .getMethod(request.get("setter").asText(), int.class)
                     .invoke(builder, request.get("classes").asInt());
+        }
+        if (builder instanceof TextGenerationLSTM.TextGenerationLSTMBuilder) { // It has no default shape.
+            ((TextGenerationLSTM.TextGenerationLSTMBuilder) builder).inputShape(new int[] {40, 47});
         }
         List<Long> counts = new ArrayList<>();
         for (NeuralNetConfiguration conf : layers((ZooModel<?>) builder.getClass().getMethod("build").invoke(builder))) {
