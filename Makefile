@@ -50,5 +50,5 @@ benchmark: .venv/package .venv/group-peers
 	@touch $@
 
 .venv/group-%: .venv/pip pyproject.toml
-	$(PIP) --group $*
+	$(PIP) --no-compile --group $*
 	@touch $@

@@ -22,7 +22,7 @@ JAVA_IMPORTS = """
     org.nd4j.linalg.dataset.api.preprocessor.* org.nd4j.linalg.factory.Nd4j
     org.nd4j.linalg.learning.config.* org.nd4j.linalg.lossfunctions.LossFunctions.LossFunction
 """
-NEEDS = {"pytorch.md": "torch", "sklearn.md": "sklearn", "zoo.md": "huggingface_hub"}
+NEEDS = {"sklearn.md": "sklearn", "zoo.md": "huggingface_hub"}
 
 
 def code(page, language):
@@ -40,14 +40,20 @@ def run_java(page, folder):
     imports = "".join(f"import {name};" for name in JAVA_IMPORTS.split())
     main = f"public static void main(String[] a) throws Exception {{{code(page, 'java')}}}"
     (folder / "Page.java").write_text(f"{imports}\nclass Page {{{main}}}")
-    subprocess.run(["java", "-ea", "-cp", classpath(), "Page.java"], cwd=folder, check=True)
+    command = ["java", "-ea", "-XX:TieredStopAtLevel=1", "-cp", classpath(), "Page.java"]
+    subprocess.run(command, cwd=folder, check=True)
 
 
 PAGES = [page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if code(page, "python")]
 PAGES.remove(ROOT / "docs/spark.md")  # tests/spark runs it, on the session that it has.
 
 
-@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def case(page):
+    is_slow = code(page, "java") or page.name in NEEDS
+    return pytest.param(page, id=page.name, marks=[pytest.mark.thorough] if is_slow else [])
+
+
+@pytest.mark.parametrize("page", [*map(case, sorted(PAGES))])
 def test_a_pages_code_runs(page, tmp_path):
     if page.name in NEEDS:
         pytest.importorskip(NEEDS[page.name])
