@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist wo
 # Else each test worker and subprocess would compile the package's source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-thorough test-exhaustive parity setup lint docs benchmark
+.PHONY: demo test test-thorough test-exhaustive test-sanitized parity setup lint docs benchmark
 
 demo: .venv/package .venv/group-demo
 	$(BIN)/python examples/lenet_mnist.py
@@ -19,6 +19,12 @@ test-thorough: .venv/package .venv/group-test
 
 test-exhaustive: setup
 	$(PYTEST) -m exhaustive
+
+# Python is not built with the sanitizer, so its library must come first. It needs GCC and Linux.
+test-sanitized: setup
+	LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 $(BIN)/python -m pytest --capture=sys tests/kernels \
+	--ignore tests/kernels/test_runtime.py --ignore tests/kernels/test_compile_cache.py
 
 parity: .venv/package .venv/group-test
 	$(BIN)/python -m tests.parity

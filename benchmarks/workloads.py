@@ -58,7 +58,7 @@ class Workload:
         """The arithmetic in the matrix products and direct convolutions of a training step."""
         types, multiply_adds = {"x": self.input}, 0
         for name, (layer, *sources) in self.layers.items():
-            inputs = [layer.accept(types[source]) for source in sources]
+            inputs = [layer._accept(types[source]) for source in sources]
             types[name] = layer.output_type(*inputs)
             positions = math.prod(extents(types[name]))
             for key, param in layer.param_specs(*inputs).items():

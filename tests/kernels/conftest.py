@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import subprocess
@@ -14,15 +15,19 @@ from samediff.kernels.library import Library, runnable
 NATIVE = Path(__file__).parents[2] / "native"
 
 
-def _build_emulated_avx512(folder):
-    """Compile the 16-lane tiles without AVX-512's instructions, so that any processor runs them."""
-    path = folder / "emulated.so"
-    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Wno-psabi"]
-    headers = ["-DSAMEDIFF_EMULATE_AVX512", "-isystem", jax.ffi.include_dir()]
+SANITIZERS = ["-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+TILES = {"portable": [], "avx2": ["-mavx2", "-mfma"], "avx512": ["-march=skylake-avx512"]}
+EMULATED = ["-DSAMEDIFF_EMULATE_AVX512"]
+"""The 16-lane tiles without AVX-512's instructions, so that any processor runs them."""
+
+
+def _built(path, flags):
+    usual = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Wno-psabi"]
     # As one translation unit, XLA's headers are parsed once.
     source = "".join(f'#include "{file}"\n' for file in sorted(NATIVE.glob("*.cc")))
-    command = ["c++", *flags, *headers, "-x", "c++", "-", "-o", path]
-    subprocess.run(command, input=source, text=True, check=True)
+    command = ["c++", *usual, *flags, "-isystem", jax.ffi.include_dir(), "-x", "c++", "-"]
+    env = os.environ | {"LD_PRELOAD": ""}
+    subprocess.run([*command, "-o", path], input=source, text=True, check=True, env=env)
     return path
 
 
@@ -38,9 +43,12 @@ def installed():
 @pytest.fixture(scope="session")
 def libraries(installed, tmp_path_factory):
     """The kernels for every instruction set that this processor runs, and AVX-512's tiles."""
-    paths = dict(installed)
+    paths, folder = dict(installed), tmp_path_factory.mktemp("native")
+    if "libasan" in os.environ.get("LD_PRELOAD", ""):  # As in `make test-sanitized`
+        builds = {f"sanitized_{name}": SANITIZERS + TILES[name] for name in paths}
+        return [Library(name, _built(folder / name, flags)) for name, flags in builds.items()]
     if "avx512" not in paths and shutil.which("c++"):
-        paths["emulated_avx512"] = _build_emulated_avx512(tmp_path_factory.mktemp("native"))
+        paths["emulated_avx512"] = _built(folder / "emulated.so", EMULATED)
     return [Library(name, path) for name, path in paths.items()]
 
 

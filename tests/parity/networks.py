@@ -53,10 +53,10 @@ class Sketch:
             layer = replace(layer, frozen=True) if d.chance(0.04) else layer
         if "dropout" in own and d.chance(0.02):
             layer = with_own(layer, dropout=d.noise())
-        placed = layer.placed(given[0]) if isinstance(layer, Reshaping) else layer
+        placed = layer._placed(given[0]) if isinstance(layer, Reshaping) else layer
         name = f"v{len(self.layers)}"
         self.layers[name] = (layer, *sources)
-        self.kinds[name] = placed.output_type(*map(placed.accept, given))
+        self.kinds[name] = placed.output_type(*map(placed._accept, given))
         if flat_size(self.kinds[name]) > _MOST_VALUES:
             raise ShapeError("too large")
         return name

@@ -48,6 +48,8 @@ def _signature(function):
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return ""
+    if any(x.name.startswith("_") for x in parameters):  # Users do not call this constructor.
+        return ""
     by_place, by_name = [], []
     for x in parameters:
         stars = {x.VAR_POSITIONAL: "*", x.VAR_KEYWORD: "**"}.get(x.kind)
@@ -79,7 +81,8 @@ def _members(cls, path):
     for name in sorted({name for owner in ours for name in vars(owner)} - declared):
         member = inspect.getattr_static(cls, name)
         is_field = name in getattr(cls, "__dataclass_fields__", ())
-        if not name.startswith("_") and not is_field:
+        is_added = type(member).__module__.startswith("sklearn")
+        if not name.startswith("_") and not is_field and not is_added:
             is_method = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
             yield f"{path}.{name}", _signature(getattr(cls, name)) if is_method else ""
 
@@ -101,8 +104,9 @@ def _routes():
     from samediff.serve._app import application
 
     for route in application(SimpleNamespace(name="model")).routes:
-        for method in sorted(getattr(route, "methods", ())):
-            yield f"{method} {route.path}", ""
+        for method in getattr(route, "methods", set()) - {"HEAD"}:
+            if "oauth2" not in route.path:
+                yield f"{method} {route.path}", ""
 
 
 if __name__ == "__main__":

@@ -128,8 +128,8 @@ class Architecture:
                 if name in self.expected:
                     given = (_meet(given[0], self.expected[name]), *given[1:])
                 if isinstance(layer, Reshaping):
-                    layer = layer.placed(given[0])
-                taken = tuple(map(layer.accept, given)) if isinstance(layer, Builtin) else given
+                    layer = layer._placed(given[0])
+                taken = tuple(map(layer._accept, given)) if isinstance(layer, Builtin) else given
                 types[name] = layer.output_type(*taken)
                 rows[name] = rows_after(layer, taken, [rows[source] for source in sources])
                 params = check_params(layer.param_specs(*taken))

@@ -93,7 +93,7 @@ class Checker:
         for node, lookup in self._lookups:
             pairs = zip(features, masks, strict=True)
             given = dict(zip(self._architecture.inputs, pairs, strict=True))
-            lookup.check_ids(*find_ids(node, self._id_networks[node.name], given), node.title)
+            lookup._check_ids(*find_ids(node, self._id_networks[node.name], given), node.title)
 
     def labelled(self, data: DataSet) -> Checked:
         """Check the features, the labels and their masks."""
@@ -144,7 +144,7 @@ class Checker:
         found = output_masks(self._architecture, tuple(m if m is None else m * 1 for m in masks))
         for node in self._architecture.nodes.values():
             if (mask := found[node.sources[0]]) is not None and isinstance(node.layer, Builtin):
-                node.layer.check_mask(mask, node.title)
+                node.layer._check_mask(mask, node.title)
             if mask is not None and isinstance(node.given[0], ImageInput):
                 _check_keeps_images(node)
 

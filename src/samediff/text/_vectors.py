@@ -48,7 +48,7 @@ class WordVectors:
 
     @classmethod
     def fit(
-        cls, sentences: Iterable[_gensim.Sentence], *, algorithm: str = "skipgram", **settings: Any
+        cls, texts: Iterable[_gensim.Sentence], *, algorithm: str = "skipgram", **settings: Any
     ) -> Self:
         """Train Word2Vec on strings or lists of tokens, by "skipgram" or "cbow".
 
@@ -56,7 +56,7 @@ class WordVectors:
         `seed` and `threads`.
         """
         averages = _ALGORITHM.check(algorithm, "`algorithm` of fit") == "cbow"
-        return cls._of(_gensim.word_table(sentences, _gensim.Settings(**settings), averages))
+        return cls._of(_gensim.word_table(texts, _gensim.Settings(**settings), averages))
 
     @classmethod
     def load(cls, path: PathLike, *, max_words: int | None = None) -> Self:

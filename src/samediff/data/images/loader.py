@@ -107,7 +107,7 @@ class ImageLoader(Config):
             canvas = Canvas(image, self.resizing, random)
             canvas.scale_and_shift(image.width / width, image.height / height)
             for step in self.transforms:
-                step.apply(canvas)
+                step._apply(canvas)
             canvas.resize((self.width, self.height))
         except DataError as error:
             raise DataError(f"Cannot use {name_of(source)}: {error}") from None

@@ -25,7 +25,7 @@ class ImageTransform(Config):
     counts_pixels: ClassVar[bool] = True
     """Whether the step would do something else to a smaller copy of the image."""
 
-    def apply(self, canvas: Canvas) -> None:
+    def _apply(self, canvas: Canvas) -> None:
         random = canvas.random
         if self.probability == 1 or (random is not None and random.random() < self.probability):
             self._change(canvas)
@@ -58,4 +58,4 @@ class Pipeline(ImageTransform):
         if self.shuffle and canvas.random is not None:
             canvas.random.shuffle(steps)
         for step in steps:
-            step.apply(canvas)
+            step._apply(canvas)

@@ -33,7 +33,7 @@ _POOLED_AXES = {
 def flattens(layer: nn.Layer | None) -> bool:
     """Whether samediff flattens images and volumes for the layer."""
     image = nn.ImageInput(1, 1, 1)
-    return isinstance(layer, Builtin) and isinstance(layer.accept(image), nn.VectorInput)
+    return isinstance(layer, Builtin) and isinstance(layer._accept(image), nn.VectorInput)
 
 
 def _takes(layer: nn.Layer) -> str:

@@ -131,6 +131,6 @@ def _output_ranks(layer: nn.Layer, sources: int) -> dict[int, int]:
     for rank in BY_RANK:
         kind = of_shape((_TRIAL_SIZE,) * rank, False)
         with suppress(SameDiffError, TypeError):  # A damaged file may give it too many sources.
-            taken = layer.accept(kind) if isinstance(layer, Builtin) else kind
+            taken = layer._accept(kind) if isinstance(layer, Builtin) else kind
             found[rank] = len(layer.output_type(*[taken] * sources).shape)
     return found

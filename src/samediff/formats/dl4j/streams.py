@@ -87,7 +87,7 @@ class Assembly:
 
     def add(self, name: str, layer: nn.Layer, given: Sequence[Stream]) -> Stream:
         """Add a layer. Its output has the form in which users see it."""
-        kinds = [layer.accept(x.kind) if isinstance(layer, Builtin) else x.kind for x in given]
+        kinds = [layer._accept(x.kind) if isinstance(layer, Builtin) else x.kind for x in given]
         try:
             kind = layer.output_type(*kinds)
             rows = rows_after(layer, kinds, [x.rows for x in given])

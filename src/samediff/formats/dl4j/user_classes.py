@@ -195,6 +195,6 @@ def as_written(node: Node) -> tuple[Node, Json]:
     """Undo `placed`: the node that has a row, and the Java fields that replace some of its own."""
     if not isinstance(layer := node.layer, MappedLayer) or (plain := layer.plain) is None:
         return node, {}
-    taken = tuple(map(plain.accept, node.given))
+    taken = tuple(map(plain._accept, node.given))
     plain = replace(plain, name=layer.name)
     return replace(node, layer=plain, taken=taken), json.loads(layer.stored)

@@ -140,8 +140,8 @@ class Call:
     def add(self, layer: nn.Layer, *sources: Flow, **values: Array | None) -> Flow:
         """Add a layer with its parameters. The result has no mask."""
         kinds = [x.node.kind for x in sources]
-        placed = layer.placed(kinds[0]) if isinstance(layer, Reshaping) else layer
-        kinds = [*map(placed.accept, kinds)] if isinstance(placed, Builtin) else kinds
+        placed = layer._placed(kinds[0]) if isinstance(layer, Reshaping) else layer
+        kinds = [*map(placed._accept, kinds)] if isinstance(placed, Builtin) else kinds
         kind = placed.output_type(*kinds)
         arrays = {key: np.asarray(array) for key, array in values.items() if array is not None}
         wanted = {key: param.shape for key, param in placed.param_specs(*kinds).items()}

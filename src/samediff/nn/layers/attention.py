@@ -94,7 +94,7 @@ class SelfAttention(Attending):
     def param_specs(self, x: InputType) -> dict[str, Param]:
         return self._projections(*[known_channels(x)] * 3) if self.n_out else {}
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         check_not_empty(mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
@@ -119,7 +119,7 @@ class LearnedSelfAttention(Attending):
     def output_mask(self, *masks: Tensor) -> Tensor:
         return None
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         check_not_empty(mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
@@ -148,7 +148,7 @@ class RecurrentAttention(Attending):
             **({"b": Param((units,), 0, regularize=False)} if self.bias else {}),
         }
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         check_not_empty(mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:

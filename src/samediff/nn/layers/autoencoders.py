@@ -40,7 +40,7 @@ class Pretrainable(Weighted):
 
     n_out: Count
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         return flattened(x)
 
     def output_type(self, x: InputType) -> InputType:

@@ -134,7 +134,7 @@ class Layer(Config, ABC):
 class Builtin(Layer):
     """A layer of ours. It computes channels-last."""
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         """Return `x`, or the vectors that the network must flatten it to."""
         return x
 
@@ -157,7 +157,7 @@ class Builtin(Layer):
         """Whether, even in inference, its output for one example depends on the batch."""
         return False
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         """Raise or warn if a mask, still on the host, does not suit the layer `title`."""
 
 

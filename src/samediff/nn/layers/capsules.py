@@ -102,7 +102,7 @@ class PrimaryCapsules(Sliding, Weighted):
         weights = {"weight": Param((*window.kernel, n_in, n_out), fans=self._fans(n_in, n_out))}
         return weights | {"bias": Param((n_out,), 0, regularize=False)} if self.bias else weights
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         raise _masks_error(title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
@@ -142,7 +142,7 @@ class Capsule(Weighted):
         bias = Param((1, 1, self.capsules, self.dimensions, 1), 0, regularize=False)
         return weights | {"bias": bias} if self.bias else weights
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         raise _masks_error(title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
@@ -169,7 +169,7 @@ class CapsuleStrength(Builtin):
     def output_type(self, x: InputType) -> InputType:
         return VectorInput(_capsules(x).features)
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         raise _masks_error(title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:

@@ -52,7 +52,7 @@ class CarryState(Wrapper):
     def output_mask(self, *masks: Tensor) -> Tensor:
         return masks[0]
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         """Any mask will do."""
 
     def forward(self, params: Params, x: Tensor, *others: Tensor, ctx: Context) -> Tensor:

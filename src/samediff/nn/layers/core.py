@@ -45,7 +45,7 @@ class Affine(Weighted):
     bias: bool = True
     dropout: InputDropout | None = None
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         return flattened(x)
 
     def output_type(self, x: InputType) -> InputType:

@@ -43,7 +43,7 @@ class Lookup(Weighted):
         weights = {"W": Param((self.n_in, self.n_out), order="F", fans=(1, self.n_out))}
         return weights | {"b": Param((self.n_out,), 0, regularize=False)} if self.bias else weights
 
-    def check_ids(self, features: Array, mask: Array | None, title: str) -> None:
+    def _check_ids(self, features: Array, mask: Array | None, title: str) -> None:
         """Raise unless each id, still on the host, is a row of the table or is masked."""
         ids = features.reshape(len(features), max(features.shape[1:]))
         good = (ids >= 0) & (ids < self.n_in)

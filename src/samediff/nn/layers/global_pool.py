@@ -85,7 +85,7 @@ class GlobalPool(Builtin):
             return SequenceInput(last, space[0], channels_last=channels_last)
         return VectorInput(last)
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         if not self._pools_space(mask.ndim):
             raise DataError(
                 f"{title} got a mask, but pools over {self.over}. It can heed one only if it pools "

@@ -72,7 +72,7 @@ class LocallyConnected2D(LocallyConnected):
 
     _axes = 2
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         if self.by_column:
             raise DataError(
                 f"{title} got a mask, but it moves the pixels. Give it by_column=False."

@@ -108,10 +108,10 @@ class Activated(Layer):
     activation: Callable[[Tensor], Tensor] | None
 
     def output_type(self, x: InputType) -> InputType:
-        return self.plain.output_type(self.plain.accept(x))
+        return self.plain.output_type(self.plain._accept(x))
 
     def param_specs(self, x: InputType) -> dict[str, Param]:
-        return self.plain.param_specs(self.plain.accept(x))
+        return self.plain.param_specs(self.plain._accept(x))
 
     def output_mask(self, *masks: Tensor) -> Tensor:
         return self.plain.output_mask(*masks)
@@ -120,7 +120,7 @@ class Activated(Layer):
         return to_user(self._channels_last(params, x, ctx), self.output_type(self.given))
 
     def _channels_last(self, params: Params, x: Tensor, ctx: Context) -> Tensor:
-        if (taken := self.plain.accept(self.given)) == self.given:
+        if (taken := self.plain._accept(self.given)) == self.given:
             x = to_inner(x, taken)
         else:
             x = x.reshape(x.shape[0], -1)

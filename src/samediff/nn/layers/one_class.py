@@ -61,7 +61,7 @@ class OCNNOutput(Head, Weighted):
                 "of its own. Leave them out."
             )
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         return flattened(x)
 
     def output_type(self, x: InputType) -> InputType:

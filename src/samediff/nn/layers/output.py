@@ -168,7 +168,7 @@ class Output(ScoredAffine):
 class RnnOutput(ScoredAffine):
     """An `Output` at each time step. The loss adds up the steps that the labels mask keeps."""
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         return x
 
     def output_type(self, x: InputType) -> InputType:
@@ -193,7 +193,7 @@ class ScoredInput(Scored):
 class LossLayer(ScoredInput):
     """An `Output` without parameters: it applies the activation and the loss to its input."""
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         if (rows := flattened(x)) != x:
             known_channels(rows)
         return rows

@@ -94,7 +94,7 @@ class LSTM(Recurrent):
             "b": Param((4 * units,), (0.0, self.forget_bias, 0.0, 0.0), regularize=False),
         }
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         if not self._heeds_mask() and not is_padded_at_end(mask):
             warnings.warn(
                 f"{title} runs through masked steps, as in DL4J, so padding before or between "
@@ -247,7 +247,7 @@ class RepeatVector(Builtin):
     channels_last: bool = False
     dropout: InputDropout | None = None
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         return flattened(x)
 
     def output_type(self, x: InputType) -> InputType:

@@ -51,7 +51,7 @@ class Reshaping(Builtin):
 
     _given: ClassVar[InputType]
 
-    def placed(self, x: InputType) -> Self:
+    def _placed(self, x: InputType) -> Self:
         """A copy that knows the type of its first input. The network runs this one."""
         twin = copy(self)
         twin._set("_given", x)

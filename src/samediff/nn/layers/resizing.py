@@ -99,7 +99,7 @@ class ZeroPadding(Spatial):
         pairs = zip(self._extents(x), self._margins, strict=True)
         return resized(x, (extent and extent + sum(cells) for extent, cells in pairs))
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         _check_ends(self._margins, mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:
@@ -163,7 +163,7 @@ class Cropping(Spatial):
                 raise ShapeError(f"It cuts {cut} cells from a {name} of only {extent}. Crop less.")
         return resized(x, (extent and extent - cut for extent, cut in pairs))
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         _check_ends(self._margins, mask, title)
 
     def forward(self, params: Params, x: Tensor, *, ctx: Context) -> Tensor:

@@ -61,7 +61,7 @@ class ElementWiseMultiplication(Weighted):
     activation: AnActivation = "identity"
     dropout: InputDropout | None = None
 
-    def accept(self, x: InputType) -> InputType:
+    def _accept(self, x: InputType) -> InputType:
         return flattened(x)
 
     def param_specs(self, x: InputType) -> dict[str, Param]:

@@ -111,9 +111,9 @@ class LastTimeStep(Wrapper):
             raise ShapeError(f"Its layer must give sequences, but gives {steps}. Use it unwrapped.")
         return VectorInput(channels(steps))
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         if not isinstance(unwrapped(self), Unrolling):
-            self.layer.check_mask(mask, title)
+            self.layer._check_mask(mask, title)
         if (steps := self.layer.output_mask(mask)) is not None:
             check_not_empty(steps, title)
 
@@ -158,9 +158,9 @@ class Bidirectional(Wrapper):
             raise ConfigError(f"It cannot keep the state of {inner} twice. Put that layer outside.")
         return {half + name: param for half in "fb" for name, param in specs.items()}
 
-    def check_mask(self, mask: Array, title: str) -> None:
+    def _check_mask(self, mask: Array, title: str) -> None:
         if self._heeds_mask():
-            self.layer.check_mask(mask, title)
+            self.layer._check_mask(mask, title)
         elif not mask.all():
             warnings.warn(
                 f"{title} runs its LSTMs through masked steps, as in DL4J, so padding reaches the "
