@@ -3,6 +3,9 @@
 import re
 from pathlib import Path
 
+from markdown import Extension
+from markdown.preprocessors import Preprocessor
+from mkdocs.plugins import event_priority
 from mkdocs.structure.files import File
 
 import samediff
@@ -32,7 +35,20 @@ def _reference(package):
     return "\n\n".join(lines)
 
 
+class _Doctests(Extension, Preprocessor):
+    """Show a docstring's `>>>` examples as code."""
+
+    def extendMarkdown(self, md):  # noqa: N802
+        md.preprocessors.register(self, "doctests", 100)
+
+    def run(self, lines):
+        text = re.sub(r"(?m)^>>> .*(\n.+)*", r"```pycon\n\g<0>\n```", "\n".join(lines))
+        return text.split("\n")
+
+
+@event_priority(100)  # Before mkdocstrings reads the extensions
 def on_config(config):
+    config.markdown_extensions.append(_Doctests())
     rows = re.findall(r"^\| ([^|]+) \| (\[.*) \|$", README.partition("## Manual")[2], re.MULTILINE)
     topics = [{topic: re.findall(r"\(docs/(.+?)\)", links)} for topic, links in rows]
     reference = {"API reference": [{name: f"api/{name}.md"} for name in _packages()]}
