@@ -69,24 +69,6 @@ def enum(ours: str, theirs: str, names: Mapping[str, str]) -> Codec:
     return field(ours, theirs, read, {name: constant for constant, name in names.items()}.get)
 
 
-def named_class(
-    ours: str, theirs: str, prefix: str, table: Mapping[str, tuple[str, Json]]
-) -> Codec:
-    """A Java object that is a name here. Each row has its class and the values that it implies."""
-    by_class = {f"{prefix}{stem}": (name, implied) for name, (stem, implied) in table.items()}
-
-    def read(java: Json) -> str:
-        if java["@class"] not in by_class:
-            raise UnsupportedError(class_of(java))
-        name, implied = by_class[java["@class"]]
-        require(java, implied, class_of(java))
-        return name
-
-    return field(
-        ours, theirs, read, lambda name: {"@class": prefix + table[name][0]} | table[name][1]
-    )
-
-
 def constant(**values: Any) -> Codec:
     """Java fields that DL4J needs, and that change nothing in a network that it has saved."""
     return Codec(lambda _: {}, lambda _: values)

@@ -10,7 +10,7 @@ from samediff.formats.dl4j.activations import activation
 from samediff.formats.dl4j.dropout import INPUT_DROPOUT
 from samediff.formats.dl4j.form import Form
 from samediff.formats.dl4j.initializers import WEIGHT_INIT
-from samediff.formats.dl4j.settings import Codec, Json, constant, field, fixed
+from samediff.formats.dl4j.settings import Codec, Json, constant, field
 from samediff.nn.architecture import Node
 from samediff.nn.inputs import channels
 
@@ -67,7 +67,6 @@ REGULARIZED = (NAME, *training.REGULARIZED)
 ACTIVATED = (*REGULARIZED, activation(), WEIGHT_INIT)
 N_OUT = field("n_out", "nout")
 WEIGHTED = (*ACTIVATED, N_OUT, INPUT_DROPOUT)
-NO_DROPOUT = fixed(idropout=None)
 BIAS = field("bias", "hasBias", absent=True)
 # DL4J needs these on every layer that could have parameters, and does not use them on these.
 IDLE = activation().write({"activation": "identity"})
