@@ -60,6 +60,24 @@ def test_a_sample_is_of_the_step_as_worked_out_by_hand(path):
     assert first["W", "updates"]["rate"] == [pytest.approx(0.1)]
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_a_network_in_half_precision_is_recorded(dtype, path):
+    net = mlp().astype(dtype)
+    unwatched, before = copy.deepcopy(net), np.float64(net.param_table["0_W"])
+    data = DataSet(X[:50], Y[:50])
+    history = net.fit(data, listeners=[ui.StatsListener(path, validation=data)])
+    unwatched.fit(data)
+    assert_array_equal(net.params(), unwatched.params())
+    assert stored_scores(path) == history.scores
+    first = node(path, "0")
+    check(first["W", "parameters"], before)
+    check(first["W", "updates"], np.float64(net.param_table["0_W"]) - before)
+    check(first["", "activations"], np.maximum(X[:50] @ before, 0))
+    points = {x["name"]: x for x in overview(path)["points"]}
+    assert points["validation score"]["y"][0] == pytest.approx(history.scores[0], 1e-2)
+
+
 def test_scores_validation_and_figures_of_ones_own(path):
     net = mlp()
     listener = ui.StatsListener(path, 3, name="first", validation=DATA)

@@ -11,9 +11,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from samediff import ui
+from samediff import search, ui
 from samediff.cli import main
-from tests.ui.parts import MARKUP, get, overview, summaries
+from tests.ui.parts import DATA, MARKUP, get, mlp, overview, summaries
 
 
 def test_a_million_scores_are_sent_as_few_and_keep_their_spike(sample, server):
@@ -47,14 +47,38 @@ def test_of_many_validations_few_are_sent_with_the_best_and_the_last(sample):
 
 def test_a_search_is_as_optuna_reads_it(study, server):
     (entry,) = get(f"{server.url}/api/index")[1]["searches"]
-    search = get(f"{server.url}/api/searches/{entry['id']}")[1]
-    assert (search["name"], search["best"]) == (MARKUP, study.best_trial.number)
-    for ours, theirs in zip(search["trials"], study.trials, strict=True):
+    shown = get(f"{server.url}/api/searches/{entry['id']}")[1]
+    assert (shown["name"], shown["best"]) == (MARKUP, study.best_trial.number)
+    for ours, theirs in zip(shown["trials"], study.trials, strict=True):
         assert (dict(ours["params"]), ours["value"]) == (theirs.params, theirs.value)
         assert ours["state"].upper().startswith(theirs.state.name)
         assert ours["error"] == theirs.user_attrs.get("error")
         assert ours["seconds"] == pytest.approx(theirs.duration.total_seconds())
-    assert search["trials"][0]["curve"] == [[1, None], [2, 0.5]]
+    assert shown["trials"][0]["curve"] == [[1, None], [2, 0.5]]
+
+
+@pytest.mark.thorough
+def test_a_study_of_our_own_search_is_shown(tmp_path, server):
+    pytest.importorskip("optuna")
+
+    def space(pick):
+        if (rate := pick.choice("rate", [0.0, 0.01, 0.5])) == 0:
+            raise ValueError("no rate")
+        return mlp(rate)
+
+    options = {"epochs": 2, "metric": "accuracy", "method": search.Grid()}
+    result = search.run(space, DATA, DATA, study=tmp_path / "search.db", **options)
+
+    index = get(f"{server.url}/api/index")[1]
+    (entry,) = index["searches"]
+    assert (index["problems"], entry["ended"]) == ([], 3)
+    shown = get(f"{server.url}/api/searches/{entry['id']}")[1]
+    assert (shown["metric"], shown["maximize"]) == ("accuracy", True)
+    best = shown["trials"][shown["best"]]
+    assert (dict(best["params"]), best["value"]) == (result.best_values, result.best_score)
+    assert dict(best["curve"])[result.best_epoch] == result.best_score
+    (failed,) = (trial for trial in shown["trials"] if trial["state"] == "failed")
+    assert "no rate" in failed["error"]
 
 
 def test_a_bad_request_names_its_field(sample, server):
