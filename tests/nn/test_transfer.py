@@ -85,6 +85,14 @@ def test_a_graph_is_resized_rewired_and_frozen_again():
         net.transfer(freeze="b", resize={"b": 9})
 
 
+def test_an_output_layer_in_the_place_of_the_logits_warns():
+    layers = {"fc": (nn.Dense(5), "x"), "output": (nn.LossLayer(), "fc")}
+    net = ComputationGraph({"x": nn.VectorInput(3)}, layers, ["output"])
+    with pytest.warns(UserWarning, match="Output 'fc' is not an output"):
+        net.transfer(replace={"fc": nn.Output(2)})
+    net.transfer(replace={"fc": nn.Output(2)}, remove="output", outputs=["fc"])
+
+
 @pytest.mark.parametrize(
     ("edits", "message"),
     [

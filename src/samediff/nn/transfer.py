@@ -14,6 +14,7 @@ from samediff.nn.architecture import Architecture
 from samediff.nn.chain import chained
 from samediff.nn.inputs import channels
 from samediff.nn.layers.base import Layer
+from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.layers.dropout import Dropout, Noise
 from samediff.nn.layers.wrappers import unwrapped
 from samediff.nn.order import ancestors
@@ -60,6 +61,18 @@ def transferred(
             warnings.warn(
                 f"{node.title} is frozen, but its parameters are new and random. "
                 "To train it, freeze only up to the layer before.",
+                stacklevel=3,
+            )
+
+    for name, layer in draft.layers.items():
+        brought = name in draft.new and not isinstance(
+            old.architecture.layers.get(name), LayerWithLoss
+        )
+        if brought and isinstance(layer, LayerWithLoss) and name not in draft.outputs:
+            warnings.warn(
+                f"The new {type(layer).__name__} {name!r} is not an output, so its loss does not "
+                "count, and any later layer gets its activated values. Use nn.Dense there, or make "
+                "it the output and `remove` what follows it.",
                 stacklevel=3,
             )
 
