@@ -168,6 +168,7 @@ def test_what_cannot_be_fitted_is_named(write, text, options, message):
         ({"a": [1], "b": [1, 2]}, "columns of one length"),
         ([[1, 2, 3, 4]], "in this order: a, b, y"),
         ([[1, 2, "p"], [1]], "rows of one length"),
+        ([1, 2, "p"], "Put a single row in a list"),
     ],
 )
 def test_what_cannot_be_encoded_is_named(raw, message):

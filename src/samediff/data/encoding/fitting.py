@@ -21,7 +21,9 @@ _ROWS_FOR_DATES = 1000
 _KIND = one_of("a kind of column", KINDS)
 _TASK = one_of("a task", ("classification", "regression"))
 _BY_NAME = Accepts("a dictionary by column name", lambda v: isinstance(v, Mapping))
-_NAME = Accepts("the name of a column", lambda v: isinstance(v, str))
+_NAME = Accepts(
+    'the name of a column, or its number from 1 as text, such as "5"', lambda v: isinstance(v, str)
+)
 
 
 class Fitted(NamedTuple):

@@ -181,6 +181,11 @@ def _as_frame(raw: Any) -> Any:
         if len(lengths := {*map(len, raw)}) > 1:
             raise DataError(f"Expected rows of one length, but got {lengths}. Fill gaps with None.")
         return _frame(dict(zip(numbered(len(raw[0])), zip(*raw, strict=True), strict=True)))
+    if any(isinstance(cell, int | float | np.number) for cell in raw):
+        raise DataError(
+            f"Expected a table, with a row for each example, but got a list of {len(raw)} values. "
+            "Put a single row in a list."
+        )
     return raw
 
 
