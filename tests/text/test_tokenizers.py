@@ -62,7 +62,7 @@ def test_a_vocabulary_as_editors_save_it(tmp_path, encoding, newline):
 
 
 def test_an_empty_line_would_shift_the_ids(tmp_path):
-    (path := tmp_path / "vocab.txt").write_text("[PAD]\n\n[UNK]\n")
+    (path := tmp_path / "vocab.txt").write_text("[PAD]\n\n[UNK]\n[CLS]\n[SEP]\n")
     with pytest.raises(FormatError, match="line 2: expected a token"):
         WordPieceTokenizer.load(path)
 
@@ -152,3 +152,66 @@ def test_the_sample_of_version_1_opens():
     assert net.preprocessing == WordTokenizer(["", "good", "bad"], max_length=4)
     data = net.preprocessing.transform("good good bad")
     assert_allclose(net.output(data), [[1 / (1 + np.exp(-1 / 3)), 1 / (1 + np.exp(1 / 3))]], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ('{"model": {"vocab": {}}}', r"a token on each line.* starts with '\{"),
+        ("\n".join([*PIECES, "play"]), "line 11: .*'play' is also on line 6"),
+    ],
+)
+def test_a_wrong_vocabulary_is_named(tmp_path, content, message):
+    (path := tmp_path / "vocab.txt").write_text(content, "utf-8")
+    with pytest.raises(FormatError, match=message):
+        WordPieceTokenizer.load(path)
+
+
+def test_settings_beside_a_vocabulary_are_heeded_or_refused(tmp_path):
+    (path := tmp_path / "vocab.txt").write_text("\n".join([*PIECES, "  ", ""]), "utf-8")
+    stated = {"do_lower_case": False, "added_tokens_decoder": {"0": {"content": "[PAD]"}}}
+    (beside := tmp_path / "tokenizer_config.json").write_text(json.dumps(stated))
+    cased = WordPieceTokenizer(PIECES, lowercase=False)
+    assert WordPieceTokenizer.load(path) == WordPieceTokenizer.pretrained(str(tmp_path)) == cased
+    stated = {"truncation_side": "left", "added_tokens_decoder": {"10": {"content": "<e1>"}}}
+    beside.write_text(json.dumps(stated))
+    with pytest.raises(UnsupportedError, match=r"`truncation_side` 'left'; added .*<e1>"):
+        WordPieceTokenizer.load(tmp_path)
+
+
+def test_a_model_on_the_hub_may_have_no_settings(tmp_path, monkeypatch):
+    hub = pytest.importorskip("huggingface_hub")
+    errors = pytest.importorskip("huggingface_hub.errors")
+    (path := tmp_path / "vocab.txt").write_text("\n".join(PIECES), "utf-8")
+
+    def download(repository, name):
+        if name != path.name:
+            raise failure("Not there")
+        return path
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    failure = errors.EntryNotFoundError
+    assert WordPieceTokenizer.pretrained("some/bert") == WordPieceTokenizer(PIECES)
+    failure = errors.LocalEntryNotFoundError  # Offline, the model may yet be a cased one.
+    with pytest.raises(OSError, match="Cannot get tokenizer_config"):
+        WordPieceTokenizer.pretrained("some/bert")
+
+
+def test_keras_num_words_is_a_count(tmp_path):
+    assert len(WordTokenizer.load(keras_json(tmp_path / "t.json", num_words=3.0))) == 3
+    for wrong in -1, "3":
+        with pytest.raises(FormatError, match="`num_words`, not"):
+            WordTokenizer.load(keras_json(tmp_path / "t.json", num_words=wrong))
+
+
+def test_characters_have_no_filters(tmp_path):
+    with pytest.raises(ConfigError, match="keeps every character"):
+        WordTokenizer.fit(["a!"], characters=True, filters="!")
+    path = keras_json(tmp_path / "t.json", char_level=True, word_index={"<oov>": 1, "!": 2})
+    assert WordTokenizer.load(path).encode("a!") == [1, 2]
+
+
+def test_a_vocabulary_needs_a_word():
+    with pytest.raises(DataError, match="Lower `min_count`"):
+        WordTokenizer.fit(["a b"], min_count=2)

@@ -8,10 +8,19 @@ from typing import Any, Self
 from samediff.data.text.tokenizer import Encoded, Text, Tokenizer, named
 from samediff.errors import ConfigError, FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, open_to_read
-from samediff.hub import hub_file
+from samediff.hub import NotOnHubError, hub_file
 
 PAD, UNKNOWN, START, END, MASK = SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+_NEEDED = PAD, UNKNOWN, START, END
 _VOCABULARY, _SETTINGS = "vocab.txt", "tokenizer_config.json"
+_FIXED = {
+    "tokenize_chinese_chars": True,
+    "do_basic_tokenize": True,
+    "word_tokenizer_type": "basic",
+    "subword_tokenizer_type": "wordpiece",
+    "padding_side": "right",
+    "truncation_side": "right",
+}
 
 
 @named("wordpiece")
@@ -32,7 +41,7 @@ class WordPieceTokenizer(Tokenizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if missing := [token for token in (PAD, UNKNOWN, START, END) if token not in self._ids]:
+        if missing := [token for token in _NEEDED if token not in self._ids]:
             raise ConfigError(
                 f"`vocabulary` of WordPieceTokenizer lacks {', '.join(missing)}. "
                 f"Pass the whole {_VOCABULARY} of a BERT model."
@@ -45,17 +54,24 @@ class WordPieceTokenizer(Tokenizer):
 
     @classmethod
     def load(cls, path: PathLike, **settings: Any) -> Self:
-        """Read a `vocab.txt`, or a model's folder with that and perhaps `tokenizer_config.json`."""
-        if (folder := as_path(path).expanduser()).is_dir():
-            stated = _stated(folder / _SETTINGS) if (folder / _SETTINGS).is_file() else {}
-            return cls(_tokens(folder / _VOCABULARY), **stated | settings)
-        return cls(_tokens(path), **settings)
+        """Read a `vocab.txt` or its folder, and heed a `tokenizer_config.json` beside it."""
+        if (file := as_path(path).expanduser()).is_dir():
+            file /= _VOCABULARY
+        tokens, beside = _tokens(file), file.with_name(_SETTINGS)
+        is_stated = file.name.lower() == _VOCABULARY and beside.is_file()
+        return cls(tokens, **(_stated(beside) if is_stated else {}) | settings)
 
     @classmethod
     def pretrained(cls, name: str, **settings: Any) -> Self:
         """The tokenizer of a model on the Hugging Face hub: "google-bert/bert-base-uncased"."""
-        stated = _stated(hub_file(name, _SETTINGS))
-        return cls(_tokens(hub_file(name, _VOCABULARY)), **stated | settings)
+        if as_path(name).expanduser().is_dir():
+            return cls.load(name, **settings)
+        tokens = _tokens(hub_file(name, _VOCABULARY))
+        try:
+            stated = _stated(hub_file(name, _SETTINGS))
+        except NotOnHubError:
+            stated = {}
+        return cls(tokens, **stated | settings)
 
     def tokenize(self, text: str) -> list[str]:
         checked = self._checked(text, "The text")
@@ -107,14 +123,27 @@ def _tokens(path: PathLike) -> tuple[str, ...]:
         raise FormatError(
             f"{path} is not UTF-8 at byte {error.start:,}. Save the vocabulary as UTF-8."
         ) from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
-    lines = [line.rstrip(" \t") for line in text.split("\n")]
-    if "" in lines:
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n \t")
+    tokens = [line.rstrip(" \t") for line in text.split("\n")]
+    if missing := [token for token in _NEEDED if token not in tokens]:
+        came = f"lacks them, and starts with {text[:40]!r}" if text else "is empty"
         raise FormatError(
-            f"{path}, line {lines.index('') + 1}: expected a token, but the line is empty. Its "
-            "number is its token's id, so remove it, or write an unused token in it."
+            f"{path} must have a token on each line, with {', '.join(missing)} among them, but "
+            f"{came}. Pass the whole {_VOCABULARY} of a BERT model."
         )
-    return tuple(lines)
+    lines: dict[str, int] = {}
+    for line, token in enumerate(tokens, 1):
+        if not token:
+            raise FormatError(
+                f"{path}, line {line}: expected a token, but the line is empty. Its number is its "
+                "token's id, so remove it, or write an unused token in it."
+            )
+        if (first := lines.setdefault(token, line)) != line:
+            raise FormatError(
+                f"{path}, line {line}: expected a new token, but {token!r} is also on line "
+                f"{first}. BERT uses the later id, so write an unused token on line {first}."
+            )
+    return tuple(tokens)
 
 
 def _stated(path: PathLike) -> dict[str, Any]:
@@ -122,11 +151,19 @@ def _stated(path: PathLike) -> dict[str, Any]:
         content = file.read()
     try:
         config = dict(json.loads(content))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise FormatError(f"{path} is not a JSON object ({error}). Copy it again.") from None
-    if config.get("tokenize_chinese_chars") is False:
+        added = {token["content"] for token in config.get("added_tokens_decoder", {}).values()}
+        whole = (added | {*(config.get("never_split") or ())}) - {*SPECIAL}
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise FormatError(
+            f"{path} is not the JSON of a tokenizer's settings ({error!r}). Copy it again."
+        ) from None
+    needs = [f"`{k}` {config[k]!r}" for k, own in _FIXED.items() if config.get(k, own) != own]
+    if whole:
+        needs.append(f"added tokens that are never split, {sorted(whole, key=str)!r:.80}")
+    if needs:
         raise UnsupportedError(
-            f"{path} turns `tokenize_chinese_chars` off, which WordPieceTokenizer cannot do."
+            f"{path} asks for what WordPieceTokenizer cannot do: {'; '.join(needs)}. For plain "
+            f"WordPiece, whose ids may differ, copy {_VOCABULARY} elsewhere and load that."
         )
     names = {"do_lower_case": "lowercase", "strip_accents": "strip_accents"}
     return {ours: config[theirs] for theirs, ours in names.items() if theirs in config}

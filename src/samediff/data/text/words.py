@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from samediff.config import one_of, whole
+from samediff.config import is_whole, one_of, whole
 from samediff.data.dataset import DataSet
 from samediff.data.text.tokenizer import Encoded, Text, Tokenizer, named
-from samediff.errors import ConfigError, FormatError
+from samediff.errors import ConfigError, DataError, FormatError
 from samediff.files import PathLike, open_to_read
 
 PADDING = ""
 """The token with the id 0. No text is cut into it."""
 
 _PUNCTUATION = '!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~\t\n'
+_FILTERS = _PUNCTUATION + "\r"
 _End = Annotated[str, one_of("an end of the text", ("pre", "post"))]
 
 
@@ -33,7 +34,7 @@ class WordTokenizer(Tokenizer):
     """
 
     lowercase: bool = True
-    filters: str = _PUNCTUATION + "\r"
+    filters: str = _FILTERS
     separator: str = " "
     characters: bool = False
     unknown: str | None = None
@@ -53,7 +54,12 @@ class WordTokenizer(Tokenizer):
                 f"`unknown` of WordTokenizer is {self.unknown!r}, which the vocabulary lacks. "
                 "Add it there."
             )
-        if not self.separator and not self.characters:
+        if self.characters and (self.filters not in ("", _FILTERS) or self.separator != " "):
+            raise ConfigError(
+                "WordTokenizer got `characters`, which keeps every character, and also `filters` "
+                "or `separator`. Leave those out, and take unwanted characters out of the texts."
+            )
+        if not self.separator:
             raise ConfigError("`separator` of WordTokenizer is empty. Pass characters=True.")
 
     @classmethod
@@ -74,6 +80,11 @@ class WordTokenizer(Tokenizer):
         blank = cls(tuple(special), unknown=unknown, **settings)
         counts = Counter(word for text in blank._listed(texts) for word in blank._words(text))
         words = [word for word, n in counts.most_common() if n >= min_count and word != unknown]
+        if not words:
+            often = f"occurs {min_count} times. Lower `min_count`" if counts else "is there"
+            raise DataError(
+                f"Expected words to make a vocabulary of, but none {often}. Pass more text."
+            )
         return replace(blank, vocabulary=(*special, *words[:max_words]))
 
     @classmethod
@@ -135,17 +146,23 @@ class WordTokenizer(Tokenizer):
 
 
 def _from_keras(data: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
-    config = (json.loads(data) if isinstance(data, str) else data)["config"]  # Often dumped twice.
+    data = json.loads(data) if isinstance(data, str) else data  # Often dumped twice.
+    if not isinstance(data, dict) or not isinstance(config := data["config"], dict):
+        raise ValueError(f"expected an object with the settings in `config`, not {data!r:.60}")
+    limit = config["num_words"]
+    limit = int(limit) if isinstance(limit, float) and limit.is_integer() else limit
+    if limit is not None and not is_whole(limit, 0):
+        raise ValueError(f"expected a whole number or null for `num_words`, not {limit!r:.60}")
     index = config["word_index"]
     index = dict(json.loads(index) if isinstance(index, str) else index)
     words = sorted(index, key=index.__getitem__)
     if [index[word] for word in words] != [*range(1, len(words) + 1)]:
         raise ValueError("expected the ids of `word_index` to count from 1 without a gap")
-    vocabulary = (PADDING, *words)[: config["num_words"] or None]
+    vocabulary = (PADDING, *words)[: limit or None]
+    cuts = {"filters": config["filters"], "separator": config["split"]}
     return vocabulary, {
         "lowercase": config["lower"],
-        "filters": config["filters"],
-        "separator": config["split"],
+        **({} if config["char_level"] else cuts),  # Keras does not use them on characters.
         "characters": config["char_level"],
         "unknown": config["oov_token"] if words else None,
     }
