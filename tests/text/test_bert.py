@@ -25,6 +25,10 @@ def test_labels_become_one_hot_rows():
     assert [batch.labels.tolist() for batch in batches] == [[[0, 1], [1, 0]], [[0, 1]]]
 
 
+def test_whole_floats_are_labels():
+    assert BertIterator(TOKENIZER, ["soup", "goal"], np.array([1, 0], "f4")).class_names == [0, 1]
+
+
 def test_masking_follows_berts_shares_and_changes_by_epoch():
     texts = [" ".join(WORDS * 2)] * 1000
     batches = BertIterator(TOKENIZER, texts, mask_rate=0.15, batch_size=1000)
@@ -46,6 +50,9 @@ def test_masking_follows_berts_shares_and_changes_by_epoch():
         ({"labels": [0, 1, 1]}, DataError, "2 texts and 3 labels"),
         ({"labels": ["a", None]}, DataError, "entry 1 is None"),
         ({"labels": ["a", "c"], "class_names": ["a", "b"]}, DataError, "Text 1 has the label 'c'"),
+        ({"labels": [0.0, np.nan]}, DataError, "entry 1 is nan"),
+        ({"labels": "ab"}, DataError, "is the str 'ab'"),
+        ({"labels": {0: "a", 1: "b"}}, DataError, "is the dict"),
         ({"mask_rate": 15}, ConfigError, "mask_rate"),
     ],
 )
@@ -77,6 +84,15 @@ def test_a_classifier_learns_saves_and_resumes(tmp_path):
     tiny_encoder().save(path)
     with pytest.raises(FormatError, match="holds no BertClassifier"):
         BertClassifier.load(path)
+
+
+def test_a_classifier_checks_its_parts():
+    model = BertClassifier(tiny_encoder(), TOKENIZER, ["a", "b"])
+    assert model.predict([]).shape == (0,)
+    with pytest.raises(ConfigError, match="already has"):
+        BertClassifier(model.graph, TOKENIZER, ["a", "b"])
+    with pytest.raises(ConfigError, match="`updater` of BertClassifier"):
+        BertClassifier(tiny_encoder(), TOKENIZER, ["a", "b"], updater="adam")
 
 
 def test_the_sample_of_version_1_opens():

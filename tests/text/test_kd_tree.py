@@ -36,3 +36,17 @@ def test_bad_points_and_ids():
         tree.nearest([np.nan, 0])
     with pytest.raises(DataError, match="id 1"):
         tree.delete(1)
+
+
+def test_a_tree_holds_its_ids():
+    tree = KDTree([[0], [1], [2]])
+    tree.delete(1)
+    assert ([*tree], 2 in tree, 1 in tree, False in tree) == ([0, 2], True, False, False)
+
+
+def test_bad_tables_of_points():
+    for points in 5, [1, 2]:
+        with pytest.raises(ShapeError, match=r"\(points, dimensions\)"):
+            KDTree(points)
+    with pytest.raises(DataError, match="Point 1 must be finite"):
+        KDTree([[0], [np.inf]])

@@ -1,7 +1,7 @@
 import pytest
 
-from samediff.errors import DataError
-from samediff.text import parse_tags
+from samediff.errors import ConfigError, DataError
+from samediff.text import WordTokenizer, parse_tags
 
 
 def test_tokens_and_their_labels():
@@ -23,3 +23,8 @@ def test_tokens_and_their_labels():
 def test_a_wrong_tag_is_named_by_its_place(text, message):
     with pytest.raises(DataError, match=message):
         parse_tags(text)
+
+
+def test_a_tokenizer_is_no_function():
+    with pytest.raises(ConfigError, match="its `tokenize` method"):
+        parse_tags("a", WordTokenizer([""]))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from samediff import MultiLayerNetwork, nn
-from samediff.errors import ConfigError, DataError, FormatError, SameDiffError
+from samediff.errors import ConfigError, DataError, FormatError, SameDiffError, UnsupportedError
 from samediff.text import ParagraphVectors, WordTokenizer, WordVectors
 from tests.text.corpus import TOPICS, sentences
 
@@ -79,6 +79,7 @@ def test_gensim_reads_what_is_written(tmp_path, name):
     assert_same(vectors, by_gensim(tmp_path / name))
 
 
+@pytest.mark.filterwarnings("ignore:The file has words")
 @given(
     st.lists(st.text(max_size=6), min_size=1, max_size=3, unique=True),
     st.integers(1, 5),
@@ -129,7 +130,7 @@ def test_a_text_file_that_ends_early_opens_with_a_warning(tmp_path):
         assert WordVectors.load(path).words == ("a", "b")
 
 
-@pytest.mark.filterwarnings("ignore:The file (repeats|declares)")
+@pytest.mark.filterwarnings("ignore:The file (repeats|declares|has words)")
 @pytest.mark.parametrize("name", ["a.txt", "a.bin", "a.bin.gz", "a.zip"])
 def test_damage_gives_our_own_errors(tmp_path, name):
     random, refused = np.random.default_rng(0), 0
@@ -184,6 +185,50 @@ def test_bad_settings_are_named():
         WordVectors.fit(["a b"], size=8)
     with pytest.raises(DataError, match="Lower `min_count`"):
         WordVectors.fit(["a b"])
+
+
+def test_another_encoding_is_reported(tmp_path):
+    (path := tmp_path / "vectors").write_text(CLEAN, "cp1252")
+    with pytest.warns(UserWarning, match="not UTF-8, 1 in all"):
+        assert_array_equal(WordVectors.load(path)["up"], [0.5, 1])
+
+
+def test_models_of_other_programs_are_told_from_damage(tmp_path):
+    gensim.KeyedVectors(2).save(str(path := tmp_path / "vectors"))
+    with pytest.raises(UnsupportedError, match="save_word2vec_format"):
+        WordVectors.load(path)
+    path.write_bytes(np.array([793712314, 12, 100], "<i4").tobytes())  # Magic number, version, size
+    with pytest.raises(UnsupportedError, match=r"fastText.*\.vec"):
+        WordVectors.load(path)
+
+
+@pytest.mark.parametrize("words", [None, {"a", "b"}, [0, 1]])
+def test_words_are_strings_in_order(words):
+    with pytest.raises(DataError, match="list of strings"):
+        WordVectors(words, [[0], [1]])
+
+
+def test_an_embedding_needs_a_word_with_a_vector():
+    with pytest.raises(DataError, match="lowercase"):
+        WordVectors(["UP"], [[1]]).weights_for(WordTokenizer.fit(["UP"]))
+
+
+@pytest.mark.parametrize("model", [WordVectors, ParagraphVectors])
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [({"a": "b"}, "got a dict"), (["a", None], "Text 1 must"), (["a", iter("b")], "Text 1 must")],
+)
+def test_what_is_no_corpus_is_named(model, texts, message):
+    with pytest.raises(DataError, match=message):
+        model.fit(texts, min_count=1)
+
+
+def test_a_small_learning_rate_does_not_rise():
+    texts = [text.split() for text in sentences(300)[0]]
+    start = gensim.Word2Vec(vector_size=4, seed=0)
+    start.build_vocab(texts)
+    vectors = WordVectors.fit(texts, dimensions=4, learning_rate=1e-12)
+    assert_same(vectors, dict(zip(start.wv.index_to_key, start.wv.vectors, strict=True)), 1e-7)
 
 
 @pytest.mark.thorough

@@ -18,7 +18,7 @@ from samediff.graph import SameDiff
 from samediff.text import _labels
 from samediff.text._iterator import BertIterator, checked_tokenizer
 from samediff.train import Adam, History, Listener
-from samediff.train.updaters import Updater
+from samediff.train.updaters import UPDATER, Updater
 
 _FILE = companions.Companion("BertClassifier", "classifier.json", version=1)
 _IDS, _SEGMENTS, _MASK = "input_ids", "token_type_ids", "attention_mask"
@@ -57,10 +57,17 @@ class BertClassifier:
                 f"The encoder lacks {', '.join(map(repr, missing))}. Export it for feature "
                 "extraction, or give its variables these names with `rename`."
             )
+        if _PROBABILITIES in encoder:
+            raise ConfigError(
+                "`encoder` already has a classifier's head. Pass the plain encoder, or open a "
+                "saved classifier with BertClassifier.load."
+            )
         self.class_names = _labels.checked_classes(class_names)
         self.tokenizer = replace(checked_tokenizer(tokenizer), segments=_SEGMENTS in encoder)
         self.graph = _with_head(encoder.dup(), len(self.class_names))
-        self._updater: Updater | None = updater or Adam(5e-5)
+        self._updater: Updater | None = UPDATER.check(
+            Adam(5e-5) if updater is None else updater, "`updater` of BertClassifier"
+        )
 
     def fit(
         self,
@@ -89,7 +96,9 @@ class BertClassifier:
     def output(self, texts: str | Iterable[Text]) -> Array:
         """The probabilities, `(texts, classes)`."""
         parts = [np.zeros((0, len(self.class_names)), self.graph.dtype)]
-        for batch in BertIterator(self.tokenizer, texts, batch_size=_TEXTS_AT_A_TIME):
+        listed = self.tokenizer._listed(texts)
+        for start in range(0, len(listed), _TEXTS_AT_A_TIME):
+            batch = self.tokenizer.transform(listed[start : start + _TEXTS_AT_A_TIME])
             if self.tokenizer.segments:
                 (ids, segments), (mask, _) = batch.features, batch.features_mask
                 feeds = {_IDS: ids, _SEGMENTS: segments, _MASK: mask}

@@ -1,6 +1,6 @@
 """Learning vectors with gensim, and carrying its models to and from a `Table`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -34,17 +34,35 @@ class Settings(Config):
     threads: Count = 1
 
     def for_gensim(self) -> dict[str, Any]:
-        ours = vars(self).copy()
+        ours = vars(self) | {"min_alpha": min(_RATES[1], self.learning_rate)}
         names = {"dimensions": "vector_size", "learning_rate": "alpha", "threads": "workers"}
         return {names.get(name, name): value for name, value in ours.items()}
 
 
-def words_of(sentence: Any) -> list[str]:
+def checked_texts(texts: Any) -> Iterable[Sentence]:
+    """Refuse what can be iterated over, and yet does not give texts."""
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise DataError(
+            f"Expected a list of texts, but got a {type(texts).__name__}. Pass its texts alone, "
+            "as a list or one column."
+        )
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise DataError(
+            f"Expected a list of texts, but got {texts!r:.80}. Pass its lines, or an open file."
+        )
+    return texts
+
+
+def words_of(sentence: Any, place: str = "The text") -> list[str]:
     """A list of tokens as it is, and a string cut as `WordTokenizer` does by default."""
     if isinstance(sentence, str):
         return _SPLITTER.tokenize(sentence)
-    if not isinstance(sentence, Iterable) or not all(isinstance(x, str) for x in sentence):
-        raise DataError(f"Expected a string or a list of words, but got {sentence!r:.80}.")
+    is_list = isinstance(sentence, Iterable) and not isinstance(sentence, Iterator | Mapping)
+    if not is_list or not all(isinstance(x, str) for x in sentence):
+        raise DataError(
+            f"{place} must be a string or a list of words, but is {sentence!r:.80}. Make it a "
+            "list, or use '' for a missing text."
+        )
     return [*sentence]
 
 
@@ -115,17 +133,13 @@ class _Corpus:
     """gensim reads it once for the vocabulary, and once in each epoch."""
 
     def __init__(self, texts: Iterable[Sentence], labels: Sequence[str] | None) -> None:
-        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-            raise DataError(
-                f"Expected a list of texts, but got {texts!r:.80}. Split it into lines."
-            )
-        self._texts = [*texts] if isinstance(texts, Iterator) else texts
+        self._texts = [*texts] if isinstance(texts, Iterator) else checked_texts(texts)
         self._labels = labels
 
     def __iter__(self) -> Iterator[Any]:
         tagged = _models().doc2vec.TaggedDocument
         for number, text in enumerate(self._texts):
-            for part in _pieces(words_of(text)):
+            for part in _pieces(words_of(text, f"Text {number}")):
                 yield part if self._labels is None else tagged(part, [self._labels[number]])
 
 

@@ -1,12 +1,13 @@
 """Exact nearest neighbours among points that come and go."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from samediff.arrays import Array, as_array
-from samediff.config import number, whole
+from samediff.config import is_whole, number, whole
 from samediff.errors import DataError, ShapeError
 
 _RADIUS = number("of at least 0", lambda v: v >= 0)
@@ -33,11 +34,29 @@ class KDTree:
         self._in_tree: Array = np.zeros(0, int)
         self._new: dict[int, Array] = {}
         self._deleted = 0
-        for point in as_array(points, "the points"):
-            self.insert(point)
+        rows = np.array(as_array(points, "the points"), np.float64)
+        if rows.shape == (0,):
+            return
+        if rows.ndim != 2 or not rows.shape[1]:
+            raise ShapeError(
+                f"The points must have the shape (points, dimensions), but got {rows.shape}. "
+                "Give each point a row, even if it is one number."
+            )
+        if not (finite := np.isfinite(rows).all(1)).all():
+            row = finite.argmin()
+            raise DataError(f"Point {row} must be finite, but is {rows[row]}. Leave it out.")
+        self._points = dict(enumerate(rows))
+        self._new = self._points.copy()
+        self._inserted, self._dimensions = rows.shape
 
     def __len__(self) -> int:
         return len(self._points)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter([*self._points])
+
+    def __contains__(self, id: object) -> bool:
+        return is_whole(id, 0) and id in self._points
 
     def __getitem__(self, id: int) -> Array:
         return self._points[self._known(id)].copy()
@@ -86,7 +105,7 @@ class KDTree:
         self._in_tree, self._new, self._deleted = np.array([*self._points], int), {}, 0
 
     def _known(self, id: int) -> int:
-        if not isinstance(id, int | np.integer) or id not in self._points:
+        if id not in self:
             raise DataError(
                 f"The tree has no point with the id {id!r}. Pass one that `insert` or `nearest` "
                 "returned, and that has not been deleted."

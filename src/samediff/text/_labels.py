@@ -1,6 +1,6 @@
 """From a label for each text to class indices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -12,12 +12,18 @@ from samediff.errors import ConfigError, DataError, choices
 
 def plain(labels: Any, what: str) -> list[Any]:
     """The labels as Python's integers, or as its strings."""
-    is_list = isinstance(labels, Iterable) and not isinstance(labels, str)
-    listed: list[Any] = [*labels] if is_list else [None]
-    if all(isinstance(label, Integral | np.bool_) for label in listed):
+    is_table = isinstance(labels, Mapping) or hasattr(labels, "columns")
+    if is_table or isinstance(labels, str | bytes | set) or not isinstance(labels, Iterable):
+        raise DataError(
+            f"{what} must be a list, but is the {type(labels).__name__} {labels!r:.60}. "
+            "Pass a list or one column, in order."
+        )
+    listed: list[Any] = [*labels]
+    if all(map(_is_whole, listed)):
         return [*map(int, listed)]
+    are_numbers = _is_whole(listed[0])
     for number, label in enumerate(listed):
-        if not isinstance(label, str):
+        if not (_is_whole(label) if are_numbers else isinstance(label, str)):
             raise DataError(
                 f"{what} must be a list of strings or of whole numbers, but entry {number} is "
                 f"{label!r:.60}. Give every class a name."
@@ -25,11 +31,18 @@ def plain(labels: Any, what: str) -> list[Any]:
     return [*map(str, listed)]
 
 
+def _is_whole(label: Any) -> bool:
+    """Tables often hold whole numbers as floats."""
+    is_float = isinstance(label, float | np.floating)
+    return float(label).is_integer() if is_float else isinstance(label, Integral | np.bool_)
+
+
 def checked_classes(names: Any) -> list[Any]:
     listed = plain(names, "`class_names`")
     if not len(set(listed)) == len(listed) > 1:
         raise ConfigError(
-            f"Expected at least two classes, each with a name of its own, but got {listed!r:.200}."
+            f"Expected at least two classes, each with a name of its own, but got {listed!r:.200}. "
+            "List every class once in `class_names`."
         )
     return listed
 

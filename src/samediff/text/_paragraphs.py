@@ -49,7 +49,7 @@ class ParagraphVectors:
         Texts with the same label share a vector. By default the labels are "DOC_0", "DOC_1", ...
         """
         averages = _ALGORITHM.check(algorithm, "`algorithm` of fit") == "dm"
-        listed = _listed(texts)
+        listed = [*_gensim.checked_texts(texts)]
         given = (f"DOC_{number}" for number in range(len(listed))) if labels is None else labels
         if len(names := [*map(str, _labels.plain(given, "`labels`"))]) != len(listed):
             raise DataError(
@@ -87,7 +87,7 @@ class ParagraphVectors:
 
     def predict(self, texts: str | Iterable[_gensim.Sentence]) -> Array:
         """For each text, the label whose vector is nearest to its own."""
-        listed = [texts] if isinstance(texts, str) else _listed(texts)
+        listed = [texts] if isinstance(texts, str) else _gensim.checked_texts(texts)
         return np.array([self.labels.nearest(self.infer(text), 1)[0][0] for text in listed], str)
 
     @classmethod
@@ -106,9 +106,3 @@ class ParagraphVectors:
     def _inferrer(self) -> _gensim.Inferrer:
         assert self._table.training is not None
         return _gensim.Inferrer(self._table, self._table.training)
-
-
-def _listed(texts: Any) -> list[_gensim.Sentence]:
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise DataError(f"Expected a list of texts, but got {texts!r:.80}.")
-    return [*texts]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from samediff.errors import DataError
+from samediff.errors import ConfigError, DataError
 
 _TAG = re.compile(r"<(/?)(\w[\w.:-]*)>")
 
@@ -40,6 +40,11 @@ def parse_tags(text: str, tokenize: Callable[[str], Iterable[str]] = str.split) 
     """
     if not isinstance(text, str):
         raise DataError(f"parse_tags takes one string, but got {text!r:.80}. Call it for each.")
+    if not callable(tokenize):
+        raise ConfigError(
+            f"`tokenize` of parse_tags must be a function, but got a {type(tokenize).__name__}. "
+            "For a tokenizer, pass its `tokenize` method."
+        )
     tokens: list[str] = []
     spans, opened, start, done = [], None, 0, 0
     for tag in _TAG.finditer(text):

@@ -32,14 +32,19 @@ class WordVectors:
     """
 
     def __init__(self, words: Iterable[str], vectors: Any) -> None:
-        listed, matrix = [*words], np.array(as_array(vectors, "the vectors"), np.float32)
+        is_list = isinstance(words, Iterable) and not isinstance(words, str | set)
+        listed = [*words] if is_list else []
+        if not is_list or not all(isinstance(word, str) for word in listed):
+            raise DataError(
+                f"`words` must be a list of strings, but got {listed or words!r:.80}. Pass one "
+                "for each row, in order; to read a file, use WordVectors.load."
+            )
+        matrix = np.array(as_array(vectors, "the vectors"), np.float32)
         if matrix.ndim != 2 or len(matrix) != len(listed) or not matrix.size:
             raise ShapeError(
                 f"Expected a row of numbers for each of the {len(listed)} words, but got the shape "
                 f"{matrix.shape}."
             )
-        if isinstance(words, str) or not all(isinstance(word, str) for word in listed):
-            raise DataError(f"`words` must be a list of strings, but got {listed!r:.80}.")
         if (common := Counter(listed).most_common(1)[0])[1] > 1:
             raise DataError(f"`words` has {common[0]!r} more than once. Give it one vector.")
         if not np.isfinite(matrix).all():
@@ -115,6 +120,11 @@ class WordVectors:
                 "text.WordTokenizer(['', *vectors.words])."
             )
         rows = np.array([self._rows.get(token, -1) for token in tokenizer.vocabulary])
+        if (rows < 0).all():
+            raise DataError(
+                f"None of the tokens, such as {tokenizer.vocabulary[-3:]}, is among the words, "
+                f"such as {self._words[:3]}. Check the tokenizer's `lowercase`, and the language."
+            )
         return np.where(rows[:, None] < 0, 0, self.vectors[rows])
 
     @classmethod

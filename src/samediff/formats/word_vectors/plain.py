@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.errors import FormatError
+from samediff.errors import FormatError, UnsupportedError
 from samediff.formats.word_vectors.table import Table
 
 Row = tuple[str, Array]
@@ -24,12 +24,23 @@ _NEVER_IN_TEXT = re.compile(rb"[^\t\n\r -~]")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _BLANKS = re.compile(r"[ \t]+")
 _BASE64, _OLD_SPACE = "B64:", "_Az92_"
+_FASTTEXT = b"\xba\x16\x4f\x2f"
+_PICKLE = re.compile(rb"\x80[\x02-\x05]")
 
 
 def read(stream: Any, limit: int | None) -> Table:
     """Read a stream of bytes that can seek. Call within `blaming`."""
     start = stream.read(_PEEK)
     stream.seek(0)
+    if start.startswith(_FASTTEXT):
+        raise UnsupportedError(
+            "it is a model of fastText, whose .bin is not Google's. Pass its .vec file."
+        )
+    if _PICKLE.match(start):
+        raise UnsupportedError(
+            "it is a pickle, as gensim's `save` writes, and opening one can run code. Write the "
+            "vectors with gensim's `save_word2vec_format`."
+        )
     if (header := _HEADER.match(start)) and _is_binary(start[header.end() :], int(header[2])):
         stream.seek(header.end())
         with io.BufferedReader(stream) as buffered:
@@ -53,6 +64,12 @@ def _table(rows: Iterator[Row]) -> Table:
         warnings.warn(
             f"The file repeats words, {len(repeated):,} times in all and first {repeated[0]!r}. "
             "Each keeps its first vector.",
+            stacklevel=5,
+        )
+    if spoilt := [word for word in words if "\ufffd" in word]:
+        warnings.warn(
+            f"The file has words that are not UTF-8, {len(spoilt):,} in all and first "
+            f"{spoilt[0]!r}. They cannot be looked up; if they matter, save the file as UTF-8.",
             stacklevel=5,
         )
     vectors = np.frombuffer(values, "<f4").reshape(len(words), -1)
