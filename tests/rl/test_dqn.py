@@ -62,6 +62,26 @@ def test_epsilon_falls_in_a_line():
     assert_allclose(seen, [0.8, 0.6, 0.4, 0.2, 0.2])
 
 
+def test_a_small_buffer_does_not_start_the_learning_early():
+    agent = DQN(OneRoom(), hidden=[2], buffer_size=8, **QUICK)
+    agent.fit(31)
+    assert agent.network.iteration == 0
+    agent.fit(1)
+    assert agent.network.iteration == 8
+
+
+def test_an_endless_episode_is_reported(monkeypatch):
+    monkeypatch.setattr("samediff.rl._agent._LONG_EPISODE", 5)
+    env = OneRoom()
+    env.step = lambda action: (0, 1.0, False, False, {})
+    with pytest.warns(UserWarning, match="TimeLimit"):
+        assert DQN(gymnasium.wrappers.TimeLimit(env, 7), hidden=[2]).evaluate(1).tolist() == [7]
+
+
+def with_loss(loss):
+    return MultiLayerNetwork(nn.VectorInput(1), [nn.Output(2, activation="identity", loss=loss)])
+
+
 def cart_pole(**settings):
     return DQN(gymnasium.make("CartPole-v1"), hidden=[8, 8], seed=1, **QUICK | settings)
 
@@ -129,6 +149,10 @@ def test_pictures_and_dictionaries_as_observations():
         (lambda: DQN(OneRoom(), cart_pole().network, dueling=True), ConfigError, "dueling"),
         (lambda: DQN(OneRoom(reward=np.nan), hidden=[2]).fit(1), DataError, "At step 0"),
         (lambda: cart_pole().act([1, 2]), ShapeError, "one observation"),
+        (lambda: cart_pole().act([0, np.nan, 0, 0]), DataError, "must be finite"),
+        (lambda: DQN(OneRoom(), hidden=[2]).act(-1), ShapeError, "Discrete"),
+        (lambda: DQN(OneRoom(), with_loss("mae")), ConfigError, "error_clamp"),
+        (lambda: DQN(OneRoom(), hidden=[2], buffer_size=10**17), ConfigError, "more memory"),
         (lambda: cart_pole().save("agent.zip"), ConfigError, r"\.samediff"),
     ],
 )

@@ -1,6 +1,7 @@
 """Deep Q-learning."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from typing import Any, Self
@@ -25,6 +26,7 @@ from samediff.train.updaters import Updater
 
 _FILE = Companion("DQN", "agent.json", version=1)
 _TARGET = "target/"
+_LONG_EPISODE = 200_000  # Atari's end at 108,000.
 
 
 class DQN:
@@ -99,7 +101,7 @@ class DQN:
 
     def act(self, observation: Any) -> int:
         """The action of the highest value."""
-        return self._spaces.first_action + self._learner.best_action(self._seen(observation))
+        return self._greedy(observation, self._env)
 
     def fit(self, steps: int, *, progress: bool | None = None) -> list[float]:
         """Learn for `steps` more steps, from a new episode on. Return the episodes' returns."""
@@ -132,12 +134,17 @@ class DQN:
         first = whole(0).check(seed, "`seed` of evaluate")
         for episode in range(episodes):
             observation, terminated, truncated = env.reset(seed=first + episode)[0], False, False
+            steps = 0
             while not (terminated or truncated):
-                action = self._spaces.first_action + self._learner.best_action(
-                    self._seen(observation, env)
-                )
+                action = self._greedy(observation, env)
                 observation, reward, terminated, truncated, _ = env.step(action)
                 returns[episode] += reward
+                if (steps := steps + 1) == _LONG_EPISODE:
+                    warnings.warn(
+                        f"Episode {episode} of evaluate has run for {steps:,} steps, and may never "
+                        "end. Wrap the environment with gymnasium.wrappers.TimeLimit.",
+                        stacklevel=2,
+                    )
         return returns
 
     def save(self, path: PathLike, *, buffer: bool = True) -> None:
@@ -177,6 +184,14 @@ class DQN:
         self._env = None if env is None else _alike(env, spaces)
         return self
 
+    def _greedy(self, observation: Any, env: Any) -> int:
+        if not np.isfinite(seen := self._seen(observation, env)).all():
+            raise DataError(
+                f"An observation must be finite, but got {observation!r:.80}. Replace NaN and "
+                "infinity, in an environment with a wrapper."
+            )
+        return self._spaces.first_action + self._learner.best_action(seen)
+
     def _explore(self, env: Any, seen: Array) -> tuple[Transitions, bool]:
         """Take one step. Return it, and whether the episode has ended."""
         if self._random.random() < self.epsilon:
@@ -196,14 +211,15 @@ class DQN:
         settings, learner = self._settings, self._learner
         if self.steps % settings.target_every == 0:
             learner.update_target()
+        is_due = self.steps % settings.train_every == 0
         has_enough = len(self._buffer) >= min(settings.learning_starts, settings.buffer_size)
-        if has_enough and self.steps % settings.train_every == 0:
+        if has_enough and self.steps >= settings.learning_starts and is_due:
             for _ in range(settings.gradient_steps):
                 learner.learn(self._buffer.sample(settings.batch_size, self._random))
             learner.check()
 
     def _seen(self, observation: Any, env: Any = None) -> Array:
-        space = getattr(env or self._env, "observation_space", None)
+        space = getattr(self._env if env is None else env, "observation_space", None)
         return self._spaces.array(observation, space).reshape(self._shape)
 
     def _own_env(self) -> Any:

@@ -43,13 +43,18 @@ class Spaces:
     def array(self, observation: Any, space: Any) -> Array:
         """A copy of an observation. Given its `space`, it may be a number, tuple or dictionary."""
         try:
-            if space is not None:
-                observation = _gymnasium().spaces.flatten(space, observation)
-            return np.array(observation, self.dtype).reshape(self.shape)
+            spaces = None if space is None else _gymnasium().spaces
+            if spaces and isinstance(space, spaces.Discrete) and observation < space.start:
+                raise IndexError  # Gymnasium would count it from the end.
+            flat = spaces.flatten(space, observation) if spaces else observation
+            return np.array(flat, self.dtype).reshape(self.shape)
         except (ValueError, TypeError, LookupError):
+            expected, fix = space, "Pass what the environment's `reset` or `step` gave first."
+            if space is None:
+                expected = f"the shape {self.shape}"
+                fix = "For numbers, tuples and dictionaries, open it with DQN.load(path, env)."
             raise ShapeError(
-                f"Expected one observation of {space or f'the shape {self.shape}'}, but got "
-                f"{observation!r:.80}. Pass what the environment's `reset` or `step` gave first."
+                f"Expected one observation of {expected}, but got {observation!r:.80}. {fix}"
             ) from None
 
 

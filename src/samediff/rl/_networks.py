@@ -78,6 +78,11 @@ def observation_shape(network: Any, shape: tuple[int, ...], actions: int) -> tup
             "The network gives probabilities, but a DQN needs values. End it with "
             f'nn.Output({actions}, activation="identity", loss="mse").'
         )
+    if (loss := getattr(network.layers[network.outputs[0]], "loss", None)) not in (None, "mse"):
+        raise ConfigError(
+            f"A DQN has a loss of its own, and cannot use the network's {loss!r}. Give the output "
+            'loss="mse", and choose between that and Huber\'s with `error_clamp`.'
+        )
     for setting in ("normalizer", "preprocessing", "solver", "tbptt", "maximize"):
         if getattr(network, setting):
             raise ConfigError(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from samediff.arrays import Array
-from samediff.errors import FormatError
+from samediff.errors import ConfigError, FormatError
 
 
 class Transitions(NamedTuple):
@@ -27,7 +27,13 @@ class ReplayBuffer:
         self._capacity, self.added = capacity, 0
         seen = ((capacity, *shape), dtype)
         kinds = seen, (capacity, np.int32), (capacity, np.float32), seen, (capacity, bool)
-        self._ring = Transitions(*(np.zeros(*kind) for kind in kinds))
+        try:
+            self._ring = Transitions(*(np.zeros(*kind) for kind in kinds))
+        except (MemoryError, ValueError):
+            raise ConfigError(
+                f"A `buffer_size` of {capacity:,} with observations of the shape {shape} needs "
+                "more memory than there is. Lower it, or make the observations smaller."
+            ) from None
 
     def __len__(self) -> int:
         return min(self.added, self._capacity)
