@@ -54,3 +54,8 @@ def test_bad_arguments():
         zoo.squeezenet(input=(3, 64, 64))
     with pytest.raises(ConfigError, match="resnet18"):
         zoo.pretrained("resnet19")
+
+
+def test_the_text_lstm_has_no_other_input():
+    with pytest.raises(ConfigError, match="number of `characters`"):
+        zoo.text_lstm(input=nn.SequenceInput(3))

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,25 @@ def test_a_local_folder(tmp_path):
         FormatError, match=r"does not hold timm's resnet50: expected layer1\.0\.conv1"
     ):
         zoo.pretrained("resnet50", tmp_path)
+
+
+def test_a_folder_has_its_own_preprocessing(photos, tmp_path):
+    timm = pytest.importorskip("timm")
+    from PIL import Image
+
+    stated = {
+        "input_size": [3, 160, 160],
+        "crop_pct": 0.875,
+        "interpolation": "bilinear",
+        "mean": [0.5, 0.4, 0.3],
+        "std": [0.5, 0.5, 0.25],
+    }
+    (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": stated}))
+    net = zoo.pretrained("resnet18", shutil.copy(weights("resnet18"), tmp_path))
+    with Image.open(photos[0]) as image:
+        expected = timm.data.create_transform(**stated)(image)
+    pixels = net.normalizer.transform(net.preprocessing.load_all(photos[:1]))
+    assert_allclose(pixels[0], expected, atol=1e-5)
 
 
 def example(name, *arguments, cwd):

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from samediff import nn
+from samediff.errors import ArgumentError
 from samediff.zoo._wiring import RELU, Wiring, checked, for_relu, images
 
 _HALF = nn.Dropout(rate=0.5)
@@ -70,6 +71,8 @@ def vgg19(
 
 def text_lstm(characters: int = 47, **settings: Any) -> nn.MultiLayerNetwork:
     """Guesses the next of so many one-hot characters, with two LSTMs of 256 and `tbptt=50`."""
+    if "input" in settings:
+        raise ArgumentError("text_lstm takes no `input`. Pass the number of `characters`.")
     layers = [nn.GravesLSTM(256, activation="tanh")] * 2 + [nn.RnnOutput(characters)]
     return nn.MultiLayerNetwork(nn.SequenceInput(characters), layers, **{"tbptt": 50} | settings)
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,9 @@ from safetensors import numpy as safetensors
 
 from samediff import nn
 from samediff.arrays import Array
-from samediff.config import one_of
+from samediff.config import number, one_of
 from samediff.data import ImageLoader, Standardizer, images
-from samediff.errors import FormatError
+from samediff.errors import FormatError, UnsupportedError
 from samediff.files import PathLike, as_path, open_to_read
 from samediff.formats.archive import LooseFiles, blaming
 from samediff.hub import hub_file
@@ -26,8 +25,18 @@ _RESNETS = {
 _NAME = one_of("a pretrained network", _RESNETS)
 _WEIGHTS, _CONFIG = "model.safetensors", "config.json"
 _WITH_LABELS = "microsoft/resnet-50"  # timm's repositories do not list ImageNet's classes.
-_SIDE, _RESIZED = 224, 235
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# timm's `pretrained_cfg` for the weights on the hub.
+_A1 = {
+    "input_size": (3, 224, 224),
+    "crop_pct": 0.95,
+    "crop_mode": "center",
+    "interpolation": "bicubic",
+    "mean": (0.485, 0.456, 0.406),
+    "std": (0.229, 0.224, 0.225),
+}
+_RESIZING = {"bicubic": "bicubic", "bilinear": "pillow"}
+_SHARE = number("above 0 and at most 1", lambda v: 0 < v <= 1)
+_FIX = "Pass the name that goes with these weights, or no folder."
 _BATCH_NORM = {"gamma": "weight", "beta": "bias", "mean": "running_mean", "var": "running_var"}
 
 
@@ -40,23 +49,38 @@ def pretrained(name: str, folder: PathLike | None = None, **settings: Any) -> nn
     name = _NAME.check(name, "`name` of pretrained")
     if folder is None:
         path, config = hub_file(f"timm/{name}.a1_in1k", _WEIGHTS), hub_file(_WITH_LABELS, _CONFIG)
+    elif (path := as_path(folder).expanduser()).is_file():
+        config = path.with_name(_CONFIG)
     else:
-        path, config = (as_path(folder).expanduser() / file for file in (_WEIGHTS, _CONFIG))
+        path, config = path / _WEIGHTS, path / _CONFIG
     with open_to_read(path) as file, blaming(path, path):
         weights = safetensors.load(file.read())
     net = _resnet(name, len(weights.get("fc.bias", range(1000)))).network(settings)
     _assign(net, weights, f"{path} does not hold timm's {name}")
-    steps = [
-        images.Resize(_RESIZED, _RESIZED, cover=True),
-        images.CenterCrop(_SIDE, _SIDE, rounded=True),
-    ]
-    net.preprocessing = ImageLoader(_SIDE, _SIDE, resizing="bicubic", transforms=steps)
-    net.normalizer = scaler = Standardizer()
-    scaler.mean, scaler.std = 255 * np.array(_MEAN), 255 * np.array(_STD)
-    if config.is_file():
-        with blaming(config, config):
-            net.class_names = _labels(config)
+    with blaming(config, config):
+        stated = LooseFiles(config, {"": config}).json("") if config.is_file() else {}
+        net.preprocessing, net.normalizer = _preparation(_A1 | stated.get("pretrained_cfg", {}))
+        net.class_names = _labels(stated)
     return net
+
+
+def _preparation(stated: Mapping[str, Any]) -> tuple[ImageLoader, Standardizer]:
+    """What timm does to a picture before the network sees it."""
+    (_, side, width), mode, rule = (stated[k] for k in ("input_size", "crop_mode", "interpolation"))
+    if side != width or mode != "center" or rule not in _RESIZING:
+        raise UnsupportedError(
+            f"expected a square centre crop after bicubic or bilinear resizing, but it asks for "
+            f"{side} by {width}, {mode!r} and {rule!r}. Take `pretrained_cfg` out of it, and set "
+            "the network's `preprocessing` yourself."
+        )
+    resized = int(side / _SHARE.check(stated["crop_pct"], "`crop_pct`"))
+    steps = [
+        images.Resize(resized, resized, cover=True),
+        images.CenterCrop(side, side, rounded=True),
+    ]
+    scaler = Standardizer()
+    scaler.mean, scaler.std = (255 * np.array(stated[k], float).reshape(3) for k in ("mean", "std"))
+    return ImageLoader(side, side, resizing=_RESIZING[rule], transforms=steps), scaler
 
 
 def _resnet(name: str, classes: int) -> Wiring:
@@ -72,9 +96,9 @@ def _resnet(name: str, classes: int) -> Wiring:
     net.add("act1", RELU)
     net.add("maxpool", nn.MaxPool2D(3, stride=2, padding=1))
     for stage, depth in enumerate(depths, 1):
-        for number in range(depth):
-            block, skip, width = f"layer{stage}.{number}", net.last, 32 << stage
-            stride = halving = 2 if stage > 1 and number == 0 else 1
+        for index in range(depth):
+            block, skip, width = f"layer{stage}.{index}", net.last, 32 << stage
+            stride = halving = 2 if stage > 1 and index == 0 else 1
             for n, (kernel, share) in enumerate(convolutions, 1):
                 if n > 1:
                     net.add(f"{block}.act{n - 1}", RELU)
@@ -85,7 +109,7 @@ def _resnet(name: str, classes: int) -> Wiring:
                 down = f"{block}.downsample"
                 skip = normalized(f"{down}.0", f"{down}.1", channels, 1, stride, skip)
             net.add(f"{block}.sum", nn.ElementWise("add"), main, skip)
-            net.add(f"layer{stage}" if number == depth - 1 else block, RELU)
+            net.add(f"layer{stage}" if index == depth - 1 else block, RELU)
     net.add("pool", nn.GlobalPool("avg"))
     net.add("fc", nn.Dense(classes))
     net.add("output", nn.LossLayer(activation="softmax", loss="mcxent"))
@@ -101,17 +125,18 @@ def _assign(net: nn.ComputationGraph, weights: Mapping[str, Array], problem: str
         if found is None or found.shape != own.shape:
             came = "lacks it" if found is None else f"has {found.shape}"
             raise FormatError(
-                f"{problem}: expected {theirs} of the shape {own.shape}, but it {came}."
+                f"{problem}: expected {theirs} of the shape {own.shape}, but it {came}. {_FIX}"
             )
         net.param_table[key] = found
         unused.remove(theirs)
     if unused:
-        raise FormatError(f"{problem}: it also has {min(unused)}, and is some larger network.")
+        raise FormatError(
+            f"{problem}: it also has {min(unused)}, and is some larger network. {_FIX}"
+        )
 
 
-def _labels(path: Path) -> list[str] | None:
+def _labels(config: Mapping[str, Any]) -> list[str] | None:
     """The classes in either library's configuration. ImageNet has two that are called "crane"."""
-    config = LooseFiles(path, {"": path}).json("")
     by_id = config.get("id2label") or {}
     names = config.get("label_names") or [by_id[str(n)] for n in range(len(by_id))]
     counts = Counter(names)
