@@ -43,6 +43,7 @@ class Kernel:
         multiple_results: bool = False,
         finishes: bool = False,
     ) -> None:
+        twin = _at_full_precision(twin)
         self.twin, self.native, self.suits = twin, native, suits
         self.per_example, self.finishes = per_example, finishes
         self.is_bilinear = self.sums_examples = False
@@ -111,6 +112,19 @@ class Kernel:
             if library is not None:
                 return self.native(library, *operands, **settings)
         return self.twin(*operands, **settings)
+
+
+def _at_full_precision(twin: Callable[..., Any]) -> Callable[..., Any]:
+    """A twin is traced as late as lowering, when its caller's precision no longer holds.
+
+    A GPU would then round the factors of float32 products to TF32.
+    """
+
+    def precise(*operands: Any, **settings: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return twin(*operands, **settings)
+
+    return precise
 
 
 def transpose_into_each_other(first: Kernel, second: Kernel) -> None:
