@@ -28,6 +28,15 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
 }
 
 
+def _carry_bounds(params: Mapping[str, Any]) -> tuple[int, int]:
+    """Where a scan's carry starts and ends among its inputs. Newer JAX tells it by a tree."""
+    if "ft_in" in params:
+        fixed, carried, _ = map(len, params["ft_in"].unpack())
+    else:
+        fixed, carried = params["num_consts"], params["num_carry"]
+    return fixed, fixed + carried
+
+
 class Interpreter:
     def __init__(self, g: Builder, symbols: Mapping[str, tuple[Wire, int]]) -> None:
         """Each symbol is the size of an axis of a wire."""
@@ -54,7 +63,7 @@ class Interpreter:
         if name in _CALLS:
             return self.run(params[_CALLS[name]], inputs)
         if name == "scan":
-            first, last = params["num_consts"], params["num_consts"] + params["num_carry"]
+            first, last = _carry_bounds(params)
             sequences = inputs[last:] or [self._g.arange(self._size(params["length"]))]
 
             def turn(given: list[Wire]) -> list[Wire]:
