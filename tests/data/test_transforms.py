@@ -1,4 +1,5 @@
 import json
+import operator
 import pickle
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
@@ -293,3 +294,18 @@ def test_text_stays_text_on_the_page(tmp_path):
     parser.feed((tmp_path / "page.html").read_text())
     assert "script" not in tags
     assert [x.strip() for x in texts].count(text) == 5  # Title, heading, link, card and value.
+
+
+@pytest.mark.parametrize("op", [operator.truediv, operator.floordiv, operator.mod])
+@pytest.mark.parametrize("by", [49, -0.1, float("inf")])
+def test_floats_divide_as_in_python(op, by):
+    xs = [49.0, 98.0, -7.0, 1e17]
+    table = pl.DataFrame({"x": [*xs, None], "v": [xs] * 5})
+    process = TransformProcess(Schema.infer(table)).with_columns(by=col("x").count() * 0 + by)
+    process = process.with_columns(
+        a=op(col("x"), by), b=op(col("x"), col("by")), v=op(col("v"), by)
+    )
+    expected = [op(x, by) for x in xs]
+    assert rows(process.select("a", "b", "v"), table) == [
+        (y, y, expected) for y in (*expected, None)
+    ]

@@ -1,10 +1,11 @@
 """The functions of one row: arithmetic, conditions, missing values and categories."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from samediff.config import FLAG, Accepts
@@ -21,6 +22,21 @@ def _remainder(a: pl.Expr, b: pl.Expr) -> pl.Expr:
     return a.abs() % b.abs() * a.sign()
 
 
+def _divide(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Polars multiplies by the inverse of a constant, so 49 / 49 < 1. So it gets a column."""
+    return a / (b - a.is_null().cast(pl.Float64))
+
+
+def _by_numpy(function: Callable[..., Any], a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    def compute(columns: Sequence[pl.Series]) -> pl.Series:
+        x, y = columns
+        with np.errstate(all="ignore"):
+            result = pl.Series(function(x.to_numpy(), y.to_numpy()))
+        return result.set(x.is_null() | y.is_null(), None)
+
+    return pl.map_batches([a, b], compute, pl.Float64, is_elementwise=True)
+
+
 _KEEP_INTEGERS: dict[str, _Op] = {
     "add": lambda *xs: reduce(operator.add, xs),
     "multiply": lambda *xs: reduce(operator.mul, xs),
@@ -34,13 +50,20 @@ _KEEP_INTEGERS: dict[str, _Op] = {
     **{name: getattr(pl.Expr, name) for name in ("abs", "sign", "floor", "ceil")},
 }
 _GIVE_FLOATS: dict[str, _Op] = {
-    "divide": operator.truediv,
+    "divide": _divide,
     "power": operator.pow,
     "atan2": pl.arctan2,
     **{f"a{name}": getattr(pl.Expr, f"arc{name}") for name in ("sin", "cos", "tan")},
     **{name: getattr(pl.Expr, name) for name in ("sqrt", "exp", "log", "log10", "log1p")},
     **{name: getattr(pl.Expr, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
 }
+_OF_FLOATS: dict[str, _Op] = {
+    "floor_divide": partial(_by_numpy, np.floor_divide),
+    "modulo": partial(_by_numpy, np.mod),
+    "quotient": partial(_by_numpy, lambda a, b: np.trunc(a / b)),
+    "remainder": partial(_by_numpy, np.fmod),
+}
+"""Polars takes these from a rounded quotient, by which 49.0 % 49 is 49 and 1e17 % 3 is 0."""
 _COMPARISONS = {
     "equal": operator.eq,
     "less": operator.lt,
@@ -58,10 +81,10 @@ def _math(name: str, *values: Value) -> Value:
         return _time_math(name, *values)
     op = _KEEP_INTEGERS.get(name) or _GIVE_FLOATS[name]
     if "vector" in kinds:
-        return _vector_math(name, op, values)
+        return _vector_math(name, _OF_FLOATS.get(name, op), values)
     column = INT if name in _KEEP_INTEGERS and kinds <= {"integer", "boolean"} else FLOAT
     operands = [value.of(*NUMBERS, "boolean").cast(types.dtype_of(column)) for value in values]
-    result = Value(op(*operands), column)
+    result = Value((op if column is INT else _OF_FLOATS.get(name, op))(*operands), column)
     if column is INT and name in ("floor_divide", "modulo", "quotient", "remainder"):
         return types.guarded(result, values[1], "other than 0, to divide by it", operands[1] == 0)
     return result
