@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 import samediff
 from samediff import ComputationGraph, MultiLayerNetwork, SameDiff, nn, ops
 from samediff.data import Schema, TableEncoder, TransformProcess
+from samediff.nn.logit_loss import LogitLoss
 from tests.serve.tools import (
     CLASSES,
     IRIS_WEIGHTS,
@@ -243,3 +244,15 @@ def test_a_body_that_stalls_gives_up_its_place(iris, monkeypatch):
 def test_a_type_of_body_that_the_model_does_not_take_is_named(iris):
     assert "images" in iris.error(b"x", 415, headers={"Content-Type": "image/png"})
     assert "--data-binary" in iris.error(b"x", 415, headers={"Content-Type": "multipart/form-data"})
+
+
+def test_logits_become_probabilities_but_stay_in_the_protocols_tensor():
+    head = nn.Output(2, activation="identity", loss=LogitLoss("mcxent"), validate=False)
+    net = MultiLayerNetwork(nn.VectorInput(1), [head])
+    net.param_table["0_W"] = np.array([[2, 2 + np.log(3)]])
+    request = {"inputs": [{"name": "input", "datatype": "FP32", "shape": [1, 1], "data": [1]}]}
+    with serving(net, name="logits", max_batch=1) as client:
+        (entry,) = client.predict([[1]])
+        tensor, _ = client.ask("/v2/models/logits/infer", request).json["outputs"]
+    assert entry == {"label": 1, "probabilities": pytest.approx({"0": 0.25, "1": 0.75})}
+    assert_allclose(tensor["data"], [2, 2 + np.log(3)], rtol=1e-6)

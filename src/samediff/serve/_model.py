@@ -30,10 +30,15 @@ class Output(Tensor):
     classes: Sequence[Any] | None = None
     axis: int = -1
     multi_label: bool = False
+    logits: bool = False
+    """Whether it takes a softmax to make them probabilities."""
 
     def probabilities(self, y: Array) -> Array:
         """A probability for each class, on the last axis."""
         y = np.moveaxis(y, self.axis, -1)
+        if self.logits:
+            powers = np.exp(y - y.max(-1, keepdims=True))
+            y = powers / powers.sum(-1, keepdims=True)
         return np.concatenate([1 - y, y], -1) if y.shape[-1] == 1 else y
 
     def labels(self, y: Array) -> Array:
