@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import samediff
 from samediff import ComputationGraph, MultiLayerNetwork, nn
 from samediff.data import Standardizer
+from samediff.nn.logit_loss import LogitLoss
 
 W = np.array([[2.0, 0.0, -2.0], [0.0, 1.0, 0.0]])
 X = np.array([[14.0, 1.0], [10.0, 3.0], [6.0, 0.0], [12.0, 1.5]])
@@ -155,3 +156,12 @@ def test_a_graph_is_inspected_and_converted_but_not_run(run, tmp_path):
     assert (last["name"], last["shape"], last["inputs"]) == ("y", [None, 3], ["[bold]x", "w"])
     assert "the same" in run("convert", path, tmp_path / "copy.samediff").out
     assert "SameDiff graph" in run("predict", path, path, status=1).err
+
+
+def test_logits_are_printed_as_probabilities(run, write, tmp_path):
+    head = nn.Output(2, activation="identity", loss=LogitLoss("mcxent"), validate=False)
+    net = samediff.MultiLayerNetwork(nn.VectorInput(1), [head])
+    net.param_table["0_W"] = np.array([[2, 2 + np.log(3)]])
+    net.save(path := tmp_path / "logits.samediff")
+    (row,) = run("predict", path, write("x\n1\n")).rows
+    assert (float(row["p_0"]), float(row["p_1"])) == pytest.approx((0.25, 0.75))

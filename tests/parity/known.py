@@ -139,7 +139,7 @@ def _renormalizes_nothing(p):
         return False
     labels = p.case.data.labels[p.architecture.outputs.index(p.node.name)]
     used = (node.settings.gradient_normalization for node in p.architecture.nodes.values())
-    positives = labels[:, 1] * (1 if p.labels_mask is None or labels.ndim > 2 else p.labels_mask.T)
+    positives = labels[:, -1] * (1 if p.labels_mask is None or labels.ndim > 2 else p.labels_mask.T)
     return not positives.any() and any(isinstance(x, train.Renormalize) for x in used)
 
 

@@ -16,7 +16,7 @@ from samediff.formats import content, lifting, preprocessing
 from samediff.nn.inputs import channels, flat_size, shape_text
 from samediff.nn.labels import labels_type
 from samediff.nn.network import restore
-from samediff.nn.prediction import is_multi_label
+from samediff.nn.prediction import gives_logits, is_multi_label, softmax
 from samediff.nn.raw_data import reverted, takes_rows
 from samediff.nn.snapshot import Snapshot
 
@@ -121,7 +121,9 @@ class Model:
                 "counting from 0. Look for extreme values in its features."
             )
         (values,) = reverted(self.net._architecture, self.net.normalizer, [values])
-        return values if self.channels_last else np.moveaxis(values, 1, -1)
+        values = values if self.channels_last else np.moveaxis(values, 1, -1)
+        head = self.net._architecture.nodes[self.net.outputs[0]]
+        return softmax(values) if gives_logits(head) else values
 
     def evaluate(self, parts: Iterable[DataSet]) -> Evaluation | RegressionEvaluation:
         """Compare the outputs with the labels, in the labels' own units."""

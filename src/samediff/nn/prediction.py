@@ -12,6 +12,7 @@ from samediff.nn.architecture import Node
 from samediff.nn.inputs import channels, is_channels_last
 from samediff.nn.layers.custom import LayerWithLoss
 from samediff.nn.layers.output import Head, Scored
+from samediff.nn.logit_loss import LogitLoss
 from samediff.nn.losses import MixtureDensityLoss
 
 
@@ -29,6 +30,18 @@ def is_multi_label(node: Node) -> bool:
     softmax = getattr(layer, "activation", "softmax") == "softmax"
     one_of_many = layer._picks_one_class if isinstance(layer, Scored) else softmax
     return classes(node) is not None and channels(node.output_type) != 1 and not one_of_many
+
+
+def gives_logits(node: Node) -> bool:
+    """Whether the layer classifies, but leaves the softmax to its loss."""
+    return classes(node) is not None and isinstance(getattr(node.layer, "loss", None), LogitLoss)
+
+
+def softmax(logits: Array) -> Array:
+    """On the last axis."""
+    powers: Array = np.exp(logits - logits.max(-1, keepdims=True))
+    powers /= powers.sum(-1, keepdims=True)
+    return powers
 
 
 def decide(node: Node, output: Array, class_names: Sequence[Any] | None) -> Array:

@@ -12,6 +12,7 @@ from samediff.arrays import Array
 from samediff.data import ImageLoader
 from samediff.data.text.tokenizer import Tokenizer
 from samediff.errors import SameDiffError
+from samediff.nn.prediction import softmax
 from samediff.serve._records import Records
 from samediff.serve._tensors import Tensor
 
@@ -37,8 +38,7 @@ class Output(Tensor):
         """A probability for each class, on the last axis."""
         y = np.moveaxis(y, self.axis, -1)
         if self.logits:
-            powers = np.exp(y - y.max(-1, keepdims=True))
-            y = powers / powers.sum(-1, keepdims=True)
+            y = softmax(y)
         return np.concatenate([1 - y, y], -1) if y.shape[-1] == 1 else y
 
     def labels(self, y: Array) -> Array:

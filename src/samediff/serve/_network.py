@@ -22,7 +22,6 @@ from samediff.nn.inputs import (
 )
 from samediff.nn.labels import labels_type
 from samediff.nn.layers.base import Builtin
-from samediff.nn.logit_loss import LogitLoss
 from samediff.nn.losses import MixtureDensityLoss
 from samediff.nn.network import ComputationGraph
 from samediff.nn.order import ancestors
@@ -71,7 +70,7 @@ class Network(Model):
                 self._net.class_names or range(count),
                 -1 if is_channels_last(kind) else 1,
                 prediction.is_multi_label(node),
-                isinstance(getattr(node.layer, "loss", None), LogitLoss),
+                prediction.gives_logits(node),
             )
         if isinstance(getattr(node.layer, "loss", None), MixtureDensityLoss):
             kind = labels_type(node)
