@@ -9,7 +9,7 @@ import numpy as np
 
 import samediff
 from samediff import DataSet
-from samediff.errors import SameDiffError
+from samediff.errors import NumericalError, SameDiffError
 from samediff.nn import flat
 from samediff.nn.copies import rows_per_example
 from samediff.nn.inputs import all_sizes
@@ -168,7 +168,8 @@ def _compare(direction, net, data, theirs):
             continue
         if not _is_finite(theirs[stage]):
             errors = {}
-            yield Mismatch(direction, stage, "DL4J overflowed", "not finite")
+            if not _overflows(stage, net, data):
+                yield Mismatch(direction, stage, "DL4J overflowed", "not finite")
             continue
         if stage == "training" and max(errors.values(), default=0) > _FAR:
             yield Mismatch(direction, stage, "differs", "left out, since the gradient is far off")
@@ -182,6 +183,16 @@ def _compare(direction, net, data, theirs):
         if wrong := {k: x for k, x in errors.items() if not x <= TOLERANCE[net.dtype]}:
             detail = ", ".join(f"{name} by {error:.1e}" for name, error in wrong.items())
             yield Mismatch(direction, stage, "differs", detail)
+
+
+def _overflows(stage, net, data):
+    """Whether our numbers leave the finite range too."""
+    runs = {"outputs": net.output, "score": net.score, "gradient": net.gradient}
+    runs["training"] = lambda data: net.fit(data, epochs=STEPS).scores
+    try:
+        return stage in runs and not _is_finite(runs[stage](data))
+    except NumericalError:
+        return True
 
 
 def _error(ours, theirs):

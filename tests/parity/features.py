@@ -14,7 +14,8 @@ from tests.parity.batches import loss_name
 from tests.parity.layers import LAYERS
 from tests.parity.networks import PARTS
 
-NOT_IN_A_ZIP = ("GRU", "LayerNorm", "LearnedSelfAttention", "AdaBelief", "RampSchedule")
+NOT_IN_A_ZIP = ("GRU", "LayerNorm", "LearnedSelfAttention", "MultiHeadAttention")
+NOT_IN_A_ZIP += ("AdaBelief", "RampSchedule")
 _PENALTIES = [prefix + name for prefix in ("", "bias_") for name in ("l1", "l2", "weight_decay")]
 _SECTIONS = {
     train.Updater: "Updaters",

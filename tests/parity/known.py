@@ -116,7 +116,9 @@ _ON_SAMEDIFF = (
 )
 
 _BARE_LOSSES = (nn.LossLayer, nn.RnnLossLayer, nn.CnnLossLayer, nn.Cnn3DLossLayer)
+_AUTOENCODERS = (nn.AutoEncoder, nn.VariationalAutoencoder)
 _LSTMS = (nn.LSTM, nn.GravesLSTM, nn.GravesBidirectionalLSTM)
+_NORMS = (nn.PNormPool1D, nn.PNormPool2D, nn.CapsuleStrength)
 _CROPS = (nn.Cropping1D, nn.Cropping2D, nn.Cropping3D)
 _RESIZES = (nn.Upsampling1D, nn.ZeroPadding1D, nn.Cropping1D)
 _MISFIT = "[Mm]ask|Mismatched shapes|Shapes do not match|shapes of this and other"
@@ -203,6 +205,13 @@ KNOWN = [
         _renormalizes_nothing,
         STEPS,
     ),
+    Difference(
+        "A bias just before `BatchNorm`, in float32",
+        "Its gradient is 0, but for rounding errors, which stay below 1e-3.",
+        lambda p: p.is_a(nn.BatchNorm) and p.architecture.dtype == "float32",
+        ("gradient",),
+        bound=1e-3,
+    ),
     # Outputs and scores
     Difference(
         "A mask through `Upsampling1D`, `ZeroPadding1D`, `Cropping1D`, a reshape, `L2Distance`, or "
@@ -284,7 +293,7 @@ KNOWN = [
     Difference(
         "`SpaceToBatch`",
         "DL4J's gradient is that of its score times the block's size.",
-        lambda p: p.is_a(nn.SpaceToBatch),
+        lambda p: p.is_a(nn.SpaceToBatch) and p.architecture.defaults.reduction == "mean",
         GRADIENT,
         everywhere=True,
     ),
@@ -315,6 +324,13 @@ KNOWN = [
         lambda p: p.is_a(nn.BatchNorm) and _binds_all(p),
         STEPS,
         directions=(BUILT,),
+    ),
+    Difference(
+        "A constraint on the parameters that only pretraining uses",
+        "DL4J binds them in supervised training too.",
+        lambda p: p.is_a(*_AUTOENCODERS) and p.constrained_by(bool),
+        STEPS,
+        only="parameters",
     ),
     Difference(
         "A penalty on `DepthwiseConv2D` or `SeparableConv2D`",
@@ -402,11 +418,49 @@ KNOWN = [
         "applyMask",
     ),
     Difference(
-        "A p-norm pool over zeros",
+        "A p-norm pool or `CapsuleStrength` over zeros",
         "DL4J's gradient is NaN.",
-        lambda p: p.is_a(nn.PNormPool1D, nn.PNormPool2D) or getattr(p.layer, "mode", "") == "pnorm",
+        lambda p: p.is_a(*_NORMS) or getattr(p.layer, "mode", "") == "pnorm",
         GRADIENT,
         "not finite",
+    ),
+    Difference(
+        "`PReLU` with one slope for all of an image",
+        "DL4J's backward pass throws.",
+        lambda p: p.is_a(nn.PReLU) and len(p.layer.shared_axes) == len(p.node.given[0].shape),
+        GRADIENT,
+        "prelu_bp",
+    ),
+    Difference(
+        "Dropout in a channels-last `Conv2D`",
+        "DL4J's backward pass throws.",
+        lambda p: p.is_a(nn.Conv2D) and p.last and p.layer.dropout,
+        GRADIENT,
+        "backpropDropOutIfPresent",
+    ),
+    Difference(
+        "`L2NormalizeVertex` on volumes, without its dimensions",
+        "DL4J throws. samediff's zips state them.",
+        lambda p: p.is_a(nn.L2Normalize) and len(p.node.given[0].shape) == 4,
+        OUTPUTS,
+        "getDimensions",
+        directions=(BUILT,),
+    ),
+    Difference(
+        "`L2NormalizeVertex` along one axis of a sequence",
+        "DL4J divides along the batch whatever the axis, so samediff refuses the zip.",
+        lambda p: p.is_a(nn.L2Normalize) and p.layer.axis,
+        ("load",),
+        "L2NormalizeVertex with these settings",
+        directions=(BUILT,),
+    ),
+    Difference(
+        "`GlobalPool` straight on an input of images or volumes",
+        "DL4J's zip does not tell the input's rank, and samediff takes it for sequences.",
+        lambda p: p.is_a(nn.GlobalPool) and p.node.sources[0] in p.architecture.inputs,
+        OUTPUTS,
+        "expected sequences",
+        directions=(BUILT,),
     ),
     Difference(
         "`Merge` of volumes",

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from numpy.random import default_rng
 
 from samediff import ComputationGraph, MultiLayerNetwork, nn
-from samediff.errors import ConfigError, ShapeError, UnsupportedError
+from samediff.errors import ArgumentError, ConfigError, ShapeError, UnsupportedError
 from samediff.formats.dl4j.write_config import write_config
 from samediff.nn.inputs import channels, flat_size
 from samediff.nn.layers.reshaping import Reshaping
@@ -232,6 +232,8 @@ def network(seed):
             with warnings.catch_warnings(action="ignore"):
                 snapshot = _network(Draw(f"{seed}/{attempt}"), focus, seed).__getstate__()
                 write_config(snapshot)
+        except ArgumentError:  # A fault of this generator, and not a network that cannot be
+            raise
         except (ConfigError, ShapeError, UnsupportedError):
             continue
         if snapshot.architecture.rules:

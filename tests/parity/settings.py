@@ -39,6 +39,7 @@ class Draw(random.Random):
 
     def schedule(self, start):
         by = {"by": self.pick("iteration", "iteration", "epoch")}
+        annealing = {"annealing": self.pick(0, 2), "annealing_decay": 0.5}
         return self.pick(
             train.FixedSchedule(start),
             train.MapSchedule({0: start, 1: start * 0.8, 3: start / 2}, **by),
@@ -47,7 +48,7 @@ class Draw(random.Random):
             train.InverseSchedule(start, 0.3, 1.5, **by),
             train.SigmoidSchedule(start, 0.7, 3, **by),
             train.PolySchedule(start, -1.5, self.pick(4, 9), **by),
-            train.CycleSchedule(start / 2, start, self.pick(4, 7), self.pick(0, 2), 0.5, **by),
+            train.CycleSchedule(start / 2, start, self.pick(4, 7), **annealing, **by),
         )
 
     def rate(self, low, high, scheduled=0.3):

@@ -111,3 +111,19 @@ def test_dl4j_measures_the_distance_between_arrays_that_lie_differently(dl4j, tm
     data = DataSet(np.random.default_rng(0).normal(size=(3, 2, 4, 3)), np.ones((3, 1)))
     assert_same_as_dl4j(dl4j, net, tmp_path / "model.zip", DataSet([data.features], [data.labels]))
     assert [*samediff.load(tmp_path / "model.zip").layers] == [*layers]
+
+
+def test_a_volume_is_flattened_as_it_lies_whatever_layout_is_stated(tmp_path):
+    def misstate(config):
+        config["inputPreProcessors"]["2"]["isNCDHW"] = False
+
+    layers = [nn.Conv3D(3, 1), nn.Upsampling3D((2, 1, 1)), nn.Output(2)]
+    net = MultiLayerNetwork(nn.VolumeInput(3, 4, 3, 2), layers)
+    x = np.random.default_rng(0).normal(size=(2, 2, 3, 4, 3))
+    assert as_from_dl4j(net, tmp_path, misstate).output(x) == pytest.approx(net.output(x))
+
+
+def test_a_summed_score_counts_each_image_of_space_to_batch():
+    layers = [nn.SpaceToBatch(2), nn.Output(2)]
+    net = MultiLayerNetwork(nn.ImageInput(2, 2, 1), layers, reduction="sum", weight_init="zero")
+    assert net.score(np.ones((3, 1, 2, 2)), [0, 1, 0]) == pytest.approx(3 * 4 * np.log(2))

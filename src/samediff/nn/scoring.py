@@ -64,9 +64,10 @@ class ScoredPass(Pass):
         for name, value in state.items():
             if value is not self.values[node.key(name)] and not node.frozen:
                 self.changes[node.key(name)] = value
-        return (
-            reduce(operator.add, ops.base.split(losses, parts=rows)) / rows if rows > 1 else losses
-        )
+        if rows == 1:
+            return losses
+        total = reduce(operator.add, ops.base.split(losses, parts=rows))
+        return total / rows if self.architecture.defaults.reduction == "mean" else total
 
     def _inner_labels(self, node: Node, labels: Tensor) -> Tensor:
         """The labels with their channels last, and one-hot if they come as class indices."""

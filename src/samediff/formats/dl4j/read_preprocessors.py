@@ -84,7 +84,9 @@ def _flattened(step: Step, x: Stream) -> Stream:
 def _cnn_to_feed_forward(step: Step, x: Stream) -> Stream:
     if rank_of(x.form) == 1:
         return x
-    x = step.taking(x, image_form(step.java))
+    # After a 3-D pool or upsampling, `setInputType` states the right sizes but the wrong layout.
+    if not rank_of(x.form) == rank_of(form := image_form(step.java)) == 4:
+        x = step.taking(x, form)
     return _flattened(step, step.net.state(x, image_sizes(step.java)))
 
 
