@@ -55,6 +55,7 @@ class Dense(torch.nn.Linear):
 
 
 class Lstm(torch.nn.LSTM):
+    @torch.compiler.disable  # It does not trace an LSTM.
     def forward(self, x):
         return super().forward(x)[0]
 
