@@ -105,18 +105,18 @@ def test_allocator_can_be_left_alone(monkeypatch):
 
 COUNT_FAULTS = """
 import json, resource
-import jax, numpy as np
-from samediff import kernels
+import numpy as np
+from samediff import DataSet, MultiLayerNetwork, kernels, nn
 
-kernels.start()
-step = jax.jit(lambda x: (x @ x.T @ x).sum())  # Its temporary takes 100 MB.
-x = np.ones((5000, 4), "float32")
+layers = [nn.Conv2D(128, 1, activation="tanh"), nn.GlobalPool("avg"), nn.Output(2)]
+net = MultiLayerNetwork(nn.ImageInput(200, 200, 8), layers)  # An activation takes 80 MB.
+data = DataSet(np.ones((4, 8, 200, 200), "float32"), [0, 1, 0, 1])
 faults = []
-for _ in range(6):
+for _ in range(9):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    step(x).block_until_ready()
+    net.fit(data)
     faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-print(json.dumps([kernels.status().allocator, min(faults)]))
+print(json.dumps([kernels.status().allocator, sorted(faults)[4]]))
 """
 
 
@@ -126,7 +126,7 @@ def test_steps_fault_no_pages_in():
     tuning, faults = json.loads(output)
     if platform.libc_ver()[0] == "glibc":
         assert tuning == "glibc keeps freed memory"
-        assert faults < 25
+        assert faults < 2000  # A fresh activation alone would be 20,000.
     else:
         assert tuning == "unchanged (not glibc)"
 

@@ -96,7 +96,7 @@ class _Stage:
         elif any(isinstance(x, jax.core.Tracer) for x in arguments[2]):  # It may be differentiated.
             results, fault = self._compiled(*arguments)
         else:
-            results, fault = self._tuned(*arguments)
+            results, fault = self._tuned(frozen, training, kernels.arrived(arguments[2]), key)
         raise_fault(fault, self._problems)
         return dict(zip(self.routine.results, results, strict=True))
 

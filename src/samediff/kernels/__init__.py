@@ -1,5 +1,6 @@
 """The fastest lowering of each heavy op for its device and dtype. `status` says what is in use."""
 
+from samediff.kernels.allocator import arrived as arrived
 from samediff.kernels.conv import conv2d as conv2d
 from samediff.kernels.depthwise import depthwise_conv2d as depthwise_conv2d
 from samediff.kernels.pool import avg_pool2d as avg_pool2d

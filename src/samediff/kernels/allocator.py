@@ -10,8 +10,10 @@ block back to the system each time, so every step would fault all of its pages i
 import ctypes
 import os
 import platform
+from typing import Any
 
 import jax
+import numpy as np
 
 from samediff.kernels.switches import is_on
 
@@ -26,6 +28,7 @@ _SETTINGS = {
     _M_TRIM_THRESHOLD: 2**31 - 1,  # Keep this much free memory at the end of the main heap.
 }
 _IN_BACKGROUND = "jax_cpu_enable_async_dispatch"
+_COPIED_AT_ONCE = 100 << 10
 
 
 def keep_freed_memory() -> str:
@@ -43,3 +46,23 @@ def keep_freed_memory() -> str:
     if _IN_BACKGROUND.upper() not in os.environ:
         jax.config.update(_IN_BACKGROUND, False)
     return "glibc keeps freed memory"
+
+
+def is_large(arguments: Any) -> bool:
+    """Whether JAX would leave it to another thread to copy one of these arrays."""
+    return any(map(_is_large, jax.tree.leaves(arguments)))
+
+
+def arrived(arguments: Any) -> Any:
+    """The arguments of a call, with the large ones copied to the CPU device.
+
+    A call that finds a copy still under way runs on the copying thread, and so off the main heap.
+    """
+    if not is_large(arguments) or jax.default_backend() != "cpu":
+        return arguments
+    sent = jax.tree.map(lambda x: jax.device_put(x) if _is_large(x) else x, arguments)
+    return jax.block_until_ready(sent)
+
+
+def _is_large(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and x.nbytes >= _COPIED_AT_ONCE

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from samediff.kernels import runtime, tuning
+from samediff.kernels import allocator, runtime, tuning
 from samediff.kernels.packing import Pack, Packed, Packs
 from samediff.kernels.program import OpaqueError, Program
 
@@ -24,15 +24,16 @@ class Prediction:
         self._function = function
         self._library = runtime.library_in_use()
         self._packed = self._library and Packed(self._library)
-        self._compiled: dict[Hashable, _Compiled] = {}
+        self._compiled: dict[Hashable, tuple[_Compiled, bool]] = {}
 
     def __call__(self, weights: Any, data: Any, kind: Hashable) -> Any:
         """`kind` must differ between data of different shapes or types."""
         if (found := self._compiled.get(kind)) is None:
             if len(self._compiled) == _MOST_KINDS:
                 del self._compiled[next(iter(self._compiled))]
-            found = self._compiled[kind] = self._compile(weights, data)
-        run, packs = found
+            found = self._compiled[kind] = self._compile(weights, data), allocator.is_large(data)
+        (run, packs), is_large = found
+        data = allocator.arrived(data) if is_large else data
         return run(
             weights, data, *(self._packed.of(weights, packs) if self._packed and packs else ())
         )

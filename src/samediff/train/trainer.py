@@ -187,7 +187,7 @@ class Trainer:
 
     def _dispatch(self, *arguments: Any) -> None:
         with self._guard, jax.enable_x64(self._x64):
-            self._state = self._step()(self._with_slots(self._state), *arguments)
+            self._state = self._step()(self._with_slots(self._state), *kernels.arrived(arguments))
 
     def _with_slots(self, state: State) -> State:
         if self._unsent:
