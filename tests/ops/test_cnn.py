@@ -100,3 +100,17 @@ def test_a_deconvolution_is_the_transpose_whatever_the_padding():
         y = cnn.conv1d(x, w, padding=padding)
         back = cnn.deconv1d(y, w, padding=padding)
         assert (x * back).sum() == pytest.approx((y * y).sum(), rel=1e-5)
+
+
+@pytest.mark.skipif(torch is None, reason="needs PyTorch")
+@pytest.mark.parametrize("size", [(2, 4), (4, 4), (4, 4, 1)], ids=str)
+def test_a_padded_pair_at_stride_two_beside_a_wide_filter(size):
+    axes = len(size)
+    x, w = normal(2, 2, *size), normal(*(2, 3, 1)[:axes], 2, 3)
+    settings = {"stride": (2, 1, 1)[:axes], "padding": (1, 0, 0)[:axes]}
+    ours, theirs = (getattr(library, f"conv{axes}d") for library in (cnn, f))
+    with jax.enable_x64(True):
+        gradient = jax.jit(jax.grad(lambda x, w: (ours(x, w, **settings) ** 2).sum()))(x, w)
+    x = torch.tensor(x, requires_grad=True)
+    (theirs(x, torch.tensor(w).permute(-1, -2, *range(axes)), **settings) ** 2).sum().backward()
+    assert_allclose(np.asarray(gradient), x.grad, atol=1e-12)

@@ -2,6 +2,7 @@
 
 from samediff.kernels.allocator import arrived as arrived
 from samediff.kernels.conv import conv2d as conv2d
+from samediff.kernels.conv import xla_conv as xla_conv
 from samediff.kernels.depthwise import depthwise_conv2d as depthwise_conv2d
 from samediff.kernels.pool import avg_pool2d as avg_pool2d
 from samediff.kernels.pool import max_pool2d as max_pool2d

@@ -45,14 +45,33 @@ def conv2d(
 
 
 def correlate(x: Array, w: Array, *, window: Window, groups: int = 1) -> Array:
-    """XLA's convolution."""
+    """`xla_conv` in two dimensions."""
+    return xla_conv(x, w, window.stride, window.padding, window.dilation, groups)
+
+
+def xla_conv(
+    x: Array,
+    w: Array,
+    stride: Sequence[int],
+    padding: Sequence[Pair],
+    dilation: Sequence[int],
+    groups: int,
+) -> Array:
+    """XLA's convolution of channels-last `x` along one to three axes."""
+    padding = list(padding)
+    for axis, (before, after) in enumerate(padding):
+        # XLA mistakes the gradient along such an axis for a grouped one, and aborts the process.
+        if (w.shape[axis], stride[axis], dilation[axis], before) == (2, 2, 1, 1):
+            x = jnp.pad(x, [(int(place == axis + 1), 0) for place in range(x.ndim)])
+            padding[axis] = 0, after
+    space = "DHW"[-len(padding) :]
     return lax.conv_general_dilated(
         x,
         w,
-        window.stride,
-        window.padding,
-        rhs_dilation=window.dilation,
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        stride,
+        padding,
+        rhs_dilation=dilation,
+        dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
         feature_group_count=groups,
     )
 

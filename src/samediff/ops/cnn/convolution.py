@@ -234,16 +234,7 @@ def _correlate(x: Array, w: Array, window: Window, groups: int) -> Array:
     margins: Any = window.margins(*x.shape[1:-1])
     depthwise = groups > 1 and w.shape[-2] == 1
     if (groups > 1 and not depthwise) or window.axes == 3:
-        space = "DHW"[-window.axes :]
-        return lax.conv_general_dilated(
-            x,
-            w,
-            window.stride,
-            margins,
-            rhs_dilation=window.dilation,
-            dimension_numbers=(f"N{space}C", f"{space}IO", f"N{space}C"),
-            feature_group_count=groups,
-        )
+        return kernels.xla_conv(x, w, window.stride, margins, window.dilation, groups)
     conv: Callable[..., Array] = kernels.conv2d
     if depthwise:
         conv, w = kernels.depthwise_conv2d, w.reshape(*w.shape[:-2], groups, -1)
