@@ -19,6 +19,7 @@ from tests.parity import batches, networks, wiring
 TOLERANCE = {"float64": 1e-9, "float32": 1e-4}
 STEPS = 3
 _FAR = 1e-2
+_DIVERGED = 1e19  # Its square overflows float32.
 _UNSTATED = dict.fromkeys({*OWN_SETTINGS, "initial_r"} - {"frozen"})
 _UNSTATED |= {"strict": False, "validate": False}
 DIRECTIONS = WRITTEN, BUILT = ("written here", "built by DL4J")
@@ -148,10 +149,10 @@ def _threw(answer):
     return isinstance(answer, dict) and "threw" in answer
 
 
-def _is_finite(answer):
+def _is_bounded(answer):
     if isinstance(answer, dict | list):
-        return all(map(_is_finite, answer.values() if isinstance(answer, dict) else answer))
-    return np.isfinite(np.asarray(answer, float)).all()
+        return all(map(_is_bounded, answer.values() if isinstance(answer, dict) else answer))
+    return (np.abs(np.asarray(answer, float)) < _DIVERGED).all()
 
 
 def _exceptions(direction, theirs):
@@ -166,7 +167,7 @@ def _compare(direction, net, data, theirs):
     for stage, compare in _STAGES.items():
         if stage not in theirs or _threw(theirs[stage]):
             continue
-        if not _is_finite(theirs[stage]):
+        if not _is_bounded(theirs[stage]):
             errors = {}
             if not _overflows(stage, net, data):
                 yield Mismatch(direction, stage, "DL4J overflowed", "not finite")
@@ -190,7 +191,7 @@ def _overflows(stage, net, data):
     runs = {"outputs": net.output, "score": net.score, "gradient": net.gradient}
     runs["training"] = lambda data: net.fit(data, epochs=STEPS).scores
     try:
-        return stage in runs and not _is_finite(runs[stage](data))
+        return stage in runs and not _is_bounded(runs[stage](data))
     except NumericalError:
         return True
 

@@ -12,7 +12,7 @@ from samediff.nn.inputs import is_channels_last
 from samediff.nn.labels import labels_type
 from samediff.nn.layers.dropout import Noise
 from samediff.nn.layers.output import Scored
-from samediff.nn.layers.wrappers import unwrapped
+from samediff.nn.layers.wrappers import Wrapper, unwrapped
 from samediff.nn.order import ancestors
 from tests.parity.batches import loss_name
 from tests.parity.compare import BUILT, DIRECTIONS
@@ -71,15 +71,23 @@ class Place:
         self.labels_mask = masks.get(node.name)
 
     def is_a(self, *classes):
-        return isinstance(self.layer, classes) or isinstance(self.node.layer, classes)
+        layer = self.node.layer
+        while isinstance(layer, Wrapper) and not isinstance(layer, classes):
+            layer = layer.layer
+        return isinstance(layer, classes)
+
+    def drops_with(self, *classes):
+        return isinstance(getattr(self.layer, "dropout", None), classes)
+
+    def earlier(self):
+        return [*filter(None, map(self.architecture.nodes.get, self.names_before))]
 
     def activates(self, *names):
         own = (getattr(self.layer, key, None) for key in ("activation", "gate_activation"))
         return any(name and name.startswith(names) for name in own)
 
     def follows_trained(self):
-        earlier = map(self.architecture.nodes.get, self.names_before)
-        return any(node and not node.frozen for node in earlier)
+        return any(not node.frozen for node in self.earlier())
 
     def constrained_by(self, test):
         return bool(self.node.params) and any(map(test, self.settings.constraints))
@@ -120,7 +128,7 @@ _AUTOENCODERS = (nn.AutoEncoder, nn.VariationalAutoencoder)
 _LSTMS = (nn.LSTM, nn.GravesLSTM, nn.GravesBidirectionalLSTM)
 _NORMS = (nn.PNormPool1D, nn.PNormPool2D, nn.CapsuleStrength)
 _CROPS = (nn.Cropping1D, nn.Cropping2D, nn.Cropping3D)
-_RESIZES = (nn.Upsampling1D, nn.ZeroPadding1D, nn.Cropping1D)
+_RESIZES = (nn.Upsampling1D, nn.ZeroPadding1D, nn.Cropping1D, nn.LocallyConnected1D)
 _MISFIT = "[Mm]ask|Mismatched shapes|Shapes do not match|shapes of this and other"
 
 
@@ -153,6 +161,14 @@ def _binds_all(p):
 
 def _masks_outputs_last(p):
     return p.is_a(nn.RnnOutput) and p.last and np.ndim(p.labels_mask) == 3
+
+
+def _drops_last(p):
+    return p.is_a(nn.Conv2D, nn.SimpleRnn) and p.last
+
+
+def _lost_its_schedule(updater):
+    return isinstance(updater, train.AdaGrad) and isinstance(updater.lr, train.Schedule)
 
 
 def _is_no_swap(p):
@@ -214,8 +230,8 @@ KNOWN = [
     ),
     # Outputs and scores
     Difference(
-        "A mask through `Upsampling1D`, `ZeroPadding1D`, `Cropping1D`, a reshape, `L2Distance`, or "
-        "`Merge` or `Subset` along the steps: results",
+        "A mask through `Upsampling1D`, `ZeroPadding1D`, `Cropping1D`, `LocallyConnected1D`, a "
+        "reshape, `L2Distance`, or `Merge` or `Subset` along the steps: results",
         "DL4J hands the mask on as it was, so it marks other steps.",
         _keeps_old_mask,
         OUTPUTS,
@@ -232,6 +248,14 @@ KNOWN = [
         "DL4J pairs the wrong values if its two arrays lie differently in memory.",
         lambda p: p.is_a(nn.L2Distance) and len(p.node.given[0].shape) > 1,
         OUTPUTS,
+        directions=(BUILT,),
+    ),
+    Difference(
+        "The same: NaN",
+        "It can also return NaN then.",
+        lambda p: p.is_a(nn.L2Distance) and len(p.node.given[0].shape) > 1,
+        OUTPUTS,
+        "not finite",
         directions=(BUILT,),
     ),
     Difference(
@@ -288,6 +312,12 @@ KNOWN = [
         "An LSTM that heeds a mask, if a gradient reaches a masked step",
         "DL4J's backward pass goes through the state that the mask has cleared.",
         _meets_masked_gradient,
+        GRADIENT,
+    ),
+    Difference(
+        "`AutoEncoder` on masked sequences",
+        "DL4J's forward pass keeps the masked steps, but its backward pass drops them.",
+        lambda p: p.is_a(nn.AutoEncoder) and p.masked,
         GRADIENT,
     ),
     Difference(
@@ -432,11 +462,41 @@ KNOWN = [
         "prelu_bp",
     ),
     Difference(
-        "Dropout in a channels-last `Conv2D`",
+        "Dropout in `OCNNOutput`, or in a channels-last `Conv2D` or `SimpleRnn`",
         "DL4J's backward pass throws.",
-        lambda p: p.is_a(nn.Conv2D) and p.last and p.layer.dropout,
+        lambda p: p.drops_with(Noise) and (p.is_a(nn.OCNNOutput) or _drops_last(p)),
         GRADIENT,
         "backpropDropOutIfPresent",
+    ),
+    Difference(
+        "`SpatialDropout` in `RnnOutput`",
+        "DL4J's backward pass throws.",
+        lambda p: p.is_a(nn.RnnOutput) and p.drops_with(nn.SpatialDropout),
+        GRADIENT,
+        "Cannot apply spatial dropout",
+    ),
+    Difference(
+        "A frozen `BatchNorm` after a layer that is trained",
+        "DL4J's backward pass throws.",
+        lambda p: p.is_a(nn.BatchNorm) and p.node.frozen and p.follows_trained(),
+        GRADIENT,
+        "BatchNormalization.java:backpropGradient FrozenLayerWithBackprop",
+    ),
+    Difference(
+        "`LastTimeStep` around `MaskZero`, if a sequence is all zeros",
+        "DL4J throws.",
+        lambda p: p.is_a(nn.LastTimeStep) and p.is_a(nn.MaskZero),
+        OUTPUTS,
+        "entirely masked out",
+    ),
+    Difference(
+        "`AdaGrad` with a schedule",
+        "DL4J's builders drop the schedule, and it trains at the rate NaN. samediff opens that zip "
+        "with a warning, and DL4J keeps the schedule in samediff's zips.",
+        lambda p: any(_lost_its_schedule(p.architecture.rules[key].updater) for key in _trained(p)),
+        STEPS,
+        "not finite",
+        directions=(BUILT,),
     ),
     Difference(
         "`L2NormalizeVertex` on volumes, without its dimensions",
@@ -455,11 +515,19 @@ KNOWN = [
         directions=(BUILT,),
     ),
     Difference(
-        "`GlobalPool` straight on an input of images or volumes",
+        "`GlobalPool` on images or volumes, with no layer before it that has parameters",
         "DL4J's zip does not tell the input's rank, and samediff takes it for sequences.",
-        lambda p: p.is_a(nn.GlobalPool) and p.node.sources[0] in p.architecture.inputs,
+        lambda p: p.is_a(nn.GlobalPool) and not any(node.params for node in p.earlier()),
         OUTPUTS,
         "expected sequences",
+        directions=(BUILT,),
+    ),
+    Difference(
+        "`Permute` of volumes, with `setInputType`",
+        "DL4J's zip states the sizes as if nothing had moved, so samediff infers a wrong input.",
+        lambda p: p.is_a(nn.Permute) and len(p.layer.axes) == 4,
+        OUTPUTS,
+        "expected volumes",
         directions=(BUILT,),
     ),
     Difference(

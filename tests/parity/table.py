@@ -106,6 +106,7 @@ def page(tally, op_results):
         "Both sides then compute the outputs, the score and the gradient, and the parameters and "
         f"updater state after {STEPS} steps.\nTwo arrays are the same if they differ by at most "
         "1e-9 in float64 or 1e-4 in float32, relative to DL4J's largest value\nif that is above 1. "
+        "Where both sides pass 1e19, the network has diverged and is not compared.\n"
         "For float64 networks, Java calls `Nd4j.setDefaultDataTypes(DOUBLE, DOUBLE)`: without it, "
         "DL4J throws\non several losses, masks and vertices.",
         f"No zip holds {', '.join(f'`{name}`' for name in features.NOT_IN_A_ZIP)}.\n"

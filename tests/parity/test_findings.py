@@ -127,3 +127,57 @@ def test_a_summed_score_counts_each_image_of_space_to_batch():
     layers = [nn.SpaceToBatch(2), nn.Output(2)]
     net = MultiLayerNetwork(nn.ImageInput(2, 2, 1), layers, reduction="sum", weight_init="zero")
     assert net.score(np.ones((3, 1, 2, 2)), [0, 1, 0]) == pytest.approx(3 * 4 * np.log(2))
+
+
+_STEPS = nn.SequenceInput(2, 6, channels_last=True)
+_NEIGHBOURS = {
+    "in a row": {"a": (nn.LSTM(3), "x"), "b": (nn.Conv1D(3, 1), "a"), "c": (nn.LSTM(3), "b")},
+    "side by side": {
+        "a": (nn.LSTM(3), "x"),
+        "b": (nn.Conv1D(3, 1), "x"),
+        "c": (nn.Merge(), "a", "b"),
+    },
+    "an embedding": {
+        "a": (nn.Conv1D(3, 1), "x"),
+        "b": (nn.EmbeddingSequence(4, 3), "ids"),
+        "c": (nn.Merge(), "a", "b"),
+    },
+}
+
+
+@pytest.mark.parametrize("layers", _NEIGHBOURS.values(), ids=_NEIGHBOURS)
+def test_dl4j_runs_a_graph_whose_layers_need_different_layouts(dl4j, tmp_path, layers):
+    random = np.random.default_rng(0)
+    inputs, features = {"x": _STEPS}, [random.normal(size=(3, 6, 2))]
+    if "ids" in layers["b"]:
+        inputs["ids"] = nn.SequenceInput(1, 6, channels_last=True)
+        features.append(random.integers(4, size=(3, 6)).astype(float))
+    head = {"out": (nn.RnnOutput(1, loss="mse"), "c")}
+    net = ComputationGraph(inputs, layers | head, ["out"], seed=0)
+    net.save(tmp_path / "model.zip")
+    data = DataSet(features, [np.ones((3, 6, 1))])
+    assert samediff.load(tmp_path / "model.zip").output(data) == pytest.approx(net.output(data))
+    assert_same_as_dl4j(dl4j, net, tmp_path / "model.zip", data)
+
+
+def test_a_graph_that_dl4j_would_transpose_is_refused(tmp_path):
+    def join(config):
+        (copy,) = (name for name in config["vertices"] if "copied" in name)
+        del config["vertices"][copy], config["vertexInputs"][copy]
+        config["vertexInputs"]["b"] = ["a"]
+        config["topologicalOrder"] = config["topologicalOrderStr"] = None
+
+    turn = nn.Permute((2, 1), channels_last=False)
+    layers = {"a": (nn.LSTM(2), "x"), "b-pre": (turn, "a"), "b": (nn.LSTM(2), "b-pre")}
+    with pytest.raises(UnsupportedError, match="transposes once more"):
+        as_from_dl4j(ComputationGraph({"x": _STEPS}, layers, ["b"]), tmp_path, join)
+
+
+def test_an_adagrad_whose_schedule_dl4j_has_dropped_opens_with_the_default_rate(tmp_path):
+    def drop(config):
+        config["confs"][0]["layer"]["iupdater"]["learningRate"] = "NaN"
+
+    net = MultiLayerNetwork(nn.VectorInput(3), [nn.Output(2)], updater=train.AdaGrad(0.5))
+    with pytest.warns(UserWarning, match="drops the schedule of an AdaGrad"):
+        loaded = as_from_dl4j(net, tmp_path, drop)
+    assert "AdaGrad(lr=0.1," in repr(loaded._architecture.rules)

@@ -111,7 +111,8 @@ class Follower:
             layer = on_form(layer, java, form)
         if not forms.agrees(layer, java, form):
             raise UnsupportedError(f"{class_of(java)} with these settings on {form}")
-        if self.chain and given[0].name != (source := vertex.sources[0]) and source in net.layers:
+        source = vertex.sources[0]
+        if given[0].name != source == next(reversed(self.streams)) and source in net.layers:
             forms.check_neighbours(net.layers[source], self.streams[source].form, layer, form)
         if isinstance(layer, nn.Reshape):
             return self._reshape(name, layer, java, given[0])

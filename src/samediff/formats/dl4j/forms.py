@@ -28,6 +28,16 @@ _POOLED_AXES = {
     Form.NCDHW: [2, 3, 4],
     Form.NDHWC: [1, 2, 3],
 }
+_TRANSPOSED = (
+    (
+        *(nn.Conv1D, nn.MaxPool1D, nn.AvgPool1D, nn.PNormPool1D),
+        *(nn.SimpleRnn, nn.LSTM, nn.EmbeddingSequence),
+    ),
+    (
+        *(nn.SeparableConv2D, nn.DepthwiseConv2D, nn.Deconv2D, nn.Upsampling2D),
+        *(nn.ZeroPadding2D, nn.Cropping2D, nn.SpaceToBatch, nn.SpaceToDepth),
+    ),
+)
 
 
 def flattens(layer: nn.Layer | None) -> bool:
@@ -63,27 +73,27 @@ def _misplaces_softmax(layer: nn.Layer, form: Form) -> bool:
 def stays_channels_first(architecture: Architecture) -> bool:
     """Whether recurrent layers must share the form of the 1-D convolutions and pools.
 
-    A `MultiLayerNetwork` transposes between neighbours of two formats, even after a preprocessor.
+    A `MultiLayerNetwork` has no vertex to put between two layers that `clash`.
     """
     layers = architecture.layers.values()
     return architecture.chain and any(isinstance(x, Sliding) and x._axes == 1 for x in layers)
 
 
+def clash(before: nn.Layer, gave: Form, layer: nn.Layer, form: Form) -> bool:
+    """Whether DL4J's `output` adds a transpose of its own if it runs `layer` right after `before`.
+
+    It does so even after a preprocessor, and throws if the one does not feed the other.
+    """
+    alike = any(isinstance(before, kinds) and isinstance(layer, kinds) for kinds in _TRANSPOSED)
+    return alike and (gave in CHANNELS_LAST) != (form in CHANNELS_LAST)
+
+
 def check_neighbours(before: nn.Layer, gave: Form, layer: nn.Layer, form: Form) -> None:
-    """Raise if a `MultiLayerNetwork` would add a transpose of its own to the stated reshapes."""
-
-    def planar(x: nn.Layer) -> bool:
-        return isinstance(x, Spatial) and x._axes < 3
-
-    def by_step(x: nn.Layer) -> bool:
-        sliding = isinstance(x, Sliding) and x._axes == 1
-        return sliding or isinstance(x, Recurrent | nn.EmbeddingSequence)
-
-    alike = any(test(before) and test(layer) for test in (planar, by_step))
-    if alike and (gave in CHANNELS_LAST) != (form in CHANNELS_LAST):
+    """Raise if the two layers `clash`."""
+    if clash(before, gave, layer, form):
         raise UnsupportedError(
-            f"{form} right after a layer on {gave}, which a MultiLayerNetwork transposes once "
-            "more, and only in inference; build a ComputationGraph"
+            f"{form} right after a layer on {gave}, which DL4J transposes once more, and only in "
+            "inference; build a ComputationGraph with a vertex between them"
         )
 
 

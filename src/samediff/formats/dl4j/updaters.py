@@ -1,5 +1,6 @@
 """Updaters and their schedules in DL4J's JSON. The classes have the same names on both sides."""
 
+import warnings
 from typing import Any
 
 from samediff import train
@@ -64,6 +65,13 @@ def read_updater(java: _Json) -> Any:
     for ours, theirs in _UPDATERS[cls].items():
         schedule = java.get(_SCHEDULED[ours]) if ours in _SCHEDULED else None
         fields[ours] = _read_schedule(schedule) if schedule else java[theirs]
+    if cls is train.AdaGrad and fields["lr"] == "NaN":
+        del fields["lr"]
+        warnings.warn(
+            "DL4J drops the schedule of an AdaGrad, and has stored no learning rate in its place. "
+            f"Further training uses the default, {cls().lr}; set another updater to change that.",
+            stacklevel=2,
+        )
     return cls(**fields)
 
 

@@ -4,7 +4,7 @@ from samediff import nn
 from samediff.errors import UnsupportedError
 from samediff.formats.dl4j import forms, frozen, in_place, lending, training, user_classes
 from samediff.formats.dl4j.binary import JAVA_TYPES
-from samediff.formats.dl4j.form import Form, form_of
+from samediff.formats.dl4j.form import SEQUENCES, Form, form_of
 from samediff.formats.dl4j.layers import ROWS
 from samediff.formats.dl4j.preprocessors import CONVERTED_SUFFIX, as_vertex, composed
 from samediff.formats.dl4j.settings import NN, Json
@@ -83,6 +83,9 @@ class _Graph:
         if type(node.layer) not in ROWS:
             raise UnsupportedError(_WITHOUT_A_CLASS.get(type(node.layer), "a custom layer"))
         form = forms.needed_form(node, self.forms[node.sources[0]], self.first)
+        if isinstance(node.layer, nn.EmbeddingSequence) and self._clashes(node, form):
+            # It has no gradient for a vertex before it, but can give either form.
+            form = SEQUENCES[form == Form.NCW]
         lent = lending.fields(self.architecture, node)
         java = write_layer(node, form, forms.form_fields(node.layer, form) | lent) | users_own
         result = form_of(node.output_type) if is_vertex else forms.result_form(node.layer, form)
@@ -133,7 +136,8 @@ class _Graph:
         if preprocessor is None and source in self.architecture.inputs:
             preprocessor = from_flat_images(self.architecture.inputs[source])
         name = (node.layer.name or f"layer{node.name}") if self.architecture.chain else node.name
-        if in_place.needs_copy(self.architecture, node):
+        clashes = not self.architecture.chain and self._clashes(node, form)
+        if clashes or in_place.needs_copy(self.architecture, node):
             source = self._between(source, in_place.COPY_SUFFIX, in_place.COPY)
         self.sources[node.name] = [source]
         self.vertices[node.name] = {
@@ -143,6 +147,12 @@ class _Graph:
             "preProcessor": preprocessor,
             "outputVertex": node.name in self.architecture.outputs,
         }
+
+    def _clashes(self, node: Node, form: Form) -> bool:
+        """Whether DL4J would go wrong on running the layer right after the last vertex."""
+        last = next(reversed(self.vertices), "")
+        before = self.architecture.layers.get(last)
+        return before is not None and forms.clash(before, self.forms[last], node.layer, form)
 
     def _converted(self, source: str, parts: list[Json]) -> str:
         """Only layers carry preprocessors, so a vertex gets its own through another vertex."""
