@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import samediff
 from samediff import ConfigError, DataError, DataSet, MultiLayerNetwork, nn, train
 from samediff.data import Batches, DataSetIterator, Standardizer
+from samediff.data.threads import read_ahead
 
 X = np.random.default_rng(0).normal(5, 2, (20, 3)).astype("float32")
 DATA = DataSet(X, np.arange(20) % 2)
@@ -170,3 +171,18 @@ def test_mistakes_are_named(untrained):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_reader_may_be_closed_in_its_own_thread_as_by_the_garbage_collector():
+    abandoned, closed = threading.Event(), threading.Event()
+
+    def items():
+        yield "first"
+        abandoned.wait()
+        reader.close()
+        closed.set()
+
+    reader = read_ahead(items(), "test", 1)
+    assert next(reader) == "first"
+    abandoned.set()
+    assert closed.wait(60)

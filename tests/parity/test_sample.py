@@ -31,9 +31,9 @@ def test_a_small_fault_is_found_at_every_stage_and_not_excused(dl4j, tmp_path, m
 
 
 def test_a_faulty_gradient_excuses_only_the_layers_up_to_its_own():
-    case = Case(12)
+    case = Case(57)
     assert [*map(type, case.net.layers.values())] == [nn.Conv2D, nn.LocalResponseNorm, nn.Output]
-    assert known.explain(case, Mismatch(WRITTEN, "gradient", "differs", "v0_W by 1e-02"))
-    assert not known.explain(case, Mismatch(WRITTEN, "gradient", "differs", "v2_W by 1e-02"))
-    assert not known.explain(case, Mismatch(WRITTEN, "outputs", "differs", "v2 by 1e-02"))
+    assert known.explain(case, Mismatch(WRITTEN, "gradient", "differs", "0_W by 1e-02"))
+    assert not known.explain(case, Mismatch(WRITTEN, "gradient", "differs", "2_W by 1e-02"))
+    assert not known.explain(case, Mismatch(WRITTEN, "outputs", "differs", "2 by 1e-02"))
     assert not known.explain(case, Mismatch(WRITTEN, "gradient", "DL4J threw", "anything"))

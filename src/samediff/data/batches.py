@@ -2,13 +2,10 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ import numpy as np
 from samediff.config import FLAG, Accepts, whole
 from samediff.data.dataset import DataSet, datasets
 from samediff.data.normalizer import Normalizer
+from samediff.data.threads import read_ahead
 from samediff.errors import ArgumentError, ConfigError
 
 FUNCTION = Accepts("a function", callable)
@@ -95,7 +93,7 @@ class Batches(ABC):
         An error is raised where its batch would have come. The thread ends with the loop.
         """
         depth = whole(1).check(batches, "`batches` of prefetch")
-        return _Stage(self, lambda source: _ahead(source, depth))
+        return _Stage(self, lambda source: read_ahead(source, "prefetch", depth))
 
 
 @contextmanager
@@ -186,22 +184,3 @@ def length(source: object) -> int | None:
         return len(source) if isinstance(source, Sized) else None
     except TypeError:  # PyTorch's DataLoader has a __len__ even over a stream that has none.
         return None
-
-
-def _ahead(batches: Iterator[DataSet], depth: int) -> Iterator[DataSet]:
-    return in_threads(repeat(partial(next, batches, None)), "prefetch", threads=1, depth=depth)
-
-
-def in_threads(
-    reads: Iterator[Callable[[], DataSet | None]], name: str, *, threads: int, depth: int
-) -> Iterator[DataSet]:
-    """Yield what `reads` return, in order and up to a None, with `depth` of them under way."""
-    pool = ThreadPoolExecutor(threads, thread_name_prefix=f"samediff-{name}")
-    tasks = map(pool.submit, reads)
-    try:
-        coming = deque(islice(tasks, depth))
-        while coming and (batch := coming.popleft().result()) is not None:
-            coming.extend(islice(tasks, 1))
-            yield batch
-    finally:
-        pool.shutdown(cancel_futures=True)

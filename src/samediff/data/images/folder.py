@@ -14,11 +14,11 @@ import numpy as np
 
 from samediff.arrays import Array
 from samediff.config import FLAG, Accepts, whole
-from samediff.data.batches import in_threads
 from samediff.data.dataset import DataSet
 from samediff.data.images._listing import SUFFIXES, list_images
 from samediff.data.images.loader import ImageLoader
 from samediff.data.indexed import IndexedBatches
+from samediff.data.threads import in_threads
 from samediff.errors import DataError, choices
 from samediff.files import PathLike, as_path
 

@@ -10,7 +10,6 @@ import unicodedata
 import weakref
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -19,6 +18,7 @@ from typing import IO, AnyStr, TypeVar, cast
 import numpy as np
 
 from samediff.data.tables.part import Options, first_line
+from samediff.data.threads import read_ahead
 from samediff.errors import DataError
 from samediff.files import open_to_read
 
@@ -163,11 +163,7 @@ class _BorrowedText(io.TextIOWrapper):
 def ahead(items: Iterator[_T]) -> Iterator[_T]:
     """Make the next item in a thread while the caller works. A glance at the top needs none."""
     yield from islice(items, 3)
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = worker.submit(next, items, None)
-            yield item
+    yield from read_ahead(items, "text", 1)
 
 
 def count(block: bytes, character: bytes) -> int:
