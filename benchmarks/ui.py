@@ -27,7 +27,8 @@ def timed(function, *arguments, **options):
 
 def recording_cost(listener, rounds):
     """Rounds of one sample each, with and without the listener in turn, so that drift cancels."""
-    net, (x, y) = LENET.network(), LENET.data(listener.every)
+    net, data = LENET.network(), LENET.data(listener.every)
+    x, y = data.features, data.labels
 
     def fit(*listeners, examples=None):
         batches = {"batch_size": LENET.batch, "progress": False, "listeners": listeners}
