@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
@@ -12,15 +13,20 @@ from samediff.ui._runs import Json
 
 _PARTS = Path(__file__).with_name("page")
 _SCRIPTS = ("dom", "charts", "graph", "overview", "layers", "compare", "search", "app")
+_FACTORY = re.compile(r"(?P<start>.{,1000}? : this, )\(\) => \{(?P<body>.*)\}\)\);\s*", re.DOTALL)
 
 
-def chart_library() -> Path:
+def chart_library() -> str:
     """plotly.js, as its makers ship it in their Python package, which is never imported."""
     web.require("ui", "plotly")
     spec = find_spec("plotly")
     assert spec is not None
     assert spec.origin is not None
-    return Path(spec.origin).with_name("package_data") / "plotly.min.js"
+    source = _read(Path(spec.origin).with_name("package_data") / "plotly.min.js")
+    # Browsers compile a function in parentheses as it arrives, and any other in a second pass.
+    if whole := _FACTORY.fullmatch(source):
+        return f"{whole['start']}(function () {{{whole['body']}}})));"
+    return source
 
 
 def document(answers: Json | None = None) -> str:
@@ -30,7 +36,7 @@ def document(answers: Json | None = None) -> str:
         charts = '<script src="plotly.js" async></script>'
         sources = f"script-src 'self' {_digest(script)}; connect-src 'self'"
     else:
-        library = _read(chart_library())
+        library = chart_library()
         charts = f"<script>{library}</script>"
         sources = f"script-src {_digest(library)} {_digest(script)}"
     return Template(_read(_PARTS / "index.html")).substitute(

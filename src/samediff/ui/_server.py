@@ -34,9 +34,9 @@ def server(library: Library, host: str, port: int, token: str | None) -> web.Web
 def _application(library: Library) -> web.App:
     from fastapi import FastAPI, Query, Request, Response
     from fastapi.exceptions import RequestValidationError
-    from fastapi.responses import FileResponse, HTMLResponse
+    from fastapi.responses import HTMLResponse
 
-    app, page = FastAPI(openapi_url=None), document()
+    app, page, plotly = FastAPI(openapi_url=None), document(), chart_library().encode()
     iteration = Query(ge=-(2**62), le=2**62)
 
     def reply(content: Any, status: int = 200) -> Response:
@@ -57,7 +57,7 @@ def _application(library: Library) -> web.App:
 
     @app.get("/plotly.js")
     def charts() -> Response:
-        return FileResponse(chart_library(), headers={"cache-control": "private, max-age=86400"})
+        return Response(plotly, 200, {"cache-control": "private, max-age=86400"}, "text/javascript")
 
     @app.get("/api/index")
     def index() -> Response:
