@@ -85,6 +85,13 @@ def test_stepping_gives_what_the_whole_sequence_does(no_compiling, channels_last
         assert_allclose(net.rnn_time_step(X[..., 0]), whole[..., 0], rtol=1e-5)
 
 
+def test_pieces_with_no_sequence_to_cut_are_named():
+    net = MultiLayerNetwork(nn.VectorInput(2), [nn.Output(2)], tbptt=5)
+    with pytest.warns(UserWarning, match="`tbptt=5`.*no input"):
+        net.fit(DataSet(X[..., 0], Y[:, 0]))
+    assert net.iteration == 1
+
+
 def test_what_cannot_go_in_pieces_is_named():
     def fit(layer, labels):
         layers = [layer, nn.RnnOutput(2)]

@@ -1,5 +1,6 @@
 """A network as what the trainer minimizes, and its data as the trainer's steps."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -77,6 +78,12 @@ def shaped(
         feed.uniform and feed.epochs * (feed.steps_per_epoch or 0) >= _STEPS_WORTH_COMPILING_FOR
     )
     if (length := architecture.defaults.tbptt) is None or not pieces.has_sequences(architecture):
+        if length:  # No error, because DL4J saves such networks, and they must train.
+            warnings.warn(
+                f"`tbptt={length}` cuts sequences, but no input of this network takes any, so "
+                "`fit` takes whole batches. Declare a SequenceInput, or set net.tbptt = None.",
+                stacklevel=2,
+            )
         if lasting or not lengthen.applies:
             return feed
         return feed.map(lengthen)
