@@ -26,8 +26,8 @@ def steps_to_solve(seed):
 
 
 def ours(steps):
-    """Plain DQN, as Stable-Baselines3 has no other."""
-    agent = DQN(gymnasium.make(TASK), double=False, seed=0)
+    """Plain DQN with Huber's loss, as Stable-Baselines3 has no other."""
+    agent = DQN(gymnasium.make(TASK), double=False, error_clamp=1, seed=0)
     start = time.perf_counter()
     agent.fit(steps, progress=False)
     return steps / (time.perf_counter() - start)

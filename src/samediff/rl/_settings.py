@@ -14,13 +14,13 @@ class DQNSettings(Config):
 
     double: bool = True
     gamma: _Share = 0.99
-    error_clamp: Positive | None = 1.0
+    error_clamp: Positive | None = None
     batch_size: Count = 64
     buffer_size: Count = 100_000
     learning_starts: Annotated[int, whole(0)] = 1000
-    train_every: Count = 256
-    gradient_steps: Count = 128
-    target_every: Count = 256
+    train_every: Count = 128
+    gradient_steps: Count = 64
+    target_every: Count = 128
     epsilon_start: _Share = 1.0
     epsilon_end: _Share = 0.04
     epsilon_steps: Count = 8000
