@@ -50,6 +50,13 @@ def pytest_configure(config):
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 
 
+def pytest_ignore_collect(collection_path):
+    """Helpers have no doctests, and one that skips would be left half imported."""
+    if collection_path.suffix == ".py" and not collection_path.name.startswith("test_"):
+        return collection_path.is_relative_to(Path(__file__).parent) or None
+    return None
+
+
 def pytest_collection_finish():
     gc.freeze()  # Spare each collection the objects of JAX's and PyTorch's modules.
 

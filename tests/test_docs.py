@@ -22,7 +22,7 @@ JAVA_IMPORTS = """
     org.nd4j.linalg.dataset.api.preprocessor.* org.nd4j.linalg.factory.Nd4j
     org.nd4j.linalg.learning.config.* org.nd4j.linalg.lossfunctions.LossFunctions.LossFunction
 """
-NEEDS = {"sklearn.md": "sklearn", "zoo.md": "huggingface_hub"}
+NEEDS = {"onnx-export.md": "onnxruntime", "sklearn.md": "sklearn", "zoo.md": "huggingface_hub"}
 
 
 def code(page, language):

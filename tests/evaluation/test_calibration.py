@@ -22,7 +22,9 @@ def test_masked_batches_match_scikit_learn():
     assert_allclose(result.probability_histogram(), histogram(scores))
     assert_allclose(result.residual_histogram(), histogram(abs(np.eye(3)[actual] - scores)))
     for label, column in enumerate(scores.T):
-        observed, predicted = calibration.calibration_curve(actual == label, column, n_bins=10)
+        observed, predicted = calibration.calibration_curve(
+            actual == label, column, n_bins=10, strategy="uniform"
+        )
         assert_allclose(result.reliability(label)[:2], [predicted, observed])
         assert_allclose(result.probability_histogram(label), histogram(column[actual == label]))
         assert_allclose(result.residual_histogram(label), histogram(1 - column[actual == label]))

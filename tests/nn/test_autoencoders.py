@@ -5,9 +5,7 @@ import copy
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose, assert_array_equal
-from torch import distributions
 
 import samediff
 from samediff import DataSet, MultiLayerNetwork, nn, train
@@ -34,7 +32,7 @@ def variational(**settings):
     return nn.VariationalAutoencoder(2, **{"encoder": [3], "decoder": [5]} | settings)
 
 
-def tensors(net, layer):
+def tensors(torch, net, layer):
     table = net.param_table.items()
     return {k[2:]: torch.tensor(x, requires_grad=True) for k, x in table if k[0] == layer}
 
@@ -47,10 +45,12 @@ def assert_one_step_of_sgd(net, data, layer, params, loss):
 
 
 def test_the_evidence_lower_bound_matches_torch(monkeypatch):
+    torch = pytest.importorskip("torch")
+    distributions = torch.distributions
     noise = RNG.normal(size=(3, 7, 2))
     monkeypatch.setattr(nn.VariationalAutoencoder, "_noise", lambda _, key, n, *__: noise[:n])
     net = network(variational(distribution=MIXED, latent_activation="softsign", samples=3))
-    p, x = tensors(net, "0"), torch.tensor(X)
+    p, x = tensors(torch, net, "0"), torch.tensor(X)
 
     def dense(name, values):
         return values @ p[f"{name}W"] + p[f"{name}b"]
@@ -73,6 +73,7 @@ def test_the_evidence_lower_bound_matches_torch(monkeypatch):
 
 
 def test_an_autoencoder_on_masked_steps_after_other_layers_matches_torch():
+    torch = pytest.importorskip("torch")
     net = network(
         nn.Dense(3, activation="sigmoid", dropout=nn.Dropout(rate=0.5)),
         nn.AutoEncoder(2, corruption=0, sparsity=0.1, visible_bias_init=0.3),
@@ -80,7 +81,7 @@ def test_an_autoencoder_on_masked_steps_after_other_layers_matches_torch():
         kind=nn.SequenceInput(4),
     )
     steps, mask = RNG.normal(size=(2, 4, 5)), np.arange(5) < [[5], [2]]
-    before, p = dict(net.param_table), tensors(net, "1")
+    before, p = dict(net.param_table), tensors(torch, net, "1")
     x = torch.tensor(steps.transpose(0, 2, 1)[mask] @ before["0_W"]).sigmoid()
     latent = (x @ p["W"] + p["b"]).sigmoid()
     restored = (latent @ p["W"].T + p["vb"]).sigmoid()

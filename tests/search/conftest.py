@@ -25,6 +25,17 @@ def run(study):
 
 
 @pytest.fixture
-def stored(optuna, study):
-    """The trials, as any program reads them through Optuna."""
-    return lambda: optuna.load_study(study_name=None, storage=f"sqlite:///{study}").trials
+def plain_study(optuna):
+    """Open a study as any program does through Optuna. With no pool, nothing is left to close."""
+    from sqlalchemy import NullPool
+
+    def load(path):
+        storage = optuna.storages.RDBStorage(f"sqlite:///{path}", {"poolclass": NullPool})
+        return optuna.load_study(study_name=None, storage=storage)
+
+    return load
+
+
+@pytest.fixture
+def stored(plain_study, study):
+    return lambda: plain_study(study).trials

@@ -57,7 +57,7 @@ def test_a_table_gives_a_model_for_raw_rows_and_the_search_resumes(
 
 
 @pytest.mark.thorough
-def test_the_search_beats_the_default_network_on_real_held_out_data(command, tmp_path):
+def test_the_search_beats_the_default_network_on_real_held_out_data(command, plain_study, tmp_path):
     x, y = datasets.load_diabetes(return_X_y=True)
     rows, names = np.c_[x, y], [*"abcdefghij", "progress"]
     known = write(tmp_path / "known.csv", [names, *rows[:340]])
@@ -71,8 +71,7 @@ def test_the_search_beats_the_default_network_on_real_held_out_data(command, tmp
     searched = error("search", "--trials", 3, "--metric", "rmse")
     assert searched < error("train")
 
-    optuna = pytest.importorskip("optuna")
-    plain = optuna.load_study(study_name=None, storage=f"sqlite:///{tmp_path}/search.study.db")
+    plain = plain_study(tmp_path / "search.study.db")
     assert plain.best_value == pytest.approx(searched, rel=0.3)  # It is in the labels' units.
 
 

@@ -52,8 +52,8 @@ def test_a_missing_model_is_named(run, sample):
         run(line, trials=4)
 
 
-def test_a_later_version_is_refused(run, sample, optuna, study):
-    plain = optuna.load_study(study_name=None, storage=f"sqlite:///{study}")
+def test_a_later_version_is_refused(run, sample, plain_study, study):
+    plain = plain_study(study)
     plain.set_user_attr("samediff_format", 2)
     with pytest.raises(UnsupportedError, match="format version 2"):
         run(line, trials=4)

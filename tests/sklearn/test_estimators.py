@@ -23,6 +23,7 @@ def test_scikit_learns_own_checks(kind):
     assert sum(result["status"] == "passed" for result in results) > 45
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # Before 1.10 there is no `alpha`.
 def test_without_hidden_layers_they_are_the_linear_models(tmp_path):
     x, y = load_iris(return_X_y=True)
     x, names = x - x.mean(0), np.array(["b", "c", "a"])[y]

@@ -26,6 +26,7 @@ def test_a_solver_finds_the_least_squares(solver, steps):
     assert_allclose(net.params(), np.linalg.lstsq(X, Y)[0][:, 0], atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # Before 1.10 there is no `alpha`.
 def test_lbfgs_finds_scikit_learns_logistic_regression():
     linear_model = pytest.importorskip("sklearn.linear_model")
     theirs = linear_model.LogisticRegression(C=1 / 3, tol=1e-10).fit(X, Y[:, 0] > 0)

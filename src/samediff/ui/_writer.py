@@ -85,7 +85,7 @@ class Writer:
         if self._connection is None:
             patience = _SECONDS_FOR_A_LOCK if self._failed_at is None else 0
             connection = sqlite3.connect(
-                self._path, patience, isolation_level=None, check_same_thread=False
+                self._path, timeout=patience, isolation_level=None, check_same_thread=False
             )
             try:
                 _database.prepare(connection, self._path)

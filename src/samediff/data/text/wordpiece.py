@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any, Self
 
 from samediff.data.text.tokenizer import Encoded, Text, Tokenizer, named
@@ -75,32 +76,46 @@ class WordPieceTokenizer(Tokenizer):
 
     def tokenize(self, text: str) -> list[str]:
         checked = self._checked(text, "The text")
-        parts = checked if isinstance(checked, tuple) else [checked]
-        return [*self._cutter.encode(*parts, add_special_tokens=False).tokens]
+        (row,) = self._cutter.encode_batch([checked], add_special_tokens=False)
+        return [self.vocabulary[number] for number in row.ids]
 
     def _encoded(self, texts: list[Text]) -> list[Encoded]:
         return [Encoded(row.ids, row.type_ids) for row in self._encoder.encode_batch(texts)]
 
     @cached_property
     def _cutter(self) -> Any:
-        return self._library()
+        return self._library(None)
 
     @cached_property
     def _encoder(self) -> Any:
-        tokenizer = self._library()
-        tokenizer.enable_truncation(self.max_length, strategy="longest_first")
-        return tokenizer
+        return self._library(self.max_length)
 
-    def _library(self) -> Any:
+    def _library(self, max_length: int | None) -> Any:
         try:
-            from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
+            library = import_module("tokenizers")
         except ImportError:
             raise UnsupportedError(
                 "WordPiece needs the library `tokenizers`: pip install 'samediff[text]'."
             ) from None
-        return BertWordPieceTokenizer(
-            self._ids, lowercase=self.lowercase, strip_accents=self.strip_accents
+        ids = self._ids
+        tokenizer = library.Tokenizer(library.models.WordPiece(ids, unk_token=UNKNOWN))
+        tokenizer.add_special_tokens([token for token in SPECIAL if token in ids])
+        tokenizer.normalizer = library.normalizers.BertNormalizer(
+            lowercase=self.lowercase, strip_accents=self.strip_accents
         )
+        tokenizer.pre_tokenizer = library.pre_tokenizers.BertPreTokenizer()
+        tokenizer.post_processor = library.processors.TemplateProcessing(
+            single=f"{START} $A {END}",
+            pair=f"{START} $A {END} $B:1 {END}:1",
+            special_tokens=[(token, ids[token]) for token in (START, END)],
+        )
+        if hasattr(tokenizer, "compile"):  # From tokenizers 1.0 on.
+            if max_length:
+                tokenizer.truncation = library.Truncation(max_length, strategy="longest_first")
+            return tokenizer.compile()
+        if max_length:
+            tokenizer.enable_truncation(max_length, strategy="longest_first")
+        return tokenizer
 
     @property
     def _pad_id(self) -> int:
