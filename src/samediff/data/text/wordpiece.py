@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from typing import Any, Self
 
 from samediff.data.text.tokenizer import Encoded, Text, Tokenizer, named
@@ -92,30 +91,43 @@ class WordPieceTokenizer(Tokenizer):
 
     def _library(self, max_length: int | None) -> Any:
         try:
-            library = import_module("tokenizers")
+            import tokenizers
         except ImportError:
             raise UnsupportedError(
                 "WordPiece needs the library `tokenizers`: pip install 'samediff[text]'."
             ) from None
-        ids = self._ids
-        tokenizer = library.Tokenizer(library.models.WordPiece(ids, unk_token=UNKNOWN))
-        tokenizer.add_special_tokens([token for token in SPECIAL if token in ids])
-        tokenizer.normalizer = library.normalizers.BertNormalizer(
-            lowercase=self.lowercase, strip_accents=self.strip_accents
-        )
-        tokenizer.pre_tokenizer = library.pre_tokenizers.BertPreTokenizer()
-        tokenizer.post_processor = library.processors.TemplateProcessing(
-            single=f"{START} $A {END}",
-            pair=f"{START} $A {END} $B:1 {END}:1",
-            special_tokens=[(token, ids[token]) for token in (START, END)],
-        )
-        if hasattr(tokenizer, "compile"):  # From tokenizers 1.0 on.
-            if max_length:
-                tokenizer.truncation = library.Truncation(max_length, strategy="longest_first")
-            return tokenizer.compile()
-        if max_length:
-            tokenizer.enable_truncation(max_length, strategy="longest_first")
-        return tokenizer
+        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(self._description(max_length)))
+        tokenizer.add_special_tokens([token for token in SPECIAL if token in self._ids])
+        return getattr(tokenizer, "compile", lambda: tokenizer)()  # From tokenizers 1.0 on.
+
+    def _description(self, max_length: int | None) -> dict[str, Any]:
+        """A `tokenizer.json`, which every version of the library reads; their classes differ."""
+        cut = {"max_length": max_length, "strategy": "LongestFirst", "stride": 0}
+        return {
+            "version": "1.0",
+            "added_tokens": [],
+            "normalizer": {
+                "type": "BertNormalizer",
+                "clean_text": True,
+                "handle_chinese_chars": True,
+                "lowercase": self.lowercase,
+                "strip_accents": self.strip_accents,
+            },
+            "pre_tokenizer": {"type": "BertPreTokenizer"},
+            "model": {
+                "type": "WordPiece",
+                "vocab": self._ids,
+                "unk_token": UNKNOWN,
+                "continuing_subword_prefix": "##",
+                "max_input_chars_per_word": 100,
+            },
+            "post_processor": {
+                "type": "BertProcessing",
+                "cls": [START, self._ids[START]],
+                "sep": [END, self._ids[END]],
+            },
+            "truncation": cut | {"direction": "Right"} if max_length else None,
+        }
 
     @property
     def _pad_id(self) -> int:
