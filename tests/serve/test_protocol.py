@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from samediff import SameDiff, ops
+from tests.fragments import fragment
 from tests.serve.tools import CLASSES, iris_probabilities, serving, softmax
 
 triton = pytest.importorskip("tritonclient.http")
@@ -161,3 +162,9 @@ def test_the_docs_page_needs_no_other_host(colours):
     assert links
     assert all(link.startswith("/") and colours.ask(link).status == 200 for link in links)
     assert "/docs" in colours.error(None, 404, "/nothing")
+
+
+def test_the_manuals_client(iris, capsys):
+    before, after = fragment("serving.md").split("localhost:8000")
+    exec(before + iris.address + after, {})
+    assert CLASSES[iris_probabilities([[5.1, 3.5, 1.4, 0.2]]).argmax()] in capsys.readouterr().out

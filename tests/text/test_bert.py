@@ -8,6 +8,7 @@ import samediff
 from samediff import SameDiff, train
 from samediff.errors import ConfigError, DataError, FormatError
 from samediff.text import BertClassifier, BertIterator, WordPieceTokenizer
+from tests.fragments import fragment
 from tests.hub import downloaded
 from tests.text.corpus import sentences
 
@@ -121,3 +122,15 @@ def test_a_pair_classifier_fine_tunes_from_minilm():
     model = BertClassifier(encoder, tokenizer, ["other", "same"], updater=train.Adam(1e-4))
     model.fit(*pairs(512, slice(8)), epochs=3, batch_size=16)
     assert model.evaluate(*pairs(200, slice(8, None))).accuracy > 0.9  # On words that it never saw.
+
+
+@pytest.mark.thorough
+def test_the_manuals_classifier(tmp_path, monkeypatch):
+    pytest.importorskip("onnx")
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "all-MiniLM-L6-v2" / "onnx").mkdir(parents=True)
+    for name in "vocab.txt", "onnx/model.onnx":
+        (folder.parent / name).symlink_to(downloaded("Xenova/all-MiniLM-L6-v2", name))
+    pairs = [("A good film", "A fine film"), ("A good film", "A bad film")]
+    exec(fragment("text.md"), {"samediff": samediff, "text": samediff.text, "pairs": pairs})
+    assert BertClassifier.load("pairs.samediff").predict(pairs).tolist() == ["agree", "differ"]

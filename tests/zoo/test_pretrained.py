@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import samediff
 from samediff import zoo
 from samediff.errors import FormatError
+from tests.fragments import fragment
 from tests.hub import downloaded
 
 pytestmark = pytest.mark.thorough
@@ -106,3 +107,12 @@ def test_the_style_transfer_example(photos, tmp_path):
     losses = [float(line.split("loss ")[1].split(",")[0]) for line in lines]
     assert losses[-1] < losses[0] / 2
     assert len([*tmp_path.glob("styled/*.png")]) == len(lines) == 3
+
+
+def test_the_manuals_resnet(photos, tmp_path, monkeypatch):
+    weights("resnet18")
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(photos[1], "cat.jpg")
+    with pytest.warns(UserWarning, match="preprocessing"):
+        exec(fragment("zoo.md"), {"zoo": zoo})
+    assert len(samediff.load("resnet18.zip").class_names) == 1000

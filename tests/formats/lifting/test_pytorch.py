@@ -2,10 +2,12 @@
 
 import pytest
 
+import samediff
 from samediff import DataSet, UnsupportedError
 from samediff.formats import lifting
 from tests.formats.lifting import models
 from tests.formats.lifting.models import F, Model, assert_labels, exported, lifted, nn, torch
+from tests.fragments import fragment
 
 thorough = pytest.mark.thorough
 
@@ -113,3 +115,14 @@ def test_timms_resnet18_runs_on_the_jvm(dl4j, tmp_path, dynamo):
     except OSError as error:
         pytest.skip(f"needs timm/resnet18.a1_in1k from Hugging Face: {error}")
     check(dl4j, tmp_path, *lifted(lambda: resnet18(weights), tmp_path, dynamo), close=1e-4)
+
+
+@thorough
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_the_manuals_export(tmp_path, monkeypatch):
+    pytest.importorskip("onnxscript")
+    monkeypatch.chdir(tmp_path)
+    model, example = nn.Sequential(nn.Linear(3, 2), nn.Tanh()), torch.ones(4, 3)
+    exec(fragment("pytorch.md"), {"torch": torch, "model": model, "example": example})
+    found = samediff.load("model.onnx").output({"x": example.numpy()}, "y")["y"]
+    assert found == pytest.approx(model(example).detach().numpy(), abs=1e-6)
