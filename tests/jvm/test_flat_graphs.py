@@ -156,9 +156,10 @@ def test_dropout_draws_only_in_fit(dl4j, saved):
     sd._wiring = sd._wired(features="x", labels=sd.placeholder("unused", (None, 1)))
     sd._training.change(updater=train.Sgd(1.0))
     assert_runs_alike(dl4j, path := saved(sd), {"x": data.features}, {"y": data.features})
-    times_kept = -0.8 * trained_by_dl4j(dl4j, path, data, 2)["w"].value
-    shares = [np.isclose(times_kept, times).mean() for times in range(3)]
-    assert_allclose(shares, [0.04, 0.32, 0.64], atol=0.05)
+    # DL4J seeds the op from the clock, so close steps may draw alike.
+    kept = np.array([-0.8 * trained_by_dl4j(dl4j, path, data, 1)["w"].value for _ in range(4)])
+    assert_allclose([np.isclose(kept, k).mean() for k in (0, 1)], [0.2, 0.8], atol=0.06)
+    assert (kept != kept[0]).any()
 
 
 def test_branches_and_loops_nest(dl4j, saved):

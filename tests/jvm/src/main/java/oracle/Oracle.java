@@ -35,6 +35,7 @@ public final class Oracle {
             Map<String, Object> answer;
             try {
                 JsonNode request = JSON.readTree(line);
+                Nd4j.getRandom().setSeed(12345); // Else layers' draws depend on earlier tests.
                 answer = answer(request);
             } catch (Exception | LinkageError error) {
                 var trace = new StringWriter();
