@@ -125,9 +125,9 @@ def test_an_unknown_option_is_named():
 
 def test_the_example_learns_the_charts(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["example", "--epochs", "15"])
+    monkeypatch.setattr(sys, "argv", ["example"])
     runpy.run_path(str(EXAMPLE))
     accuracies = re.findall(r"Epoch \d+: accuracy (\S+)", capsys.readouterr().out)
-    assert len(accuracies) == 15
-    assert max(map(float, accuracies)) > 0.8  # Guessing gives 0.25.
+    assert len(accuracies) == 20
+    assert float(accuracies[-1]) > 0.85
     assert samediff.load("charts.samediff").normalizer.mean == pytest.approx(30, abs=1.5)

@@ -158,7 +158,7 @@ def test_dropout_draws_only_in_fit(dl4j, saved):
     assert_runs_alike(dl4j, path := saved(sd), {"x": data.features}, {"y": data.features})
     # DL4J seeds the op from the clock, so close steps may draw alike.
     kept = np.array([-0.8 * trained_by_dl4j(dl4j, path, data, 1)["w"].value for _ in range(4)])
-    assert_allclose([np.isclose(kept, k).mean() for k in (0, 1)], [0.2, 0.8], atol=0.06)
+    assert_allclose([np.isclose(kept, k).mean() for k in (0, 1)], [0.2, 0.8], atol=0.05)
     assert (kept != kept[0]).any()
 
 
