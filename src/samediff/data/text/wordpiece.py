@@ -98,7 +98,7 @@ class WordPieceTokenizer(Tokenizer):
             ) from None
         tokenizer = tokenizers.Tokenizer.from_str(json.dumps(self._description(max_length)))
         tokenizer.add_special_tokens([token for token in SPECIAL if token in self._ids])
-        return getattr(tokenizer, "compile", lambda: tokenizer)()  # From tokenizers 1.0 on.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # New in 1.0.
 
     def _description(self, max_length: int | None) -> dict[str, Any]:
         """A `tokenizer.json`, which every version of the library reads; their classes differ."""
