@@ -2,15 +2,17 @@ import gzip
 import json
 import os
 import threading
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 import pytest
 
 from samediff.data import Records, read_table, write_table
-from samediff.data.tables import open_table, store, text
+from samediff.data.tables import open_table, text
 from samediff.errors import ConfigError, DataError, FileError
 
 
@@ -277,7 +279,8 @@ def test_lists_of_records():
 
 @pytest.mark.parametrize("suffix", ["parquet", "arrow"])
 def test_records_by_index(suffix, monkeypatch):
-    monkeypatch.setattr(store, "_GROUP", 8)
+    monkeypatch.setattr("samediff.data.tables.records.GROUP", 8)
+    monkeypatch.setattr("samediff.data.tables.writing.GROUP", 8)
     for part, numbers in enumerate([range(30), range(30, 50)]):
         write_table(pl.DataFrame({"n": numbers}), f"{part}.{suffix}")
     records = Records(f"*.{suffix}")
@@ -291,6 +294,115 @@ def test_records_by_index(suffix, monkeypatch):
         Records(saved("a\n1\n"))
     with pytest.raises(DataError, match="cannot be read"):
         Records(saved(Path(f"0.{suffix}").read_bytes()[:-20], "cut"))
+
+
+def test_records_match_columns_by_name_and_type():
+    write_table(pl.DataFrame({"a": [1], "^b$": [2]}), "0.parquet")
+    write_table(pl.DataFrame({"^B$": [3.5], "A": [4]}), "1.parquet")
+    assert Records("*.parquet")[:].rows() == [(1, 2), (4, 3.5)]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_a_name_is_no_pattern(suffix):
+    write_table(saved("*,^a$,^b$,a\n1,3-Apr-24,x,2\nn/a,25-Apr-24,y,3\n", "first"), f"t.{suffix}")
+    assert rows(f"t.{suffix}", missing=["y"]) == [(1, APRIL[0], "x", 2), (None, APRIL[1], None, 3)]
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("last", ["1,y\r2\n", "1,y\0\n"], ids=["cr", "nul"])
+def test_control_characters_mean_the_same_far_down(last):
+    top = rows(saved(f"a,b\n1,x\n{last}"))
+    assert top[1] == (1, "y")
+    assert rows(saved("a,b\n" + "1,x\n" * 500 + last))[499:] == top
+
+
+PARIS = ZoneInfo("Europe/Paris")
+IN_PARIS = pl.Datetime("us", "Europe/Paris")
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "expected"),
+    [
+        (
+            ["12345678901234567.89", "$1,000.10"],
+            pl.Decimal(30, 2),
+            [Decimal("12345678901234567.89"), Decimal("1000.1")],
+        ),
+        (
+            ["2024-01-01 12:00", "2024-01-01 11:00Z"],
+            IN_PARIS,
+            [datetime(2024, 1, 1, 12, tzinfo=PARIS)] * 2,
+        ),
+        ([datetime(2024, 1, 1, 12)], IN_PARIS, [datetime(2024, 1, 1, 11, tzinfo=UTC)]),
+        ([datetime(2024, 4, 3, tzinfo=PARIS)], "date", APRIL[:1]),
+        ([20240403], "%Y%m%d", APRIL[:1]),
+        (["01/02/0001"], "%d/%m/%Y", [date(1, 2, 1)]),
+        (["2024-04-25 15:04:00"], "%F %X", AFTERNOON[:1]),
+        (["2024-04-25 15:04"], "%F %-H:%M", AFTERNOON[:1]),
+        (pl.Series(["1,5", "n/a"], dtype=pl.Categorical), "number", [1.5, None]),
+        (pl.Series(["03/04/2024"], dtype=pl.Categorical), "%d/%m/%Y", APRIL[:1]),
+        ([Decimal(1), Decimal(0)], "boolean", [True, False]),
+    ],
+)
+def test_a_stated_type_keeps_the_value(cells, kind, expected):
+    assert rows(pl.DataFrame({"a": cells}), types={"a": kind}) == [(x,) for x in expected]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([Decimal("1.5")], "integer"),
+        ([Decimal("1.5")], "boolean"),
+        (["1.5"], pl.Decimal),
+        (["$12,345,678,901,234,567.89"], pl.Decimal(30, 2)),
+        (["1e300"], pl.Float32),
+        (APRIL, "number"),
+        ([True], "date"),
+        (["01/02/24"], "%d/%m/%Y"),
+        (["2024-03-31 02:30"], IN_PARIS),
+        ([[1.5]], pl.List(pl.Int64)),
+        ([["x"]], pl.List(pl.Int64)),
+    ],
+)
+def test_a_cast_that_would_change_a_value_is_refused(cells, kind):
+    with pytest.raises(DataError, match="row 1, column 'a'"):
+        rows(pl.DataFrame({"a": cells}), types={"a": kind})
+
+
+def test_dates_and_numbers_make_no_column():
+    with pytest.raises(DataError, match="disagree on column 'a'"):
+        rows([pl.DataFrame({"a": APRIL}), pl.DataFrame({"a": [5]})])
+
+
+def test_missing_values_in_typed_columns():
+    columns = {
+        "kind": pl.Series(["NA", "x"], dtype=pl.Categorical),
+        "day": APRIL,
+        "price": [Decimal("-9.0"), Decimal("1.0")],
+    }
+    found = rows(pl.DataFrame(columns), missing=["NA", "2024-04-03", "-9", "1.04"])
+    assert found == [(None, None, None), ("x", APRIL[1], 1)]
+    assert rows(pl.DataFrame({"a": pl.Series([np.nan], dtype=pl.Float16)})) == [(None,)]
+
+
+def test_pythons_values_are_not_reinterpreted():
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"a": [APRIL[0], 3], "b": [2**200, 1], "c": [Decimal("NaN"), 1]})
+    assert rows(frame) == [("2024-04-03", str(2**200), None), ("3", "1", 1)]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_json_loses_no_value():
+    assert rows(saved('{"a": []}\n' * 200 + '{"a": [1.5]}', "t.jsonl"))[-1] == ([1.5],)
+    assert rows(saved(json.dumps([{"a": 10**42}]), "t.json")) == [(str(10**42),)]
+    with pytest.raises(DataError, match=r"line \d+, column 'a': '\[1\.5\]' is not"):
+        rows(saved('{"a": [1]}\n' * 200 + '{"a": [1.5]}', "t.jsonl"))
+    for name in ("t.json", "t.jsonl"):
+        with pytest.raises(DataError, match=r"'a\.b' is both a key and a nested key"):
+            rows(saved('{"a.b": 1, "a": {"b": 2}}', name), format=name[2:])
+    for cell in (np.inf, [{"x": -np.inf}], b"x"):
+        with pytest.raises(DataError, match=r"JSON cannot hold .* in column 'a'"):
+            write_table(pl.DataFrame({"a": [cell]}), "t.jsonl")
 
 
 def test_datavecs_delimited_files(fixtures):

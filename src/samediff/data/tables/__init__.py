@@ -7,9 +7,10 @@ is spelled, and `Table` joins the parts and converts their cells.
 from samediff.data._names import name_key
 from samediff.data.tables.chunk import Chunk
 from samediff.data.tables.reading import open_table, read_table, reopened
+from samediff.data.tables.records import Records
 from samediff.data.tables.sources import Source
-from samediff.data.tables.store import Records, csv_bytes, write_table
 from samediff.data.tables.table import Table
+from samediff.data.tables.writing import csv_bytes, write_table
 
 __all__ = [
     "Chunk",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from samediff.errors import DataError
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,14 @@ class Chunk:
     def cell(self, row: int, column: str) -> str | None:
         """Return a cell for a message: as the file has it, so `n/a` and not null."""
         cell = (self.frame if self.cells is None else self.cells)[row, column]
+        cell = cell.to_list() if isinstance(cell, pl.Series) else cell
         return None if cell is None else str(cell).replace("nan", "NaN", cell != cell)[:60]
 
     def numbers(self, columns: Sequence[str]) -> NDArray[np.float64]:
         """Return `(rows, columns)`, or name the first cell that is not a finite 32-bit number."""
         frame = self.frame[:, list(columns)]
         values = frame.cast(pl.Float64, strict=False).to_numpy(order="c", writable=True)
-        bad = ~(np.abs(values) <= _LARGEST)
+        bad = ~(np.abs(values) <= LARGEST)
         if not bad.any():
             return values
         row, index = divmod(int(bad.argmax()), len(columns))

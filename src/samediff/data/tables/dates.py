@@ -88,6 +88,20 @@ def to_iso_datetime(cells: pl.Series) -> pl.Series:
     return times
 
 
+def with_whole_years(times: pl.Series, cells: pl.Series, form: str) -> pl.Series:
+    """Return the `times` that `form` gave for `cells`, but null where `%Y` got too few digits."""
+    if not re.search("%[YF]", form) or not (times.to_physical() < _YEAR_1000).any():
+        return times
+    year = times.dt.year().cast(pl.String).str.zfill(4)
+    is_whole = pl.select(pl.lit(cells).str.contains(pl.lit(year), literal=True)).to_series()
+    return times.set((times.to_physical() < _YEAR_1000) & ~is_whole.fill_null(True), None)
+
+
+def on_clock(times: pl.Series, zone: str) -> pl.Series:
+    """Read times without a zone on the clock of `zone`, with null for those that it skips."""
+    return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+
 _YEAR_1000 = -970 * 365 * 86_400_000_000
 
 

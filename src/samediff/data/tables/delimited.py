@@ -90,8 +90,7 @@ class Delimited(Part):
         except pl.exceptions.PolarsError:
             return None
         texts = [column for column in cells if column.dtype == pl.String]
-        padding = {b" ", b"\t"} - {separator.encode()}
-        if texts and (has_quotes or any(p in block for p in padding) or not block.isascii()):
+        if texts and (has_quotes or _may_be_untidy(block, separator, cells.height)):
             untidy = [column for column in texts if column.str.contains(_UNTIDY).any()]
         else:
             untidy = []
@@ -153,6 +152,13 @@ class Delimited(Part):
 
 def _below(text: str, lines: int) -> str:
     return "".join(text.split("\n", lines)[lines:]) if lines else text
+
+
+def _may_be_untidy(block: bytes, separator: str, rows: int) -> bool:
+    padding = {b" ", b"\t", b"\0"} - {separator.encode()}
+    if any(character in block for character in padding) or not block.isascii():
+        return True
+    return count(block, b"\r") not in (0, rows)  # Polars ends no line at a lone one.
 
 
 def _has_empty_rows(cells: pl.DataFrame) -> bool:

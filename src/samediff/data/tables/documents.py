@@ -13,12 +13,15 @@ import polars as pl
 
 from samediff.data.tables.cells import stripped
 from samediff.data.tables.chunk import Chunk
+from samediff.data.tables.frames import is_too_long
+from samediff.data.tables.names import cells_of
 from samediff.data.tables.part import Options, Part, Wanted, first_line
 from samediff.data.tables.text import File
 from samediff.errors import ConfigError, DataError, UnsupportedError
 
 LARGEST_DOCUMENT = 1 << 28
 DEEPEST = 32
+_NO_ITEMS = pl.List(pl.Null)
 
 
 class _Keyed(Part):
@@ -28,8 +31,13 @@ class _Keyed(Part):
 
     def __init__(self, file: File, options: Options) -> None:
         self.path, self._file, self._options = file.path, file, options
-        first = next(self._read(), None)
-        schema = first.frame.schema if first else {}
+        chunks = self._read()
+        schema = dict(first.frame.schema) if (first := next(chunks, None)) else {}
+        # Lists that are all empty so far do not show what they hold.
+        while _NO_ITEMS in schema.values() and (later := next(chunks, None)):
+            for name, dtype in later.frame.schema.items():
+                if schema.get(name) == _NO_ITEMS and dtype == pl.List:
+                    schema[name] = dtype
         self.dtypes = {k: None if v in (pl.String, pl.Null) else v for k, v in schema.items()}
         self.header = list(self.dtypes)
 
@@ -37,7 +45,7 @@ class _Keyed(Part):
         for chunk in self._read():
             for name in chunk.frame.columns:
                 if name not in self.dtypes and name not in wanted:
-                    for row in chunk.frame[name].is_not_null().arg_true()[:1]:
+                    for row in cells_of(chunk.frame, name).is_not_null().arg_true()[:1]:
                         raise DataError(
                             f"{chunk.place(row)}: no record near the top has the key {name!r}. "
                             "State its type, or add it to the first record."
@@ -74,7 +82,7 @@ class JsonLines(_Keyed):
             if frame.height != len(lines):
                 pairs = zip(lines, numbers, strict=True)
                 frame = _frame([self._check(*pair) for pair in pairs], self.path)
-            yield Chunk(_unnested(frame), self.path, numbers)
+            yield Chunk(_unnested(frame, self.path), self.path, numbers)
 
     def _check(self, line: str, number: int) -> dict[str, Any]:
         place = f"{self.path}, line {number}"
@@ -138,12 +146,22 @@ def _flat(record: Any, place: str, prefix: str = "", depth: int = 0) -> dict[str
         raise DataError(f"{place}: expected keys with values, but got {str(record)[:60]!r}.")
     row: dict[str, Any] = {}
     for key, value in record.items():
-        _refuse_depth(value, place, depth)
+        if depth >= DEEPEST or isinstance(value, list):
+            _refuse_depth(value, place, depth)
         if isinstance(value, dict):
-            row |= _flat(value, place, f"{prefix}{key}.", depth + 1)
+            inner = _flat(value, place, f"{prefix}{key}.", depth + 1)
+            if not row.keys().isdisjoint(inner):
+                raise _twice(min(row.keys() & inner), place)
+            row |= inner
+        elif (name := f"{prefix}{key}") in row:
+            raise _twice(name, place)
         else:
-            row[f"{prefix}{key}"] = value
+            row[name] = str(value) if is_too_long(value) else value
     return row
+
+
+def _twice(name: str, place: str) -> DataError:
+    return DataError(f"{place}: {name!r} is both a key and a nested key. Rename one of them.")
 
 
 def _refuse_depth(value: Any, place: str, depth: int) -> None:
@@ -157,19 +175,23 @@ def _refuse_depth(value: Any, place: str, depth: int) -> None:
 def _frame(rows: list[dict[str, Any]], path: str) -> pl.DataFrame:
     try:
         return pl.from_dicts(rows, infer_schema_length=None, strict=False)
-    except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
+    except (pl.exceptions.PolarsError, TypeError, OverflowError, UnicodeError) as error:
         raise DataError(f"The records of {path} make no table: {first_line(error)}.") from error
 
 
-def _unnested(frame: pl.DataFrame) -> pl.DataFrame:
+def _unnested(frame: pl.DataFrame, path: str) -> pl.DataFrame:
     def leaves(column: pl.Series) -> Iterator[pl.Series]:
         if column.dtype != pl.Struct:
             yield column
             return
-        for inner in column.struct.unnest():
+        for inner in column.alias("").struct.unnest():
             yield from leaves(inner.alias(f"{column.name}.{inner.name}"))
 
-    return pl.DataFrame([leaf for column in frame for leaf in leaves(column)])
+    columns: dict[str, pl.Series] = {}
+    for leaf in (leaf for column in frame for leaf in leaves(column)):
+        if columns.setdefault(leaf.name, leaf) is not leaf:
+            raise _twice(leaf.name, path)
+    return pl.DataFrame([*columns.values()])
 
 
 def _xml(text: str) -> Any:

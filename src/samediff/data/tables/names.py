@@ -3,8 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import polars as pl
+
 from samediff.data._names import name_key
 from samediff.errors import DataError
+
+
+def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """Return a column without its name, since a series' methods take `^a$` for a pattern."""
+    return frame[name].alias("")
 
 
 def numbered(width: int) -> list[str]:

@@ -45,6 +45,7 @@ class Options:
     encoding: str | None = None
     pattern: str | None = None
     expected: Sequence[str] = ()
+    zones: bool = False
     notes: Notes = field(default_factory=Notes)
 
 

@@ -90,10 +90,11 @@ def open_table(
     integers: bool = True,
     **about_files: Any,
 ) -> Table:
-    """Open `source` with the options of `read_table`, and two more.
+    """Open `source` with the options of `read_table`, and three more.
 
     A top row that has the `expected` names is a header, even if they are numbers. Without
     `integers`, whole numbers in text are floats, so that a fraction far down is no error.
+    With `zones`, pandas' times that have a zone can be told from those that have none.
     """
     missing = [missing] if isinstance(missing, str) else [str(cell) for cell in missing]
     options = Options(**about_files)

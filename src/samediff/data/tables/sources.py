@@ -79,7 +79,7 @@ def _open_frame(frame: Any, options: Options) -> Part:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return Frame(frame)
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
-        return Frame(from_pandas(frame))
+        return Frame(from_pandas(frame, zones=options.zones))
     raise ConfigError(
         "Expected a path, a pattern, a frame of Polars or pandas, or a list of those, "
         f"but got {type(frame).__name__}."

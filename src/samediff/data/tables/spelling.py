@@ -4,16 +4,18 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import polars as pl
 
 from samediff.data.tables import dates, numbers
+from samediff.data.tables.casts import cast
 
 MISSING = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "--"]
 MISSING += [".", "\N{EN DASH}", "\N{EM DASH}", ""]
 """What stands for a missing value, in any letter case, in a column that is not text."""
 
+_FLOAT_DIGITS = 15
 _NO_ROWS = pl.Series(dtype=pl.UInt32)
 _Reader = Callable[[pl.Series], pl.Series]
 
@@ -42,18 +44,10 @@ class Spelling:
             cells = cells.fill_nan(None)
         if cells.dtype == self.dtype:
             return cells, _NO_ROWS
-        if isinstance(cells.dtype, pl.Categorical | pl.Enum):
+        if is_spelled(cells.dtype, self.format):
             cells = cells.cast(pl.String)
         is_text = cells.dtype == pl.String and self._noun is not None
-        read = self._read(cells) if is_text else cells
-        try:
-            values = read.cast(self.dtype, strict=False).alias(cells.name)
-        except pl.exceptions.PolarsError:
-            values = pl.Series(cells.name, dtype=self.dtype).clear(len(cells))
-        if read.dtype.is_numeric() and self.dtype.is_temporal():  # No unit or epoch is known.
-            values = values.clear(len(values))
-        if self._would_round(read.dtype):
-            values = values.set((values.cast(read.dtype) != read).fill_null(False), None)
+        values = cast(self._read(cells) if is_text else cells, self.dtype)
         if values.null_count() == cells.null_count():
             return values, _NO_ROWS
         rows = (values.is_null() & cells.is_not_null()).arg_true()
@@ -68,7 +62,8 @@ class Spelling:
         """
         values, rows = self.convert(cells)
         texts, bad = values.cast(pl.String), cells.gather(rows).cast(pl.String)
-        if self.dtype == pl.Datetime and cells.dtype == pl.String:  # Such times are now in UTC.
+        is_bare = isinstance(self.dtype, pl.Datetime) and self.dtype.time_zone is None
+        if is_bare and cells.dtype == pl.String:  # Times that named a zone are now in UTC.
             texts = texts.zip_with(~cells.str.contains(dates.ZONED).fill_null(False), texts + "Z")
         if rows.is_empty():
             return texts, rows
@@ -90,6 +85,10 @@ class Spelling:
         noun = self._noun or f"of type {self.dtype}"
         if readings and self.dtype.is_integer():
             return f"is not a whole number of type {self.dtype}. State the column's type as number."
+        if readings and self.dtype.is_numeric():
+            return f"does not fit the type {self.dtype}. Write it plainly, or state a wider type."
+        if self.dtype.is_nested():
+            return f"is not {noun}. Correct it, or state a type that holds all of the column."
         if readings and self.dtype == pl.Date:
             return "has a time of day. State the column's type as datetime."
         if self.format:
@@ -108,13 +107,30 @@ class Spelling:
             return f"an amount in {self.currency}" if self.currency else "a number"
         return _NOUNS.get(self.dtype.base_type())
 
-    def _would_round(self, source: pl.DataType) -> bool:
-        if self.dtype == pl.Boolean:
-            return source.is_numeric()
-        is_day = self.dtype == pl.Date and source == pl.Datetime
-        return is_day or (self.dtype.is_integer() and source.is_float())
-
     def _read(self, cells: pl.Series) -> pl.Series:
+        if isinstance(self.dtype, pl.Decimal):
+            return self._read_decimals(cells, self.dtype)
+        values = self._read_values(cells)
+        if (zone := getattr(self.dtype, "time_zone", None)) is None:
+            return values
+        has_zone = cells.str.contains(dates.ZONED).fill_null(False)
+        if self.format:
+            has_zone = cells.is_not_null() & bool(re.search("%([:#]*z|[s+])", self.format))
+        stated = values.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+        return stated.zip_with(has_zone, dates.on_clock(values, zone))
+
+    def _read_decimals(self, cells: pl.Series, dtype: pl.Decimal) -> pl.Series:
+        """Take plain cells digit for digit, and the rest if a float holds all of their digits."""
+        floats = self._read_values(cells)
+        if not dtype.scale:
+            floats = floats.set((floats != floats.round()).fill_null(False), None)
+        plain = cells.str.replace(",", ".", literal=True)
+        is_plain = (plain.cast(pl.Float64, strict=False) == floats).fill_null(False)
+        is_long = (cells.str.count_matches("[0-9]") > _FLOAT_DIGITS).fill_null(False)
+        digits = plain.zip_with(is_plain, floats.cast(pl.String).set(is_long, None))
+        return digits.cast(dtype, strict=False)
+
+    def _read_values(self, cells: pl.Series) -> pl.Series:
         """Read the plain cells quickly, and the rest by every rule."""
         if self.dtype.is_integer():
             values = cells.cast(self.dtype, strict=False)
@@ -168,14 +184,44 @@ _NOUNS: dict[object, str] = {
 }
 
 
+def is_spelled(dtype: pl.DataType | None, form: str | None) -> bool:
+    """Tell whether cells of `dtype` are read as text, to give another type or the format `form`."""
+    if dtype is None or dtype in (pl.String, pl.Categorical, pl.Enum):
+        return True
+    return form is not None and dtype.is_integer()
+
+
 def is_missing(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.to_lowercase().is_in(MISSING)
+
+
+def without(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    """Make the cells null that are written as one of `missing`."""
+    if cells.dtype == pl.String:
+        return cells.replace(missing, None)
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime, pl.Time):
+        found = cells.is_in(_marks(missing, cells.dtype).implode())
+    elif cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+        found = cells.cast(pl.String).is_in(missing)
+    else:
+        return cells
+    return cells.set(found.fill_null(False), None)
+
+
+@lru_cache(maxsize=64)
+def _marks(missing: tuple[str, ...], dtype: pl.DataType) -> pl.Series:
+    texts = pl.Series(missing)
+    values = cast(texts, dtype) if dtype.is_numeric() else Spelling(dtype).convert(texts)[0]
+    if dtype.is_decimal():  # A mark that was rounded stands for no cell.
+        values = values.filter(values.cast(pl.Float64) == texts.cast(pl.Float64, strict=False))
+    return values.drop_nulls()
 
 
 def _by_format(cells: pl.Series, form: str, dtype: pl.DataType) -> pl.Series:
     if dtype == pl.Time:
         return cells.str.to_time(form, strict=False)
-    return cells.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    times = cells.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+    return dates.with_whole_years(times, cells, form)
 
 
 def _nothing(cells: pl.Series) -> pl.Series:

@@ -1,5 +1,6 @@
 """Finding the type and spelling of each column from its cells."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +10,8 @@ import polars as pl
 
 from samediff.data.tables import dates, numbers
 from samediff.data.tables.dates import ORDERS
-from samediff.data.tables.spelling import MISSING, Spelling
+from samediff.data.tables.part import first_line
+from samediff.data.tables.spelling import Spelling, is_missing
 from samediff.errors import ConfigError, choices
 
 Type = str | pl.DataType | type[pl.DataType]
@@ -48,13 +50,15 @@ def stated_type(given: Type) -> tuple[pl.DataType, str | None]:
     if isinstance(given, pl.DataType):
         return given, None
     if isinstance(given, str) and "%" in given:
-        has_date, has_time = (any(f"%{c}" in given for c in cs) for cs in ("YyFDs+", "HITRs+"))
+        fields = {*re.findall("%[-_0]?(.)", given)}
+        has_date, has_time = fields & {*"YyGFDxvcs+"}, fields & {*"HIklTRXrcs+"}
         kind = "datetime" if has_date and has_time else "date" if has_date else "time"
         try:
             empty = pl.Series([""]).str
             (empty.to_datetime if has_date else empty.to_time)(given, strict=False)
         except pl.exceptions.PolarsError as error:
-            raise ConfigError(f"{given!r} is no format of a date or time: {error}") from error
+            reason = first_line(error)
+            raise ConfigError(f"{given!r} is no format of a date or time: {reason}.") from error
         return _KINDS[kind], given
     if isinstance(given, str) and given in _KINDS:
         return _KINDS[given], None
@@ -153,7 +157,7 @@ def _count_plain(cells: pl.DataFrame) -> pl.DataFrame:
 
 def _count_others(cells: pl.DataFrame) -> pl.DataFrame:
     cell = pl.col("cell")
-    cells = cells.filter(~cell.str.strip_chars().str.to_lowercase().is_in(MISSING))
+    cells = cells.filter(~is_missing(cells["cell"]))
     facts = {"cells": pl.lit(True), "truth": cell.str.to_lowercase().is_in(["true", "false"])}
     if cells["cell"].str.contains("[0-9]|(?i)^[-+]?inf").any():
         point, comma = (cell.str.contains(numbers.pattern(mark)) for mark in ".,")

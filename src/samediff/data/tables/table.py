@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import permutations
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from samediff.data._names import name_key
+from samediff.data.tables.casts import lacks_unit
 from samediff.data.tables.chunk import Chunk, Places, title
-from samediff.data.tables.names import Finder
+from samediff.data.tables.names import Finder, cells_of
 from samediff.data.tables.part import Notes, Part, Wanted
-from samediff.data.tables.spelling import Spelling
+from samediff.data.tables.spelling import Spelling, is_spelled, without
 from samediff.data.tables.survey import Stated, Survey, Type, stated_type
 from samediff.errors import ConfigError, DataError, choices
 
@@ -37,7 +39,8 @@ class Table:
             known = set(map(name_key, self.names))
             self.names += [name for name in stated.types if name_key(name) not in known]
         self._find = Finder(self.names if first.keyed else first.header or self.names, self.path)
-        self._own_names = [self._match(part) for part in parts]
+        self.own_names = [self._match(part) for part in parts]
+        """What each part calls each column."""
         types = {self.column(name): given for name, given in stated.types.items()}
         self._types = {name: stated_type(given)[0] for name, given in types.items()}
         self._stated = replace(stated, types=types)
@@ -88,10 +91,13 @@ class Table:
     @cached_property
     def spellings(self) -> dict[str, Spelling]:
         """How each column is written."""
-        own = {name: self._own_dtype(name) for name in self.names}
-        known = {name: dtype for name, dtype in own.items() if dtype not in (None, pl.String)}
-        known |= {n: pl.String() for n in own if self._types.get(n, own[n]) == pl.String}
-        found = {n: Spelling(self._types.get(n, dtype)) for n, dtype in known.items() if dtype}
+        found = {}
+        for name in self.names:
+            own, given = self._own_dtype(name), self._stated.types.get(name)
+            dtype, form = (own, None) if given is None else stated_type(given)
+            needs_reading = is_spelled(own, form) and dtype not in (own, pl.String)
+            if dtype is not None and not needs_reading:
+                found[name] = Spelling(dtype)
         texts = {name: pl.String() for name in self.names if name not in found}
         doubt = any(part.point_may_group for part in self._parts)
         survey = Survey(list(texts), self._stated, point_may_group=doubt)
@@ -106,7 +112,7 @@ class Table:
         lenient = self._stated.lenient
         for chunk in self._cells({name: how.direct for name, how in spellings.items()}):
             converted = {
-                name: (how.respell if name in lenient else how.convert)(chunk.frame[name])
+                name: (how.respell if name in lenient else how.convert)(cells_of(chunk.frame, name))
                 for name, how in spellings.items()
             }
             if bad := {name: rows[0] for name, (_, rows) in converted.items() if len(rows)}:
@@ -124,7 +130,7 @@ class Table:
             return frame.with_columns(pl.lit(path).alias(file_column)) if file_column else frame
 
         scans = [
-            with_path(scan, part.path).with_columns(_FLOATS.fill_nan(None))
+            with_path(scan, part.path).with_columns(pl.selectors.float().fill_nan(None))
             for part in self._parts
             if (scan := part.scan()) is not None and scan.collect_schema() == schema
         ]
@@ -175,23 +181,20 @@ class Table:
 
     def _own_dtype(self, name: str) -> pl.DataType | None:
         """Return the type that holds the column of every part, or None if one has it as text."""
-        pairs = zip(self._parts, self._own_names, strict=True)
+        pairs = zip(self._parts, self.own_names, strict=True)
         dtypes = {part.dtypes[own[name]] for part, own in pairs if own[name] in part.dtypes}
         if not dtypes or None in dtypes:
             return None
-        empty = [pl.DataFrame(schema={name: dtype}) for dtype in dtypes]
-        try:
-            dtype = pl.concat(empty, how="vertical_relaxed").dtypes[0]
-        except pl.exceptions.PolarsError as error:
+        if (dtype := _common_type([dtype for dtype in dtypes if dtype is not None])) is None:
             kinds = " and ".join(sorted(map(str, dtypes)))
-            raise DataError(f"The files disagree on {self.title(name)}: it is {kinds}.") from error
+            raise DataError(f"The files disagree on {self.title(name)}: it is {kinds}.")
         is_guess = dtype.is_integer() and self._parts[0].keyed
         return pl.Float64() if is_guess and not self._stated.integers else dtype
 
     def _cells(self, wanted: Wanted) -> Iterator[Chunk]:
         """Yield the `wanted` columns as the parts hold them, under the table's names."""
-        missing, is_empty = list(self._stated.missing), True
-        for part, own in zip(self._parts, self._own_names, strict=True):
+        missing, is_empty = tuple(self._stated.missing), True
+        for part, own in zip(self._parts, self.own_names, strict=True):
             hints = {own[n]: pl.String() if missing else dtype for n, dtype in wanted.items()}
             for chunk in part.chunks(hints):
                 nulls = pl.Series(dtype=pl.Null).clear(chunk.frame.height)
@@ -199,7 +202,7 @@ class Table:
                     name: chunk.frame.get_column(own[name], default=nulls) for name in wanted
                 }
                 if missing:
-                    columns = {name: _without(cells, missing) for name, cells in columns.items()}
+                    columns = {n: without(cells.alias(""), missing) for n, cells in columns.items()}
                 is_empty = False
                 yield replace(chunk, frame=pl.DataFrame(columns), has_header=self.has_header)
         if is_empty and self._parts[0].scan() is None:
@@ -216,12 +219,13 @@ class Table:
         return DataError(f"{chunk.place(row, name)}: {cell!r} {problem}")
 
 
-_FLOATS = pl.col(pl.Float32, pl.Float64)
-
-
-def _without(cells: pl.Series, missing: list[str]) -> pl.Series:
-    """Make the cells null that are written as one of `missing`."""
-    if cells.dtype.is_numeric():
-        marks = pl.Series(missing).cast(cells.dtype, strict=False).drop_nulls()
-        return cells.set(cells.is_in(marks.to_list()).fill_null(False), None)
-    return cells.replace(missing, None) if cells.dtype == pl.String else cells
+def _common_type(dtypes: Sequence[pl.DataType]) -> pl.DataType | None:
+    if len(dtypes) == 1:
+        return dtypes[0]
+    if any(lacks_unit(*pair) for pair in permutations(dtypes, 2)):
+        return None
+    empty = [pl.DataFrame(schema={"cells": dtype}) for dtype in dtypes]
+    try:
+        return pl.concat(empty, how="vertical_relaxed").dtypes[0]
+    except pl.exceptions.PolarsError:
+        return None
