@@ -227,3 +227,28 @@ def test_the_result_of_read_table_keeps_its_options_and_lines(write):
     assert features[:, [0, -1]].tolist() == [[92, 1], [93, 0]]
     with pytest.raises(DataError, match=r"t\.csv, line 4, column 'y'"):
         TableEncoder.fit(table, label="y")
+
+
+def test_a_name_is_no_pattern():
+    table = {"^a$": [1.0, None], "^b$": ["1970-01-02", "1970-01-04"], "^y$": ["p", "q"]}
+    encoded = TableEncoder.fit(table, label="^y$").transform(table)
+    assert encoded.features[:, :3].tolist() == [[1, 0, 1], [1, 1, 3]]
+    assert encoded.labels.tolist() == [0, 1]
+
+
+def test_pythons_and_numpys_values_keep_their_kind():
+    table = {"x": [1, 2.5], "day": np.array(["1970-01-02", "1970-01-04"], "datetime64[ns]")}
+    assert TableEncoder.fit(table).transform(table).features[:, :2].tolist() == [[1, 1], [2.5, 3]]
+
+
+def test_classes_too_long_for_floats_stay_apart():
+    table = {"x": [0.5, 1.5] * 2, "y": [10**17 + 1, 10**17 + 2] * 2}
+    assert TableEncoder.fit(table, label="y").class_names == [10**17 + 1, 10**17 + 2]
+
+
+def test_dates_and_numbers_do_not_stand_for_each_other():
+    numbers = {"a": [1, 2]}
+    with pytest.raises(DataError, match="'2024-01-01' is not a number"):
+        TableEncoder.fit(numbers).transform({"a": [dt.date(2024, 1, 1)]})
+    with pytest.raises(DataError, match="cannot be taken as a date"):
+        TableEncoder.fit(numbers, kinds={"a": "date"}, process=TransformProcess({"a": "integer"}))

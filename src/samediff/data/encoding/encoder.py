@@ -19,6 +19,7 @@ from samediff.data.encoding.rows import Rows, located, opened, walk
 from samediff.data.preprocessing import Encoder
 from samediff.data.standardizer import Standardizer
 from samediff.data.tables import Table
+from samediff.data.tables.names import cells_of
 from samediff.data.transforms import TransformProcess
 from samediff.errors import FormatError
 
@@ -64,7 +65,7 @@ class TableEncoder(Encoder):
             task: "classification" or "regression". By default, the labels decide.
         """
         named = [label] if isinstance(label, str) and not label.isdecimal() else []
-        source = opened(table, named)
+        source = opened(table, named, mix_numbers=process is None, zones=process is not None)
         source.notes.report()
         return cls(*fitting.fit(source, label, process, kinds, task, source.notes.add), process)
 
@@ -144,7 +145,7 @@ class TableEncoder(Encoder):
                     rows.require(column.name)
                 elif surprises is not None:
                     name = column.name
-                    if len(new := column.surprises(rows.frame[name]).arg_true()):
+                    if len(new := column.surprises(rows.cells(name)).arg_true()):
                         first, count = surprises.get(name) or (rows.place(new[0], name), 0)
                         surprises[name] = first, count + len(new)
             for start in range(0, rows.frame.height, size):
@@ -158,11 +159,11 @@ class TableEncoder(Encoder):
         frame = rows.frame[part]
         features = np.zeros((frame.height, *self.shape))
         for column, span in self._spans:
-            column.encode(frame[column.name], features[:, span])
+            column.encode(cells_of(frame, column.name), features[:, span])
         return features
 
     def _open(self, raw: Any, **options: Any) -> Table:
-        table = opened(raw, self._needed(labels=False), **options)
+        table = opened(raw, self._needed(labels=False), zones=self.process is not None, **options)
         table.notes.report()
         return table
 

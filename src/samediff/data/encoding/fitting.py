@@ -12,6 +12,7 @@ from samediff.data.encoding.names import column_named
 from samediff.data.encoding.profile import Profile
 from samediff.data.encoding.rows import Rows, kind_of, located, walk
 from samediff.data.tables import Table, dates
+from samediff.data.tables.names import cells_of
 from samediff.data.tables.spelling import is_missing
 from samediff.data.transforms import TransformProcess
 from samediff.errors import ConfigError, DataError
@@ -76,11 +77,13 @@ def fit(
     for rows in read(wanted):
         count += rows.frame.height
         for profile in profiles:
-            profile.add(rows.frame[profile.name])
+            profile.add(rows.cells(profile.name))
         if target:
             target.add(rows)
     if not count:
         raise DataError(f"{table.path} has no rows{' that the process keeps' * bool(process)}.")
+    if target and target.has_long_classes():
+        return fit(table, label, process, kinds, "classification", remark)
     if process is None and (spoiled := {x.name: "number" for x in profiles if x.is_spoiled()}):
         for _ in read(spoiled):  # The reader names the first cell that is no number.
             pass
@@ -127,11 +130,12 @@ def _dates_in_text(table: Table) -> dict[str, pl.DataType]:
     if table.is_text or not texts or (top := next(table.chunks(texts), None)) is None:
         return {}
     found = dict[str, pl.DataType]()
-    for column in top.frame.head(_ROWS_FOR_DATES):
+    for name in texts:
+        column = cells_of(top.frame, name).head(_ROWS_FOR_DATES)
         cells = column.filter(~is_missing(column)).str.strip_chars()
         for pattern, dtype in ((dates.DATE, pl.Datetime()), (dates.TIME, pl.Time())):
             if len(cells) and cells.str.contains(pattern).all():
-                found[cells.name] = dtype
+                found[name] = dtype
     return found
 
 

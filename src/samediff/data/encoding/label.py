@@ -66,18 +66,27 @@ class LabelProfile:
         if self._may_be_classes:
             self._values.add(counted(cells).cast({"value": pl.String}))
 
+    def has_long_classes(self) -> bool:
+        """Whether they are classes too long for floats, which must be read again as text."""
+        return self._are_classes() and bool((np.abs(self._numbers()) >= 2**53).any())
+
+    def _numbers(self) -> Array:
+        return np.unique(self._values.table["value"].cast(pl.Float64).to_numpy())
+
+    def _are_classes(self) -> bool:
+        """Whether labels that were read as numbers are classes."""
+        possible = self.kind == "number" and self._may_be_classes and self._values.is_whole
+        return possible and are_classes(self._numbers(), self._values.total)
+
     def label(self, owner: str, place: Place, remark: Callable[[str], None]) -> Label:
         """The label, given all rows. `place` finds a cell by its text."""
+        if self.kind == "number" and not self._are_classes():
+            return Label(self.name, None, self._spread.mean, self._spread.std)
         counts, spelled = Counter[str](), dict[str, str]()
         for text, count in self._values.table.iter_rows():
             counts[name := _tidy(text)] += count
             spelled.setdefault(name, text)
         names = sorted(counts, key=float if all(map(_is_quantity, counts)) else None)
-        if self.kind == "number":
-            distinct = np.array([*map(float, names)])
-            possible = self._may_be_classes and self._values.is_whole
-            if not (possible and are_classes(distinct, self._values.total)):
-                return Label(self.name, None, self._spread.mean, self._spread.std)
         if not self._values.is_whole:
             raise DataError(
                 f"The label {self.name!r} of {owner} has over {len(spelled):,} different values, "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +12,15 @@ import polars as pl
 from samediff.arrays import is_array
 from samediff.data.encoding.names import listing, matched
 from samediff.data.tables import Table, name_key, open_table, reopened
-from samediff.data.tables.names import numbered
+from samediff.data.tables.casts import lacks_unit
+from samediff.data.tables.chunk import LARGEST
+from samediff.data.tables.frames import from_values
+from samediff.data.tables.names import cells_of, numbered
 from samediff.data.transforms import TransformProcess
 from samediff.data.transforms._intake import typed
 from samediff.data.transforms._types import CellError
 from samediff.errors import DataError
 
-_LARGEST = float(np.finfo(np.float32).max)
 _ROW = "\0number"
 _OF_KIND: dict[str, pl.DataType] = {
     "number": pl.Float64(),
@@ -36,28 +39,38 @@ class Rows:
     place: Callable[[int, str], str]
     """What a message calls a cell."""
 
+    def cells(self, name: str) -> pl.Series:
+        return cells_of(self.frame, name)
+
     def require(self, name: str) -> pl.Series:
         """The cells of a column, none of which may be missing."""
-        for row in self.frame[name].is_null().arg_true()[:1]:
+        for row in self.cells(name).is_null().arg_true()[:1]:
             raise DataError(
                 f"{self.place(row, name)}: the cell is empty, or marked as missing. "
                 "Fill it or remove the row."
             )
-        return self.frame[name]
+        return self.cells(name)
 
     def first(self, name: str, value: Any) -> str | None:
         """The place of the first cell of a column that holds `value`, if one does."""
-        found = (self.frame[name] == value).arg_true()
+        found = (self.cells(name) == value).arg_true()
         return self.place(found[0], name) if len(found) else None
 
 
-def opened(raw: Any, expected: Sequence[str] = (), **options: Any) -> Table:
-    """Open what `read_table` takes, records as dictionaries, or rows of values."""
+def opened(
+    raw: Any, expected: Sequence[str] = (), *, mix_numbers: bool = False, **options: Any
+) -> Table:
+    """Open what `read_table` takes, records as dictionaries, or rows of values.
+
+    Python's integers and floats in one column keep their spelling as text, unless `mix_numbers`.
+    """
     if isinstance(raw, Table):
         return raw
     if (table := reopened(raw)) is not None:
         return table.fractional()
-    return open_table(_as_frame(raw), expected=expected, integers=False, **options)
+    if (columns := _as_columns(raw)) is not None:
+        raw = _frame(columns, mix_numbers)
+    return open_table(raw, expected=expected, integers=False, **options)
 
 
 def is_named(names: Sequence[str]) -> bool:
@@ -141,17 +154,19 @@ def _processed(rows: Rows, process: TransformProcess, columns: list[str], filter
 
 
 def _conformed(rows: Rows, name: str, kind: str) -> pl.Series:
-    try:
-        cells = rows.frame[name].cast(_OF_KIND[kind])
-    except pl.exceptions.PolarsError:
+    cells, dtype = rows.cells(name), _OF_KIND[kind]
+    if not lacks_unit(cells.dtype, dtype):
+        with suppress(pl.exceptions.PolarsError):
+            cells = cells.cast(dtype)
+    if cells.dtype != dtype:
         raise DataError(
-            f"The column {name!r} is of type {rows.frame[name].dtype}, and cannot be taken as a "
+            f"The column {name!r} is of type {cells.dtype}, and cannot be taken as a "
             f"{kind}. Convert it in the process."
-        ) from None
+        )
     if cells.dtype == pl.String:
         return cells.set(blank, None) if (blank := cells.eq_missing("")).any() else cells
-    if kind == "number" and not (cells.abs() <= _LARGEST).all():
-        for row in ((cells := cells.fill_nan(None)).abs() > _LARGEST).arg_true()[:1]:
+    if kind == "number" and not (cells.abs() <= LARGEST).all():
+        for row in ((cells := cells.fill_nan(None)).abs() > LARGEST).arg_true()[:1]:
             raise DataError(
                 f"{rows.place(row, name)}: {cells[row]} is too large for 32-bit floats. "
                 "Correct it, or rescale the column."
@@ -159,34 +174,34 @@ def _conformed(rows: Rows, name: str, kind: str) -> pl.Series:
     return cells
 
 
-def _as_frame(raw: Any) -> Any:
-    """Make a frame of values that are in Python's own containers, and pass on anything else."""
+def _as_columns(raw: Any) -> Mapping[str, Any] | None:
+    """The values by column, if they are in an array or in Python's own containers."""
     if hasattr(raw, "to_dict") and getattr(raw, "ndim", None) == 1:  # A row of a pandas frame.
         raw = raw.astype(object).where(raw.notna(), None).to_dict()
     if isinstance(raw, Mapping):
         is_columns = all(isinstance(x, list | tuple) or np.ndim(x) == 1 for x in raw.values())
-        return _frame({str(name): [*x] if is_columns else [x] for name, x in raw.items()})
+        return {str(name): [*x] if is_columns else [x] for name, x in raw.items()}
     if is_array(raw) and not hasattr(raw, "columns"):
         if (array := np.asarray(raw)).ndim != 2:
             raise DataError(
                 f"Expected a table, with a row for each example, but got the shape {array.shape}. "
                 "Put a single row in a list."
             )
-        return _frame(dict(zip(numbered(array.shape[1]), array.T, strict=True)))
+        return dict(zip(numbered(array.shape[1]), array.T, strict=True))
     if not isinstance(raw, list | tuple) or not raw:
-        return raw
+        return None
     if all(isinstance(record, Mapping) for record in raw):
-        return _frame(_by_key(raw))
+        return _by_key(raw)
     if all(isinstance(row, list | tuple | np.ndarray) for row in raw):
         if len(lengths := {*map(len, raw)}) > 1:
             raise DataError(f"Expected rows of one length, but got {lengths}. Fill gaps with None.")
-        return _frame(dict(zip(numbered(len(raw[0])), zip(*raw, strict=True), strict=True)))
+        return dict(zip(numbered(len(raw[0])), zip(*raw, strict=True), strict=True))
     if any(isinstance(cell, int | float | np.number) for cell in raw):
         raise DataError(
             f"Expected a table, with a row for each example, but got a list of {len(raw)} values. "
             "Put a single row in a list."
         )
-    return raw
+    return None
 
 
 def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
@@ -204,17 +219,10 @@ def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
     return columns
 
 
-def _frame(columns: Mapping[str, Any]) -> pl.DataFrame:
-    def series(values: Any) -> pl.Series:
-        if isinstance(values, np.ndarray) and values.dtype.kind != "O":
-            return pl.Series(values)
-        plain = [x.item() if isinstance(x, np.generic) else x for x in values]
-        plain = [None if isinstance(x, float) and x != x else x for x in plain]
-        if len({type(x) for x in plain if x is not None}) > 1:  # Polars would drop the odd ones.
-            plain = [x if x is None else str(x) for x in plain]
-        return pl.Series(plain, strict=False)
-
+def _frame(columns: Mapping[str, Any], mix_numbers: bool) -> pl.DataFrame:
     if len({*map(len, columns.values())}) > 1:
         sizes = listing([f"{name}: {len(values)}" for name, values in columns.items()])
         raise DataError(f"Expected columns of one length, but got {sizes}. Fill gaps with None.")
-    return pl.DataFrame({name: series(values) for name, values in columns.items()})
+    return pl.DataFrame(
+        {name: from_values(x, mix_numbers=mix_numbers) for name, x in columns.items()}
+    )
