@@ -1,14 +1,15 @@
 import json
 import operator
 import pickle
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from decimal import Decimal
 from html.parser import HTMLParser
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from samediff.data import Column, Schema, TransformProcess, analyze, col, read_table
+from samediff.data import Column, Schema, TableEncoder, TransformProcess, analyze, col, read_table
 from samediff.errors import ConfigError, DataError, FormatError, UnsupportedError
 
 SCHEMA = Schema({"shop": ["a", "b"], "n": Column("integer", min=0), "x": "number", "t": "datetime"})
@@ -194,6 +195,94 @@ def test_windows():
     assert rows(process.filter(col("window_start") >= at(1)).drop("window_end")) == [
         *[(at(1), -5), (at(3), 7), (at(5), 7)]
     ]
+
+
+def test_an_empty_window_has_no_rows():
+    n = col("n")
+    formulas = {"size": n.size(), "sum": n.fill_missing(5).sum(), "at": col("window_start").first()}
+    process = TransformProcess({"n": "integer"}).reduce_windows("n", formulas, size=1, empty=True)
+    table = pl.DataFrame({"n": [1, 3]})
+    assert rows(process, table) == [(1, 2, 1, 1, 1), (2, 3, 0, 0, 2), (3, 4, 1, 3, 3)]
+    assert rows(process, table.clear()) == []
+
+
+A = col("^a$")  # Polars would take this name for a pattern.
+IN_PARIS = Column("datetime", zone="Europe/Paris")
+
+
+def computed(formula, cells, kind=None):
+    table = pl.DataFrame({"^a$": cells})
+    process = TransformProcess({"^a$": kind} if kind else Schema.infer(table))
+    return [y for (y,) in rows(process.with_columns(y=formula).select("y"), table)]
+
+
+@pytest.mark.parametrize(
+    ("formula", "cells", "kind", "expected"),
+    [
+        (A.sum(), [2**62, 2**62, -(2**62)], None, [2**62] * 3),
+        (A.product(), [-(2**62), 2], None, [-(2**63)] * 2),
+        (A.product(), [2**62] * 20 + [0], None, [0] * 21),
+        (A.rolling("product", 2), [2, 3, None], None, [2, 6, 3]),
+        (A.median(), [1, NAN, 3.0], None, [2] * 3),
+        (A.log10().floor(), [1000, None], None, [3, None]),
+        (A % 2, [3.0, None], None, [1, None]),
+        (A, pl.Series([2**63 + 1], dtype=pl.UInt64), "text", [str(2**63 + 1)]),
+        (A, [Decimal(10**16 + 1)], "integer", [10**16 + 1]),
+        (A, [time(1, 2, 3, 500)], "text", ["01:02:03.000500"]),
+        (A.parse_time("%d/%m/%Y", "%d/%m/%y"), ["01/01/24"], None, [at(0)]),
+        (A.parse_time("%F").time_part("year"), ["0001-01-01", " 2024-01-01"], None, [1, 2024]),
+        (A.count_words(["a\0b"]), ["a\0b"], None, [[1]]),
+    ],
+)
+def test_values_at_the_edges(formula, cells, kind, expected):
+    assert computed(formula, pl.Series(cells, strict=False), kind) == expected
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *(A + A, -2 - A - A, A * 4, A.sum(), A.cum_sum(), A.product()),
+        *(A.rolling("sum", 2), A.rolling("product", 2), datetime(2024, 1, 1) + A),
+    ],
+    ids=repr,
+)
+def test_integers_do_not_wrap_around(formula):
+    with pytest.raises(DataError, match="outside the range"):
+        computed(formula, [2**62, 2**62])
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([17 * 10**17], "datetime"),
+        (["24-03-04"], "datetime"),
+        ([datetime(2024, 3, 31, 2, 30)], IN_PARIS),
+        (pl.Series([2**63], dtype=pl.UInt64), "integer"),
+    ],
+)
+def test_a_value_that_its_type_lacks_is_named(cells, kind):
+    with pytest.raises(DataError, match="Row 1 of the table: column"):
+        computed(A, cells, kind)
+
+
+def test_vectors_of_two_lengths_are_refused():
+    with pytest.raises(DataError, match="vectors of one length"):
+        computed(A + A.shift(), [[1.0], [1.0, 2.0]])
+
+
+def test_pandas_times_keep_their_instant():
+    pd = pytest.importorskip("pandas")
+    table = pd.DataFrame({"t": pd.to_datetime(["2024-01-01 12:00"]).tz_localize("Europe/Paris")})
+    process = TransformProcess({"t": IN_PARIS}).with_columns(t=col("t").time_part("hour"))
+    assert rows(process, table) == [(12,)]
+    assert TableEncoder.fit(table, process=process).transform(table).features.tolist() == [[12]]
+
+
+def test_a_value_on_an_edge_is_in_the_upper_bin():
+    kinds = pl.Series(["", "x", "x"], dtype=pl.Categorical)
+    columns = analyze(pl.DataFrame({"a": [0.0, 49, 98], "b": kinds}), bins=2).columns
+    assert columns["a"].histogram == ((0, 49, 1), (49, 98, 2))
+    assert (columns["b"].missing, columns["b"].unreadable) == (1, 0)
 
 
 def test_merge_sequences():

@@ -15,6 +15,7 @@ from samediff.data.transforms.schema import Column
 from samediff.errors import ConfigError
 
 LIST = Accepts("a list", lambda v: isinstance(v, tuple))
+_LONGEST_SPAN = 10**15
 _Op = Callable[..., pl.Expr]
 
 
@@ -22,19 +23,20 @@ def _remainder(a: pl.Expr, b: pl.Expr) -> pl.Expr:
     return a.abs() % b.abs() * a.sign()
 
 
-def _divide(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+def divide(a: pl.Expr, b: pl.Expr) -> pl.Expr:
     """Polars multiplies by the inverse of a constant, so 49 / 49 < 1. So it gets a column."""
     return a / (b - a.is_null().cast(pl.Float64))
 
 
-def _by_numpy(function: Callable[..., Any], a: pl.Expr, b: pl.Expr) -> pl.Expr:
+def _by_numpy(function: Callable[..., Any], *operands: pl.Expr) -> pl.Expr:
     def compute(columns: Sequence[pl.Series]) -> pl.Series:
-        x, y = columns
         with np.errstate(all="ignore"):
-            result = pl.Series(function(x.to_numpy(), y.to_numpy()))
-        return result.set(x.is_null() | y.is_null(), None)
+            result = pl.Series(function(*(x.to_numpy() for x in columns)))
+        return result.set(
+            reduce(operator.or_, (x.is_null() for x in types.nameless(columns))), None
+        )
 
-    return pl.map_batches([a, b], compute, pl.Float64, is_elementwise=True)
+    return pl.map_batches(operands, compute, pl.Float64, is_elementwise=True)
 
 
 _KEEP_INTEGERS: dict[str, _Op] = {
@@ -50,11 +52,12 @@ _KEEP_INTEGERS: dict[str, _Op] = {
     **{name: getattr(pl.Expr, name) for name in ("abs", "sign", "floor", "ceil")},
 }
 _GIVE_FLOATS: dict[str, _Op] = {
-    "divide": _divide,
+    "divide": divide,
     "power": operator.pow,
     "atan2": pl.arctan2,
     **{f"a{name}": getattr(pl.Expr, f"arc{name}") for name in ("sin", "cos", "tan")},
-    **{name: getattr(pl.Expr, name) for name in ("sqrt", "exp", "log", "log10", "log1p")},
+    **{name: getattr(pl.Expr, name) for name in ("sqrt", "exp", "log", "log1p")},
+    "log10": partial(_by_numpy, np.log10),  # By Polars, that of 1,000 is under 3.
     **{name: getattr(pl.Expr, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
 }
 _OF_FLOATS: dict[str, _Op] = {
@@ -84,6 +87,10 @@ def _math(name: str, *values: Value) -> Value:
         return _vector_math(name, _OF_FLOATS.get(name, op), values)
     column = INT if name in _KEEP_INTEGERS and kinds <= {"integer", "boolean"} else FLOAT
     operands = [value.of(*NUMBERS, "boolean").cast(types.dtype_of(column)) for value in values]
+    if column is INT and name in ("add", "subtract", "multiply"):
+        what = f"The result of `{name}` on {' and '.join(value.label for value in values)}"
+        exact = reduce(lambda a, b: types.narrowed(op(a.cast(pl.Int128), b), what), operands)
+        return Value(exact, INT)
     result = Value((op if column is INT else _OF_FLOATS.get(name, op))(*operands), column)
     if column is INT and name in ("floor_divide", "modulo", "quotient", "remainder"):
         return types.guarded(result, values[1], "other than 0, to divide by it", operands[1] == 0)
@@ -95,7 +102,8 @@ def _time_math(name: str, time: Value, other: Value) -> Value:
     start = types.in_zone(time, column.zone)
     if name == "subtract" and other.type == "datetime":
         return Value((start - types.in_zone(other, column.zone)).dt.total_milliseconds(), INT)
-    return Value(_KEEP_INTEGERS[name](start, pl.duration(milliseconds=other.of("integer"))), column)
+    span = types.narrowed(other.of("integer"), f"As milliseconds, {other.label}", _LONGEST_SPAN)
+    return Value(_KEEP_INTEGERS[name](start, pl.duration(milliseconds=span)), column)
 
 
 def _vector_math(name: str, op: _Op, values: tuple[Value, ...]) -> Value:
@@ -105,7 +113,19 @@ def _vector_math(name: str, op: _Op, values: tuple[Value, ...]) -> Value:
         return Value(varying[0].expr.list.eval(op(*elements)), VECTOR)
     if name not in ("add", "subtract", "multiply", "divide"):
         raise ConfigError(f"`{name}` of a vector takes a constant, but got another column.")
-    return Value(op(*operands), VECTOR)
+
+    def compute(columns: Sequence[pl.Series]) -> pl.Series:
+        try:
+            return pl.select(op(*map(pl.lit, columns))).to_series()
+        except pl.exceptions.ShapeError:
+            labels = " and ".join(value.label for value in varying)
+            raise types.CellError(
+                f"`{name}` needs vectors of one length, but {labels} differ in a row. "
+                "Filter by their `length`."
+            ) from None
+
+    dtype = types.dtype_of(VECTOR)
+    return Value(pl.map_batches(operands, compute, dtype, is_elementwise=True), VECTOR)
 
 
 def _bound(beats: _Op, a: Value, b: Value) -> Value:

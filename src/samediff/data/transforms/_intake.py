@@ -21,7 +21,7 @@ def opened(source: Any, expected: Iterable[str] = ()) -> Table | pl.LazyFrame:
     if table is None:
         if isinstance(source, pl.DataFrame | pl.LazyFrame):
             return source.lazy()
-        (table := open_table(source, expected=[*expected])).notes.report()
+        (table := open_table(source, expected=[*expected], zones=True)).notes.report()
     return table if table.is_text else table.lazy()
 
 
@@ -81,14 +81,10 @@ def conformed(
     def read(name: str, column: Column) -> pl.Expr:
         if name not in needed or dtypes[found[name]] == pl.Null:
             return pl.lit(None, types.dtype_of(column))
-        x, dtype = named(found[name]), dtypes[found[name]]
-        held = types.column_of(found[name], dtype)
-        if held.type == "datetime" and not getattr(dtype, "time_zone", None):
-            x = types.localized(x.cast(pl.Datetime("us")), column.zone)
-            held = Column("datetime", zone=column.zone)
-        value = Value(x.cast(types.dtype_of(held)), held, f"column {found[name]!r}")
+        strict = name not in lenient
+        value = _held(found[name], dtypes[found[name]], column, strict)
         try:
-            return types.cast(value, to=column, strict=name not in lenient).expr
+            return types.cast(value, to=column, strict=strict).expr
         except ConfigError as error:
             raise DataError(f"{place} does not fit the schema. {error}") from None
 
@@ -99,6 +95,24 @@ def conformed(
         return frame.select(ROW, *columns), lines
     frame = frame.select(ROW, named(found[schema.sequence]).alias(SEQUENCE), *columns)
     return frame.sort(pl.col(ROW).min().over(SEQUENCE), maintain_order=True), lines
+
+
+def _held(name: str, dtype: pl.DataType, wanted: Column, strict: bool) -> Value:
+    """A frame's column, in a type of ours from which it reaches `wanted` with nothing lost."""
+    x, held, label = named(name), types.column_of(name, dtype), f"column {name!r}"
+    if held.type == "datetime" and not getattr(dtype, "time_zone", None):
+        clock = Value(x.cast(pl.Datetime("us")), held, label)
+        zone = wanted.zone
+        time = Value(types.localized(clock.expr, zone), Column("datetime", zone=zone), label)
+        if not strict or zone == "UTC":
+            return time
+        return types.guarded(time, clock, f"a time that the clocks of {zone} do not skip")
+    if dtype == pl.Time:  # A cast drops the fraction of a second.
+        x = x.dt.to_string("%H:%M:%S%.f")
+    elif dtype in (pl.UInt64, pl.Int128, pl.UInt128, pl.Decimal):  # Text holds all their digits.
+        is_whole = wanted.type == "integer" or not getattr(dtype, "scale", 0)
+        held = types.TEXT if is_whole and wanted.type != "number" else types.FLOAT
+    return Value(x.cast(types.dtype_of(held)), held, label)
 
 
 def matched(wanted: list[str], schema: Schema, held: list[str], place: str) -> dict[str, str]:

@@ -21,6 +21,23 @@ def _total(op: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
     return Value(op(value.of(*NUMBERS, "boolean").cast(types.dtype_of(column))), column)
 
 
+def _sum(op: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
+    if value.type != "integer":
+        return _total(op, value)
+    return Value(types.narrowed(op(value.expr.cast(pl.Int128)), f"The sum of {value.label}"), INT)
+
+
+def _product(value: Value) -> Value:
+    result = _total(pl.Expr.product, value)
+    if value.type != "integer":
+        return result
+    # No width holds every product. One that has wrapped around is far from that of floats.
+    rough = value.expr.cast(pl.Float64).product().fill_nan(0)
+    is_exact = (rough - result.expr).abs() < 2.0**62
+    wide = pl.when(is_exact).then(result.expr.cast(pl.Int128)).otherwise(pl.lit(2**64, pl.Int128))
+    return Value(types.narrowed(wide, f"The product of {value.label}"), INT)
+
+
 def _statistic(op: Callable[[pl.Expr], pl.Expr], value: Value) -> Value:
     value.of(*NUMBERS, "boolean", "datetime")
     return Value(op(types.cast(value, to=FLOAT).expr), FLOAT)
@@ -37,10 +54,10 @@ def _join(value: Value, *, separator: str = "", reverse: bool = False) -> Value:
 
 
 REDUCTIONS: dict[str, Callable[..., Value]] = {
-    "sum": partial(_total, pl.Expr.sum),
-    "product": partial(_total, pl.Expr.product),
+    "sum": partial(_sum, pl.Expr.sum),
+    "product": _product,
     "mean": partial(_statistic, pl.Expr.mean),
-    "median": partial(_statistic, pl.Expr.median),
+    "median": partial(_statistic, lambda x: x.fill_nan(None).median()),  # Polars ranks NaN on top.
     "std": partial(_statistic, pl.Expr.std),
     "var": partial(_statistic, pl.Expr.var),
     "population_var": partial(_statistic, lambda x: x.var(ddof=0)),
@@ -65,7 +82,9 @@ def _rolling(value: Value, *, reduction: str, size: int) -> Value:
     reduction = one_of("a reduction", REDUCTIONS).check(reduction, "`reduction` of rolling")
     size = whole(1).check(size, "`size` of rolling")
     reduced = REDUCTIONS[reduction](Value(pl.element(), value.column, value.label))
-    if value.type in NUMBERS and reduction in ("sum", "mean", "median", "std", "var", "min", "max"):
+    if value.type in NUMBERS and reduction == "sum":
+        return _sum(lambda x: x.rolling_sum(size, min_samples=1), value)
+    if value.type in NUMBERS and reduction in ("mean", "median", "std", "var", "min", "max"):
         expr = getattr(value.expr, f"rolling_{reduction}")(size, min_samples=1)
         return Value(expr.cast(types.dtype_of(reduced.column)), reduced.column)
     value.of(*NUMBERS, *TEXTS, "datetime", "boolean")
@@ -81,7 +100,7 @@ def _shift(value: Value, *, steps: int) -> Value:
 
 ALONG_ROWS: dict[str, Callable[..., Value]] = {
     "position": lambda _: Value(position(), _COUNT),
-    "cum_sum": partial(_total, pl.Expr.cum_sum),
+    "cum_sum": partial(_sum, pl.Expr.cum_sum),
     "cum_max": partial(_total, pl.Expr.cum_max),
     "fill_forward": lambda v: Value(v.present.forward_fill(), v.column),
     "shift": _shift,

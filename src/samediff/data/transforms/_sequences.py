@@ -11,7 +11,7 @@ from samediff.data.transforms import _types as types
 from samediff.data.transforms._reductions import STEPS as WHOLE
 from samediff.data.transforms._reductions import position
 from samediff.data.transforms._state import State, columns_in, evaluate, is_reduced
-from samediff.data.transforms._types import ROW, SEQUENCE, TEMPORARY, named
+from samediff.data.transforms._types import EDGES, ROW, SEQUENCE, TEMPORARY, named
 from samediff.data.transforms.expressions import Expression, col
 from samediff.data.transforms.schema import Column, check_names, find
 from samediff.errors import ConfigError
@@ -21,7 +21,6 @@ Formulas = tuple[tuple[str, Expression], ...]
 
 MAX_WINDOWS = 10_000
 _WINDOW = "\0window"
-_EDGES = ("window_start", "window_end")
 
 
 def _require_sequences(state: State) -> None:
@@ -49,9 +48,11 @@ def ordered(state: State, by: Names, descending: bool = False) -> pl.LazyFrame:
     return frame.drop(TEMPORARY)
 
 
-def reduced(state: State, keys: Mapping[str, Column], formulas: Formulas) -> State:
+def reduced(
+    state: State, keys: Mapping[str, Column], formulas: Formulas, real: pl.Expr | None = None
+) -> State:
     """A row for each value of the keys in each sequence, in the order of first appearance."""
-    values = {name: evaluate(formula, state.schema) for name, formula in formulas}
+    values = {name: evaluate(formula, state.schema, real) for name, formula in formulas}
     for name, formula in formulas:
         if not is_reduced(formula):
             raise ConfigError(
@@ -147,8 +148,8 @@ def reduce_windows(
     size, every = whole(1).check(size, "`size`"), whole(1).check(every, "`every`")
     if size > MAX_WINDOWS * every:
         raise ConfigError(f"A row may be in {MAX_WINDOWS:,} windows at most. Raise `every`.")
-    check_names([*state.schema, *_EDGES])
-    check_names([*_EDGES, *(name for name, _ in formulas)])
+    check_names([*state.schema, *EDGES])
+    check_names([*EDGES, *(name for name, _ in formulas)])
     value.of("datetime", "integer")
     clock = types.cast(value, to=types.INT)
     clock = types.guarded(clock, value, "present, to be in a window", clock.expr.is_null())
@@ -161,20 +162,22 @@ def reduce_windows(
         spans = frame.group_by(state.groups or pl.lit(0), maintain_order=True)
         span = pl.int_ranges(_WINDOW, pl.col(TEMPORARY) + 1)
         every_window = spans.agg(first, last.alias(TEMPORARY)).select(*state.groups, span)
-        frame = every_window.explode(_WINDOW).join(
-            frame, keys, "left", maintain_order="left_right", nulls_equal=True
+        every_window = every_window.explode(_WINDOW, keep_nulls=False)
+        marked = frame.with_columns(pl.lit(True).alias(TEMPORARY))
+        frame = every_window.join(
+            marked, keys, "left", maintain_order="left_right", nulls_equal=True
         )
     edge = Column(value.type, zone=value.column.zone)
     start = pl.col(_WINDOW) * every + offset
     frame = frame.with_columns(
         types.cast(types.Value(at, types.INT), to=edge, strict=False).expr.alias(name)
-        for name, at in zip(_EDGES, (start, start + size), strict=True)
+        for name, at in zip(EDGES, (start, start + size), strict=True)
     )
-    edges = dict.fromkeys(_EDGES, edge)
-    sources = {**state.sources, **dict.fromkeys(_EDGES, state.sources[time])}
+    edges = dict.fromkeys(EDGES, edge)
+    sources = {**state.sources, **dict.fromkeys(EDGES, state.sources[time])}
     state = state.reshaped(frame, [time]).having(frame, {**state.schema, **edges}, sources=sources)
-    state = reduced(state, edges, formulas)
-    return replace(state, frame=ordered(state, _EDGES[:1]))
+    state = reduced(state, edges, formulas, pl.col(TEMPORARY) if empty else None)
+    return replace(state, frame=ordered(state, EDGES[:1]))
 
 
 STEPS: dict[str, Callable[..., State]] = {

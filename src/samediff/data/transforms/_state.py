@@ -13,7 +13,7 @@ from samediff.data.transforms import _functions, _text
 from samediff.data.transforms import _types as types
 from samediff.data.transforms._intake import conformed
 from samediff.data.transforms._reductions import ALONG_ROWS, REDUCTIONS
-from samediff.data.transforms._types import SEQUENCE, Value, named
+from samediff.data.transforms._types import EDGES, SEQUENCE, Value, named
 from samediff.data.transforms.expressions import Expression
 from samediff.data.transforms.schema import Column, Schema, find
 from samediff.errors import ConfigError
@@ -105,14 +105,17 @@ def is_reduced(formula: Expression) -> bool:
     return formula._op not in ("col", *ALONG_ROWS) and all(map(is_reduced, formula._operands))
 
 
-def evaluate(formula: Expression, schema: Schema) -> Value:
+def evaluate(formula: Expression, schema: Schema, real: pl.Expr | None = None) -> Value:
+    """Where `real` fails, a row stands in for an empty window, and only its edges are reduced."""
     op, options = formula._op, formula._options
     if op == "constant":
         return types.constant(**options)
     if op == "col":
         column = find(schema, **options)
         return Value(named(options["name"]), column, f"column {options['name']!r}")
-    operands = [evaluate(operand, schema) for operand in formula._operands]
+    operands = [evaluate(operand, schema, real) for operand in formula._operands]
+    if real is not None and op in REDUCTIONS and not {*columns_in(formula)} <= {*EDGES}:
+        operands = [x if x.reduced else replace(x, expr=x.expr.filter(real)) for x in operands]
     value = FUNCTIONS[op](*operands, **options)
     label = next((x.label for x in operands if not x.constant), "constants")
     return replace(

@@ -7,7 +7,7 @@ import polars as pl
 from samediff.config import Accepts, is_whole
 from samediff.data.transforms import _intake
 from samediff.data.transforms import _types as types
-from samediff.data.transforms._functions import is_valid
+from samediff.data.transforms._functions import divide, is_valid
 from samediff.data.transforms._types import SEQUENCE, Value, named
 from samediff.data.transforms.analysis import ColumnAnalysis, DataAnalysis
 from samediff.data.transforms.schema import Column, Schema
@@ -41,11 +41,9 @@ def survey(table: Any, schema: Schema | None, bins: int) -> DataAnalysis:
 
 
 def _is_blank(name: str, dtype: pl.DataType) -> pl.Expr:
-    return (
-        named(name).fill_null("").str.strip_chars() == ""
-        if dtype == pl.String
-        else named(name).is_null()
-    )
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return named(name).cast(pl.String).fill_null("").str.strip_chars() == ""
+    return named(name).is_null()
 
 
 def _measure(x: pl.Expr, column: Column) -> pl.Expr:
@@ -97,7 +95,11 @@ def _binned(
         return pl.LazyFrame()
     x, (count, width) = named(name), _bins(column, facts, bins)
     x = pl.when(x.str.strip_chars() != "").then(x) if column.type == "text" else x
-    at = ((_measure(x, column) - facts["min"]) / width).fill_nan(0).clip(0, count - 1)
+    at = (
+        divide(_measure(x, column) - facts["min"], pl.lit(float(width)))
+        .fill_nan(0)
+        .clip(0, count - 1)
+    )
     return frame.group_by(at.cast(pl.Int64).alias("bin")).len()
 
 

@@ -12,7 +12,6 @@ from samediff.data.transforms._types import BOOL, INT, TEXT, TEXTS, VECTOR, Valu
 from samediff.data.transforms.schema import Column
 
 _TEXT = Accepts("text", lambda v: isinstance(v, str))
-_CUT = "\0"
 
 _PARTS: dict[str, Callable[[Any], pl.Expr]] = {
     "year": lambda t: t.year(),
@@ -36,7 +35,7 @@ def words(value: Value, separator: str) -> pl.Expr:
     text = value.of(*TEXTS)
     if not regex(separator):
         return text.str.extract_all("(?s).")
-    pieces = text.str.replace_all(separator, _CUT).str.split(_CUT)
+    pieces = text.str.split(separator, literal=False)
     return pieces.list.eval(pl.element().filter(pl.element() != ""))
 
 

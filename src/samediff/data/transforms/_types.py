@@ -1,7 +1,7 @@
 """Typed values: how each column type is held in Polars, converted, and refused while running."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from samediff.data.tables.dates import with_whole_years
 from samediff.data.transforms.schema import Column
 from samediff.errors import ConfigError, DataError
 
@@ -18,6 +19,11 @@ ROW, SEQUENCE = "\0row", "\0sequence"
 """Columns that travel with every table: a row's number in the input, and its sequence."""
 
 TEMPORARY = "\0temporary"
+EDGES = ("window_start", "window_end")
+
+LARGEST_INTEGER = 2**63 - 1
+_LATEST = 8 * 10**15
+"""In milliseconds from 1970. Polars' calendar ends soon after, and its counts wrap around."""
 
 INT, FLOAT, BOOL, TEXT = map(Column, ("integer", "number", "boolean", "text"))
 VECTOR = Column("vector")
@@ -103,6 +109,11 @@ def named(name: str) -> pl.Expr:
     return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern else name)
 
 
+def nameless(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """The methods of a series take its name for a pattern too."""
+    return [column.alias("") for column in columns]
+
+
 def dtype_of(column: Column) -> pl.DataType:
     if column.type != "datetime":
         return _DTYPES[column.type]
@@ -163,7 +174,7 @@ def guarded(
     in_file = _PLACE.get()
 
     def check(parts: Any) -> Any:
-        values, cells, rows, *flags = parts
+        values, cells, rows, *flags = nameless(parts)
         if retry is not None and _lost(values, cells).any():
             values = cells.to_frame().select(retry).to_series()
         if (wrong := flags[0] if flags else _lost(values, cells)).any():
@@ -191,7 +202,27 @@ def _lost(values: pl.Series, cells: pl.Series) -> pl.Series:
         return pl.Series([False])
     if cells.dtype == pl.String:
         return values.is_null() & (cells.str.strip_chars() != "")
-    return values.is_null() & cells.is_not_nan()
+    return values.is_null() & (
+        cells.is_not_nan() if cells.dtype.is_float() else cells.is_not_null()
+    )
+
+
+def narrowed(wide: pl.Expr, what: str, limit: int = LARGEST_INTEGER) -> pl.Expr:
+    """Integers as Int64, which raise when they run if one is beyond `limit`.
+
+    Polars lets arithmetic wrap around, so it is done in 128 bits and ends here.
+    """
+
+    def check(values: pl.Series) -> pl.Series:
+        least, most = values.min(), values.max()
+        if isinstance(least, int) and isinstance(most, int) and max(most, -least - 1) > limit:
+            raise CellError(
+                f"{what} is outside the range of ±{limit:.2g}. Correct the values, "
+                'or compute with them after `cast("number")`.'
+            )
+        return values.cast(pl.Int64)
+
+    return wide.map_batches(check, pl.Int64, is_elementwise=True)
 
 
 def constant(value: Any) -> Value:
@@ -224,6 +255,8 @@ def localized(clock: pl.Expr, zone: str) -> pl.Expr:
 
 
 def from_milliseconds(count: pl.Expr, zone: str) -> pl.Expr:
+    """Times, or null beyond the calendar."""
+    count = pl.when(count.is_between(-_LATEST, _LATEST)).then(count)
     return (count * 1000).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
 
 
@@ -236,8 +269,15 @@ def parsed_time(text: pl.Expr, formats: tuple[str, ...], zone: str) -> pl.Expr:
             return text.str.to_datetime(format, time_unit="us", strict=False, cache=repeats)
 
         tried(lambda: parse(pl.lit("")), "time format", format)
-        has_zone = pl.select(parse(pl.lit(""))).dtypes[0] != pl.Datetime("us")
-        return parse(text).dt.convert_time_zone(zone) if has_zone else localized(parse(text), zone)
+        dtype = pl.select(parse(pl.lit(""))).dtypes[0]
+
+        def check(parts: Sequence[pl.Series]) -> pl.Series:
+            times, cells = nameless(parts)
+            return with_whole_years(times, cells, format)
+
+        time = pl.map_batches([parse(text), text], check, dtype, is_elementwise=True)
+        has_zone = dtype != pl.Datetime("us")
+        return time.dt.convert_time_zone(zone) if has_zone else localized(time, zone)
 
     return pl.coalesce(map(attempt, formats)) if formats[1:] else attempt(formats[0])
 
