@@ -50,6 +50,8 @@ class NetworkModel(NetworkStage, Model):
     def scoreExamples(self, dataset: DataFrame, scoreCol: str = "score") -> DataFrame:
         """Add a column with the loss of each row, without the penalties."""
         frame = check_frame(dataset, "`scoreExamples`")
+        if not (isinstance(scoreCol, str) and scoreCol):
+            raise ConfigError(f"`scoreCol` must be a column's name, but got {scoreCol!r}.")
         _check_new(frame, [scoreCol], "`scoreCol`")
         scorer, columns = self._scorer(frame, labels=True)
         if scorer.reader.drops_rows:

@@ -48,8 +48,11 @@ class Stage(Params, MLWritable, MLReadable[Any]):
                 raise ConfigError(
                     f"{type(self).__name__} has no parameter {name!r}. {choices(name, known)}"
                 )
-        # Spark itself lets None pass unchecked.
-        return self._set(**{k: self.getParam(k).typeConverter(x) for k, x in params.items()})
+        return self._set(**params)
+
+    def _set(self, **params: Any) -> Self:
+        """Spark lets None pass unchecked, as in the parameters of `fit` or of a grid."""
+        return super()._set(**{k: self.getParam(k).typeConverter(x) for k, x in params.items()})
 
     def write(self) -> MLWriter:
         """What saves the stage, to any path that Spark can write."""
