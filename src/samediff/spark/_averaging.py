@@ -9,7 +9,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from samediff.errors import ConfigError, DataError
+from samediff.errors import DataError
 from samediff.nn.snapshot import Snapshot, narrowed_slots, storable
 from samediff.spark import _round, _shares, _tree
 from samediff.spark._checkpoint import Checkpoint
@@ -38,17 +38,12 @@ class Averaging:
         """Train on `numbered` rows."""
         first, end = self.network, self.network.epoch + epochs
         if self.checkpoint:
-            self.network = self.checkpoint.network()
-            if (done := self.network.epoch - first.epoch) > epochs:
-                raise ConfigError(
-                    f"`epochs` is {epochs}, but the checkpoint has had {done}. Raise `epochs`, or "
-                    "give another `checkpointPath`."
-                )
+            self.network = self.checkpoint.network(epochs)
         with ExitStack() as run, ExitStack() as epoch:
             parcel = Parcel(rows.sparkSession.sparkContext, first, "training")
             run.callback(parcel.destroy)
             if self.shuffle and end - self.network.epoch > 1:
-                run.enter_context(_shares.cached(rows))
+                rows = run.enter_context(_shares.cached(rows))
             deal = self._deal(rows, epoch)
             done = self.checkpoint.rounds_done(deal) if self.checkpoint else 0
             for number in range(self.network.epoch, end):

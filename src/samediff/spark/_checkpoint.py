@@ -44,7 +44,7 @@ class Checkpoint:
         self._start = _digest(first)
         self._saved: _Progress | None = None
 
-    def network(self) -> Snapshot:
+    def network(self, epochs: int) -> Snapshot:
         """The network to go on from: the saved one, or without a file the first."""
         if not Path(self._path).expanduser().exists():
             return self._first
@@ -53,11 +53,16 @@ class Checkpoint:
             raise self._refusal("is no checkpoint of NetworkEstimator")
         self._saved = progress = self._read(saved.attachments[_ATTACHMENT])
         if _description(saved) != _description(self._first):
-            raise self._refusal("is of a network with other layers, updaters or preprocessing")
+            raise self._refusal("is of a network with other layers, updaters or ways to read data")
         if progress.start != self._start:
             raise self._refusal(f"is of a network that began otherwise, with seed={saved.seed}")
         if progress.settings != self._settings:
             raise self._refusal(f"is of a run with {progress.settings}, not {self._settings}")
+        if (begun := saved.epoch - self._first.epoch + bool(progress.rounds)) > epochs:
+            raise ConfigError(
+                f"`epochs` is {epochs}, but the checkpoint has begun epoch {begun}. Raise "
+                "`epochs`, or give another `checkpointPath`."
+            )
         trained = replace(self._first, values=saved.values, slots=saved.slots)
         return replace(trained, iteration=saved.iteration, epoch=saved.epoch)
 
@@ -134,4 +139,4 @@ def _description(network: Snapshot) -> str:
     layers = {k: x if isinstance(x, Builtin) else None for k, x in architecture.layers.items()}
     parts = [sorted(layers.items()), sorted(architecture.sources.items()), architecture.defaults]
     around = normalizers.to_json(network.normalizer), preprocessing.to_json(network.preprocessing)
-    return json.dumps([to_json(parts), around], sort_keys=True)
+    return json.dumps([to_json(parts), around, network.class_names], sort_keys=True)

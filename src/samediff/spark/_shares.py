@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 from pyspark import RDD
@@ -52,12 +53,15 @@ def numbered(
     if workers is not None:
         rows = rows.repartition(workers)
     if shuffle:  # A partition that is computed again may have its rows in another order.
-        rows = rows.sortWithinPartitions("content").withColumn("place", place)
+        # The hash alone has ties: it skips nulls, and the bounds of arrays.
+        rows = rows.sortWithinPartitions("content", *names).withColumn("place", place)
     return rows
 
 
 @contextmanager
 def cached(frame: DataFrame) -> Iterator[DataFrame]:
+    """A cache of its own. Equal plans share one, which the first of parallel fits would free."""
+    frame = frame.where(sql.lit(uuid4().hex).isNotNull())
     try:
         yield frame.persist()
     finally:
