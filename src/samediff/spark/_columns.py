@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, types
-from pyspark.sql import functions as sql
 
 from samediff.data import ImageLoader, TableEncoder
+from samediff.data.encoding.names import find
 from samediff.errors import ConfigError, DataError
 from samediff.nn import ComputationGraph
 from samediff.nn.labels import needs_labels
 from samediff.spark._examples import Reader
-from samediff.spark._frames import found, named
+from samediff.spark._frames import found, plain
 
 
 def choose(
@@ -35,17 +34,17 @@ def choose(
     supervised = any(needs_labels(network._architecture.nodes[name]) for name in outputs)
     truths: list[str] = []
     if labels and supervised and not encodes_labels:
-        own = network.label_name if not stage.isSet("labelCol") else None
-        truths = found(frame, [own]) if own in frame.columns else names("labelCol", outputs)
+        own = None if stage.isSet("labelCol") else _own_column(frame, network.label_name)
+        truths = [own] if own else names("labelCol", outputs)
     masks = names("featuresMaskCol", inputs, optional=True)
     labels_masks = names("labelMaskCol", outputs, optional=True) if labels else []
     for name in filter(None, (*features, *truths, *masks, *labels_masks)):
-        as_raw = name in features and isinstance(network.preprocessing, ImageLoader)
-        _check_type(frame, name, as_raw or (name in truths and network.class_names is not None))
+        files = name in features and isinstance(network.preprocessing, ImageLoader)
+        _check_type(frame, name, files, name in truths and network.class_names is not None)
     reader = Reader(encoder, raw, encodes_labels, features, truths, masks, labels_masks)
     # A normalizer may subtract an offset in which float32 would have lost the differences.
     dtype = "float64" if network.normalizer else network._architecture.arithmetic
-    return reader, [_as_arrays(frame, name, dtype) for name in reader.names]
+    return reader, [plain(frame, name, dtype) for name in reader.names]
 
 
 def one_each(given: Any, param: str, owners: Sequence[str]) -> list[Any]:
@@ -63,27 +62,29 @@ def _encoder(network: ComputationGraph, frame: DataFrame) -> TableEncoder | None
     """What finds the features by their names, if the network knows them."""
     if isinstance(network.preprocessing, TableEncoder):
         return network.preprocessing
-    if network.feature_names and "features" not in frame.columns:
-        return TableEncoder._plain(network.feature_names)
-    return None
+    if not (names := network.feature_names) or "features" in frame.columns:
+        return None
+    if _own_column(frame, "features") and not all(_own_column(frame, name) for name in names):
+        return None
+    return TableEncoder._plain(names)
 
 
-def _check_type(frame: DataFrame, name: str, takes_text: bool) -> None:
+def _own_column(frame: DataFrame, name: str | None) -> str | None:
+    """The frame's spelling of a column that it may lack."""
+    return name and find(name, frame.columns, "The DataFrame")
+
+
+def _check_type(frame: DataFrame, name: str, takes_files: bool, takes_names: bool) -> None:
     kind = inner = frame.schema[name].dataType
     while isinstance(inner, types.ArrayType):
         inner = inner.elementType
     if isinstance(inner, types.NumericType | types.BooleanType) or isinstance(kind, VectorUDT):
         return
-    if not (takes_text and isinstance(kind, types.StringType | types.BinaryType)):
+    if takes_names and isinstance(inner, types.StringType):
+        return
+    if not (takes_files and isinstance(kind, types.StringType | types.BinaryType)):
         raise DataError(
             f"Column {name!r} must hold numbers, vectors or arrays of numbers, but is "
             f"{kind.simpleString()}. Cast or encode it. For labels that are text, set the "
             "network's `class_names`."
         )
-
-
-def _as_arrays(frame: DataFrame, name: str, dtype: str) -> Column:
-    column = named(name)
-    if isinstance(frame.schema[name].dataType, VectorUDT):
-        return sql.when(column.isNotNull(), vector_to_array(column, dtype))
-    return column

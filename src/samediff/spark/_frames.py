@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
@@ -24,9 +26,12 @@ def check_frame(frame: Any, place: str) -> DataFrame:
     return frame
 
 
-def named(name: str) -> Column:
-    """`col`, for which a dot would stand for a struct's field."""
-    return sql.col("`" + name.replace("`", "``") + "`")
+def plain(frame: DataFrame, name: str, dtype: str = "float64") -> Column:
+    """The column with this very name, dots and all. ML vectors become arrays of `dtype`."""
+    column = sql.col("`" + name.replace("`", "``") + "`")
+    if isinstance(frame.schema[name].dataType, VectorUDT):
+        return sql.when(column.isNotNull(), vector_to_array(column, dtype))
+    return column
 
 
 def found(frame: DataFrame, names: Sequence[str]) -> list[str]:

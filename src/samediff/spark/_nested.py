@@ -1,13 +1,27 @@
-"""Arrow's nested lists to and from NumPy arrays, with no Python object for each number."""
+"""Arrow's batches to and from NumPy and Polars, with no Python object for each number."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from samediff.arrays import Array
 from samediff.errors import DataError, ShapeError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def to_polars(batch: Any) -> "pl.DataFrame":
+    """With instants in UTC: they come in the session's zone, whose name Polars may not know."""
+    import polars as pl
+
+    def in_utc(x: Any) -> Any:
+        is_instant = pa.types.is_timestamp(x.type) and x.type.tz
+        return x.cast(pa.timestamp(x.type.unit, "UTC")) if is_instant else x
+
+    return pl.DataFrame(pa.table([*map(in_utc, batch.columns)], batch.schema.names))
 
 
 def to_numpy(column: Any, name: str) -> Array:
