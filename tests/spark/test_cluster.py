@@ -75,7 +75,8 @@ def test_killing_an_executor_in_a_round_changes_nothing(tmp_path):
         driver = start("driver", sys.executable, "-m", "tests.spark.driver", url, tmp_path)
         wait_for((tmp_path / "stalled").exists, driver, "driver")
         pid = int((tmp_path / "stalled").read_text())
-        executors = [executor for worker in workers for executor in worker.children()]
+        # The script that starts a worker may leave a zombie shell under it.
+        executors = [x for worker in workers for x in worker.children() if x.name() == "java"]
         assert len(executors) == 2
         (victim,) = [x for x in executors if pid in [y.pid for y in x.children(recursive=True)]]
         for orphan in victim.children(recursive=True):

@@ -5,6 +5,7 @@ import io
 import logging
 import re
 import shutil
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from samediff import (
     nn,
     train,
 )
-from samediff.data import ImageLoader, Schema, TableEncoder, TransformProcess, col
+from samediff.data import ImageLoader, Schema, Standardizer, TableEncoder, TransformProcess, col
 from samediff.evaluation import Evaluation
 from tests.spark.parts import ROWS, X, Y, classifier, noisy, partitioned
 
@@ -34,6 +35,7 @@ pytest.importorskip("pyspark")
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import functions as sql
 
 from samediff.spark import (
     NetworkEstimator,
@@ -42,6 +44,7 @@ from samediff.spark import (
     _checkpoint,
     _shares,
     _tree,
+    session,
 )
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -60,6 +63,15 @@ def frame(spark):
 
 def local(frame):
     return pl.DataFrame(frame.toArrow())
+
+
+@contextmanager
+def configured(spark, key, value):
+    spark.conf.set(key, value)
+    try:
+        yield
+    finally:
+        spark.conf.unset(key)
 
 
 def averaged_by_hand(net, shards, batch_size, frequency):
@@ -147,6 +159,29 @@ def test_truncated_bptt_averages_between_whole_sequences(spark):
 
 
 @pytest.mark.thorough
+def test_a_loss_layer_goes_by_the_features_mask_of_padded_sequences(spark):
+    (x, y), lengths = X[:4].reshape(2, 2, 1, 4), [4, 3]
+    mask = np.array([[1, 0, 1, 1], [1, 1, 0, 0]])
+    layers = [nn.SimpleRnn(1), nn.RnnLossLayer(loss="mse", activation="identity")]
+    net = MultiLayerNetwork(nn.SequenceInput(1), layers, updater=train.Sgd(0.1), seed=0)
+    rows = [*zip(*(pieces(array, lengths) for array in (x, y, mask)), strict=True)]
+    frame = spark.createDataFrame(rows, ["features", "label", "mask"])
+    model = NetworkEstimator(net, featuresMaskCol="mask").fit(frame)
+    net.fit(DataSet(x, y, mask, mask))
+    assert_allclose(model.network.params(), net.params(), atol=1e-6)
+
+
+@pytest.mark.thorough
+def test_a_schedule_goes_by_the_epoch_of_the_whole_run(spark):
+    net = classifier(updater=train.Sgd(train.ExponentialSchedule(0.3, 0.5, by="epoch")))
+    estimator = NetworkEstimator(net, epochs=2, batchSize=12, averagingFrequency=1, shuffle=False)
+    model, expected = estimator.fit(partitioned(spark, ROWS, [24])), classifier()
+    for expected.learning_rate in (0.3, 0.15):
+        expected.fit([DataSet(X[:12], Y[:12]), DataSet(X[12:], Y[12:])])
+    assert_allclose(model.network.params(), expected.params(), atol=1e-6)
+
+
+@pytest.mark.thorough
 def test_the_code_of_the_page_runs(spark, tmp_path, monkeypatch):
     page = Path(__file__).parents[2] / "docs/spark.md"
     monkeypatch.chdir(tmp_path)
@@ -184,6 +219,10 @@ def test_a_new_driver_resumes_from_the_checkpoint(spark, tmp_path, monkeypatch, 
         resumed(frame, classifier())
     with pytest.raises(ConfigError, match="began otherwise, with seed=1"):
         resumed(frame, noisy().transfer(seed=2))
+    renamed = noisy()
+    renamed.class_names = [2, 1, 0]
+    with pytest.raises(ConfigError, match="other layers, updaters"):
+        resumed(frame, renamed)
     assert path.read_bytes() == halfway
 
     model = resumed(frame.sortWithinPartitions(frame.id.desc()))
@@ -191,12 +230,35 @@ def test_a_new_driver_resumes_from_the_checkpoint(spark, tmp_path, monkeypatch, 
     assert_array_equal(model.network.params(), whole.params())
     assert_array_equal(model.network.updater_state(), whole.updater_state())
 
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(_checkpoint.Checkpoint, "save", save_and_die)
+        resumed(frame, epochs=2)
+    with pytest.raises(ConfigError, match="`epochs` is 1, but the checkpoint has begun epoch 2"):
+        resumed(frame)
+
     shutil.copy(SAMPLES / "checkpoint-1.samediff", path)
     with caplog.at_level(logging.WARNING, "samediff"):
         model = resumed(frame, numWorkers=3)
     assert "starts over" in caplog.text
     assert model.rounds["examples"].sum() == 24
     assert model.rounds["workers"][0] == 3
+
+
+def test_rows_with_one_hash_are_ordered_whatever_order_they_come_in(spark):
+    def ordered(rows):
+        frame = spark.createDataFrame(rows, "a double, b double")
+        return _shares.numbered(frame, [frame.a, frame.b], None, shuffle=True).collect()
+
+    rows = [(None, 1.0), (1.0, None)]  # Spark's hash skips nulls.
+    assert ordered(rows) == ordered(rows[::-1])
+
+
+def test_fits_side_by_side_do_not_free_each_others_cache(spark):
+    with _shares.cached(spark.range(3)) as first:
+        with _shares.cached(spark.range(3)):
+            pass
+        assert first.storageLevel.useMemory
+    assert not first.storageLevel.useMemory
 
 
 def test_a_workers_error_reaches_the_driver_as_itself(spark):
@@ -244,6 +306,58 @@ def test_a_network_with_an_encoder_reads_raw_columns(spark):
 
 
 @pytest.mark.thorough
+def test_masks_follow_the_rows_that_a_filter_keeps(spark):
+    times = [datetime(2024, 3, 1, hour, tzinfo=UTC) for hour in range(24)]
+    table = pl.DataFrame({"size": X[:, 0], "when": times, "price": X[:, 1]})
+    process = TransformProcess(Schema.infer(table)).filter(col("size") > -0.5)
+    encoder = TableEncoder.fit(table, label="price", process=process)
+    layers = [nn.Output(1, activation="identity", loss="mse")]
+    net = MultiLayerNetwork(nn.VectorInput(*encoder.shape), layers, seed=0)
+    net.preprocessing, net.normalizer = encoder, encoder.standardizer()
+    frame = spark.createDataFrame(table.with_columns(counts=Y > 0).to_arrow())
+    with configured(spark, "spark.sql.session.timeZone", "+05:30"):
+        found = NetworkModel(net, labelMaskCol="counts").score(frame)
+    data = net.normalizer.transform(encoder.transform(table))
+    masked = DataSet(data.features, data.labels, labels_mask=(Y > 0)[X[:, 0] > -0.5])
+    assert found == pytest.approx(net.score(masked), rel=1e-5)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("is_flat", [True, False])
+def test_labels_are_scaled_beside_images_in_either_shape(spark, is_flat):
+    images, y = X.reshape(24, 1, 2, 2), Y[:, None] * 10.0
+    given, fitted = (X, images) if is_flat else (images, X)
+    layers = [nn.Output(1, activation="identity", loss="mse")]
+    net = MultiLayerNetwork(nn.ImageInput(2, 2, 1), layers, seed=0)
+    net.normalizer = Standardizer(labels=True).fit(data := DataSet(fitted, y))
+    rows = [*zip(given.tolist(), y.tolist(), strict=True)]
+    found = NetworkModel(net).score(spark.createDataFrame(rows, ["features", "label"]))
+    assert found == pytest.approx(net.score(net.normalizer.transform(data)), rel=1e-5)
+
+
+def test_the_networks_own_columns_are_found_in_any_case(frame):
+    net = classifier()
+    net.feature_names, net.label_name = [*"abcd"], "kind"
+    frame = frame.toDF("id", "Features", "Kind").withColumn("label", sql.lit(0))
+    assert NetworkModel(net).score(frame) == pytest.approx(net.score(X, Y), rel=1e-6)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("names", "filler"), [([1, 2, 3], 0), (["x", "y", "z"], "")])
+def test_each_step_may_have_a_class_name(spark, names, filler):
+    x, y, mask = X[:2].reshape(2, 1, 4), Y[:8].reshape(2, 4), np.arange(4) < [[4], [3]]
+    net = MultiLayerNetwork(nn.SequenceInput(1), [nn.RnnOutput(3)], seed=0)
+    net.class_names = names
+    labels = np.where(mask, np.array(names)[y], filler)
+    rows = [*zip(x.tolist(), labels.tolist(), mask.tolist(), strict=True)]
+    frame = spark.createDataFrame(rows, ["features", "label", "mask"])
+    found = NetworkModel(net, labelMaskCol="mask").score(frame)
+    assert found == pytest.approx(net.score(DataSet(x, y, labels_mask=mask)), rel=1e-6)
+    with pytest.raises(DataError, match=f"holds {filler!r}, which is none of"):
+        NetworkModel(net).score(frame)
+
+
+@pytest.mark.thorough
 def test_a_pipeline_is_saved_with_its_stages(spark, tmp_path):
     names, net = ["ant", "bee", "cat"], classifier()
     net.class_names = names
@@ -281,6 +395,11 @@ def test_mistakes_are_named_before_any_job(spark, frame):
     ]:
         with pytest.raises(ConfigError, match=message):
             NetworkEstimator(net, **params)
+    estimator = NetworkEstimator(net)
+    with pytest.raises(ConfigError, match="`shuffle` must be"):
+        estimator.fit(frame, {estimator.shuffle: None})
+    with pytest.raises(ConfigError, match="`scoreCol` must be"):
+        NetworkModel(net).scoreExamples(frame, None)
     with pytest.raises(ConfigError, match="VectorAssembler"):
         NetworkEstimator(net, featuresCol=["features", "id"]).fit(frame)
     with pytest.raises(DataError, match=r"lacks columns .* 'label'"):
@@ -291,6 +410,17 @@ def test_mistakes_are_named_before_any_job(spark, frame):
         NetworkModel(net).score(X)
     with pytest.raises(ConfigError, match="'label' is taken"):
         NetworkModel(net, predictionCol="label").transform(frame)
+
+
+def test_session_ignores_neither_master_nor_python(spark, caplog, monkeypatch):
+    context = spark.sparkContext
+    monkeypatch.setattr(context, "pythonExec", context.pythonExec)
+    with caplog.at_level(logging.WARNING, "samediff"):
+        assert session("local[1]") is spark
+        assert not caplog.text
+        assert session("local[3]", {"spark.pyspark.python": "python3.99"}) is spark
+    assert "`master` is 'local[3]'" in caplog.text
+    assert sql.udf(lambda x: x, useArrow=False)._unwrapped._judf.func().pythonExec() == "python3.99"
 
 
 def test_bad_rows_are_named(spark):
@@ -318,6 +448,13 @@ START = TransformProcess(Schema({"shop": "text", "the.price": "number", "when": 
 VALID = START.drop_invalid("the.price")
 PROCESSES = {
     "rows": VALID.with_columns(log=PRICE.log1p()),
+    "no inputs": START.with_columns(one=1).select("one"),
+    "no rows": VALID.filter(PRICE > 99).reduce(count=PRICE.count(), total=PRICE.sum()),
+    "no steps": VALID.filter(PRICE > 99).to_sequence(),
+    "letter case": VALID.with_columns(SHOP=PRICE > 4)
+    .sort("SHOP")
+    .to_sequence("shop")
+    .from_sequence(),
     "groups": START.sort("when")
     .drop_invalid("the.price")
     .reduce("shop", total=PRICE.sum(), first=PRICE.first())
@@ -340,7 +477,8 @@ def test_a_process_gives_the_local_table(spark, name):
         spark, SALES.rows(), [6, 4], "Shop string, `the.price` string, when timestamp"
     )
     others = {name: spark.createDataFrame(table.to_arrow()) for name, table in tables.items()}
-    found = local(ProcessTransformer(process, tables=others).transform(frame))
+    with configured(spark, "spark.sql.session.timeZone", "GMT+08:00"):  # A name that Polars lacks
+        found = local(ProcessTransformer(process, tables=others).transform(frame))
     assert_frame_equal(found, process.apply(SALES, tables=tables).collect())
 
 
@@ -419,9 +557,7 @@ def test_no_rows(frame):
 
 @pytest.mark.exhaustive
 def test_a_round_reads_little_more_than_its_own_shares(spark):
-    from pyspark.sql.functions import expr
-
-    features = expr("transform(sequence(1, 1000), x -> double(x + id))")
+    features = sql.expr("transform(sequence(1, 1000), x -> double(x + id))")
     rows = _shares.numbered(spark.range(4000, numPartitions=1), [features], None, shuffle=True)
     spark.conf.set("spark.sql.inMemoryTableScanStatistics.enable", "true")
     with _shares.dealt(rows, 100, "salt") as deal:
