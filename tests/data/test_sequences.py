@@ -131,3 +131,9 @@ def test_the_example_learns_the_charts(tmp_path, monkeypatch, capsys):
     assert len(accuracies) == 20
     assert float(accuracies[-1]) > 0.85
     assert samediff.load("charts.samediff").normalizer.mean == pytest.approx(30, abs=1.5)
+
+
+def test_the_name_of_a_key_is_no_pattern(tmp_path):
+    (path := tmp_path / "steps.csv").write_text("^a$,*,a\n2,2,10\n1,1,20\n2,1,30\n")
+    found = read_sequences(path, by="^a$", order_by="*")
+    assert [x.ravel().tolist() for x in found] == [[20], [30, 10]]

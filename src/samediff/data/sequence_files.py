@@ -127,20 +127,22 @@ def _sorted(table: "Table", keys: list[str], columns: list[str]) -> tuple[Array,
     """The numbers in `columns` and the cells of `keys`, with the rows sorted by the latter."""
     import polars as pl
 
+    from samediff.data.tables.names import cells_of
+
     keys = [*dict.fromkeys(map(table.column, keys))]
     columns = [*map(table.column, columns)] or _others(table, keys)
     blocks, frames = [], []
     for chunk in table.chunks([*dict.fromkeys(keys + columns)]):
         for key in keys:
-            for row in chunk.frame[key].is_null().arg_true()[:1]:
+            for row in cells_of(chunk.frame, key).is_null().arg_true()[:1]:
                 raise DataError(f"{chunk.place(row, key)}: the cell is empty. Fill it in.")
         blocks.append(chunk.numbers(columns))
-        frames.append(chunk.frame.select(keys))
+        frames.append(pl.DataFrame({str(n): chunk.frame[key] for n, key in enumerate(keys)}))
     if not sum(map(len, blocks)):
         raise DataError(f"{table.path} has no rows. A sequence needs at least one step.")
     values, frame = np.concatenate(blocks), pl.concat(frames)
     if keys:
-        order = frame.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()
+        order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True)).to_series()
         values, frame = values[order.to_numpy()], frame[order]
     values.flags.writeable = False
     return values, frame

@@ -12,7 +12,7 @@ def cast(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
     if cells.dtype == dtype:
         return cells
     nulls = pl.Series(dtype=dtype).clear(len(cells))
-    if lacks_unit(cells.dtype, dtype):
+    if lacks_unit(cells.dtype, dtype) and dtype.is_temporal():
         return nulls
     try:
         cells = _in_zone(cells, dtype)
