@@ -44,12 +44,14 @@ def call(
         formals += formals[-1:] * len(inputs)
     if len(inputs) > len(formals):
         raise UnsupportedError(f"more than {len(formals)} inputs")
-    arguments = (_in_form(node, x, f.annotation) for x, f in zip(inputs, formals, strict=False))
+    arguments = (_in_form(node, x, formal) for x, formal in zip(inputs, formals, strict=False))
     return translator(*first, *arguments, **given)
 
 
-def _in_form(node: Node, x: Any, form: Any) -> Any:
-    importer = node.scope.importer
+def _in_form(node: Node, x: Any, formal: inspect.Parameter) -> Any:
+    importer, form = node.scope.importer, formal.annotation
+    if x is None and formal.default is not formal.empty:
+        return formal.default
     if form is Raw:
         return x
     return importer.setting(x) if form is Setting else importer.tensor(x, trains=form is not Fixed)

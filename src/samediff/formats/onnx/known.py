@@ -147,13 +147,16 @@ def _equal(a: Array, b: Array) -> Array:
 
 
 def _cast(x: Array, *, to: int, **_for_float8: Any) -> Array:
-    return x if dtype_of(to) == np.int64 and x.dtype == object else x.astype(dtype_of(to))
+    if dtype_of(to) == np.int64 and x.dtype == object:
+        return x
+    return _whole(x)[0].astype(dtype_of(to))
 
 
 def _slice(x: Array, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Array:
     index = [slice(None)] * x.ndim
     for place, axis in enumerate(range(len(starts)) if axes is None else axes):
-        index[axis] = slice(starts[place], ends[place], None if steps is None else steps[place])
+        start = max(starts[place], -x.shape[axis])  # Going back, Python would find nothing there.
+        index[axis] = slice(start, ends[place], None if steps is None else steps[place])
     return x[tuple(index)]
 
 

@@ -68,13 +68,17 @@ class Scope:
 
     def enter(self, graph: GraphProto, inputs: Sequence[Any] = ()) -> list[Any]:
         """The outputs of a branch or of a loop's body, which also sees the tensors around it."""
-        given = dict(zip((x.name for x in graph.input), inputs, strict=True))
         stored = self.importer.initializers
         if id(graph) not in stored:
             first = replace(self, values=ChainMap())
             first.store(graph)
             stored[id(graph)] = graph, first.values
-        values = self.values.new_child({**stored[id(graph)][1], **given})
+        own, names = stored[id(graph)][1], [x.name for x in graph.input]
+        if len(names) > len(inputs):  # Old files list their initializers as inputs too.
+            names = [name for name in names if name not in own]
+        if len(names) != len(inputs):
+            raise ValueError(f"its body takes {len(names)} inputs, but is given {len(inputs)}")
+        values = self.values.new_child({**own, **dict(zip(names, inputs, strict=True))})
         inner = replace(self, values=values, keeps_names=False)
         return _present(inner.run(graph.node, [y.name for y in graph.output]))
 

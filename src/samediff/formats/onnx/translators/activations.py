@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import isclose
 
 from samediff.formats.onnx.table import Node, chosen, rank, sizes, translates
+from samediff.formats.onnx.translators.elementwise import widened
 from samediff.formats.onnx.translators.shapes import flatten, reshaped
 from samediff.ops import base, math, nn
 from samediff.ops.table import Tensor
@@ -34,7 +35,11 @@ def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 @translates("Selu")
-def selu(x: Tensor, *, alpha: float = _SELU_ALPHA, gamma: float = _SELU_GAMMA) -> Tensor:
+def selu(
+    node: Node, x: Tensor, *, alpha: float | None = None, gamma: float | None = None
+) -> Tensor:
+    usual = (_SELU_ALPHA, _SELU_GAMMA) if node.opset >= 6 else (1.6732, 1.0507)
+    alpha, gamma = usual[0] if alpha is None else alpha, usual[1] if gamma is None else gamma
     if isclose(alpha, _SELU_ALPHA, rel_tol=1e-7) and isclose(gamma, _SELU_GAMMA, rel_tol=1e-7):
         return nn.selu(x)
     return gamma * nn.elu(x, alpha=alpha)
@@ -75,7 +80,7 @@ def geglu(a: Tensor, b: Tensor, *, approximate: str = "none") -> Tensor:
 
 def _log_softmax(x: Tensor, *, axis: int) -> Tensor:
     """Unlike `nn.log_softmax`, this keeps the digits of a result near 0, as ONNX's tests ask."""
-    x = x if x.dtype.itemsize >= 4 else x.astype("float32")
+    x = widened(x)
     shifted = x - base.stop_gradient(x.max(axis, keepdims=True))
     is_greatest = shifted == 0
     terms = base.where(is_greatest, math.expm1(shifted), math.exp(shifted))
@@ -99,6 +104,8 @@ _ALONG_AN_AXIS: dict[str, Callable[..., Tensor]] = {
 def softmax(node: Node, x: Tensor, *, axis: int | None = None) -> Tensor:
     """Before opset 13, all axes from `axis` on count as one."""
     op = _ALONG_AN_AXIS[node.op]
+    if 0 in (x.shape or ()):
+        return x
     if node.opset >= 13:
         return op(x, axis=-1 if axis is None else axis)
     axis = 1 if axis is None else axis

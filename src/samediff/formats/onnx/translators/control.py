@@ -53,10 +53,17 @@ def loop(
     """
     importer, true = node.scope.importer, Known(np.array(True))
     count = scalar(importer.setting(limit))
+    # With neither input it could never end, so the body's condition counts, as in ONNX Runtime.
+    only_counts = condition is None and limit is not None
 
     def turn(index: Any, state: Sequence[Any]) -> tuple[Any, list[Any], list[Any]]:
-        more, *results = node.scope.enter(body, [index, true, *state])
-        return true if condition is None else more, results[: len(start)], results[len(start) :]
+        # A body may declare these two as vectors of one.
+        first, second = ((1,) * len(x.type.tensor_type.shape.dim) for x in body.input[:2])
+        going = Known(np.ones(second, bool))
+        more, *results = node.scope.enter(
+            body, [index.reshape(first) if first else index, going, *state]
+        )
+        return true if only_counts else more, results[: len(start)], results[len(start) :]
 
     def scanned(state: list[Tensor], index: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         _, state, items = turn(index, state)
@@ -67,7 +74,7 @@ def loop(
         return index + 1, _single(importer.tensor(more)), *_tensors(node, results)
 
     first = _tensors(node, start)
-    if count is None or not (condition is None or (_is_true(condition) and _keeps_going(body))):
+    if count is None or not (only_counts or (_is_true(condition) and _keeps_going(body))):
         at_all = _single(importer.tensor(true if condition is None else condition))
         is_bounded = isinstance(count, int) and 0 < count <= _MOST_STORED_TURNS
         count, _, *last = importer.sd.while_loop(

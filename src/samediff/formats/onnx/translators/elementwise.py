@@ -30,6 +30,7 @@ def _divide(a: Tensor, b: Tensor) -> Tensor:
 
 def _power(a: Tensor, b: Tensor) -> Tensor:
     if is_float(a.dtype):
+        a = a if a.dtype == b.dtype else widened(a)
         return a ** cast(b, a.dtype)
     return a.astype("float64") ** cast(b, "float64") if is_float(b.dtype) else a ** cast(b, a.dtype)
 
@@ -100,6 +101,11 @@ def cast(x: Tensor, dtype: Any) -> Tensor:
     return x if x.dtype == dtype else x.astype(dtype)
 
 
+def widened(x: Tensor) -> Tensor:
+    """`x` with at least 32 bits, since sums and squares overflow float16 where results do not."""
+    return x if x.dtype.itemsize >= 4 else x.astype("float32")
+
+
 @translates(*_BINARY)
 def binary(node: Node, a: Tensor, b: Tensor, *, broadcast: int = 0, axis: int | None = None) -> Any:
     """Before opset 7, `axis` says where in `a` the axes of `b` start."""
@@ -115,7 +121,7 @@ def merge(node: Node, *xs: Tensor) -> Tensor:
 
 @translates("Mean")
 def mean(*xs: Tensor) -> Tensor:
-    return functools.reduce(math.add, xs) / len(xs)
+    return functools.reduce(math.add, map(widened, xs)) / len(xs)
 
 
 @translates("Mod")

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from samediff.formats.onnx.known import Known
 from samediff.formats.onnx.table import (
     Fixed,
@@ -20,7 +18,7 @@ from samediff.formats.onnx.table import (
     translates,
 )
 from samediff.formats.onnx.translators.elementwise import cast
-from samediff.formats.onnx.translators.shapes import by_axis, count_to, product, reshaped
+from samediff.formats.onnx.translators.shapes import by_axis, choose, count_to, product, reshaped
 from samediff.ops import base
 from samediff.ops.table import Tensor
 
@@ -28,6 +26,7 @@ _FAR = 2**31 - 1
 """Exporters write this, or more, for "to the end"."""
 _MODES = {"none": "update", "add": "add", "mul": "multiply", "max": "max", "min": "min"}
 _MODES |= {"sub": "subtract", "div": "divide"}
+_LOGICAL_MODES = {"add": "max", "mul": "min"}
 
 
 def along(x: Tensor, axis: int, index: Any) -> Tensor:
@@ -44,16 +43,21 @@ def _from_zero(indices: Tensor, length: Any) -> Tensor:
 def slice_of(
     x: Tensor, starts: Setting, ends: Setting, axes: Setting = None, steps: Setting = None
 ) -> Tensor:
-    def bounded(start: Any, end: Any, step: Any) -> slice:
+    def bounded(axis: int, start: Any, end: Any, step: Any) -> slice:
+        if not (is_static(step) and step > 0) and not (is_static(start) and start >= -1):
+            # Going back from before the first value takes that value, where Python takes none.
+            start = choose(start < (first := -size(x, axis)), first, start)
+        start, end = (max(-_FAR, min(n, _FAR)) if is_static(n) else n for n in (start, end))
+        step = choose(step > _FAR, _FAR, step)
         if not is_static(step):
             return slice(start, end, step)
-        if is_static(start) and abs(start) >= _FAR:
-            start = None if (start > 0) == (step < 0) else int(np.sign(start)) * _FAR
-        if is_static(end) and abs(end) >= _FAR:
-            end = None if (end > 0) == (step > 0) else int(np.sign(end)) * _FAR
+        ahead = _FAR if step > 0 else -_FAR
+        start = None if is_static(start) and start == -ahead else start
+        end = None if is_static(end) and end == ahead else end
         return slice(start, end, None if step == 1 else step)
 
     each = zip(
+        range(rank(x)),
         by_axis(x, axes, starts, 0),
         by_axis(x, axes, ends, _FAR),
         by_axis(x, axes, steps or [1] * len(starts), 1),
@@ -78,7 +82,7 @@ def split(
     node: Node, x: Tensor, split: Setting = None, *, axis: int = 0, num_outputs: int | None = None
 ) -> tuple[Tensor, ...]:
     """Without sizes the parts are equal, but for a last that may be smaller."""
-    if split is None:
+    if not split:
         count, total = num_outputs or len(node.outputs), size(x, axis)
         if count != len(node.outputs):
             raise ValueError(f"`num_outputs` is {count}, but it has {len(node.outputs)}")
@@ -133,7 +137,7 @@ def _scattered(x: Tensor, coordinates: list[Tensor], updates: Tensor, reduction:
         inside = base.assert_true(is_inside, message="An index of a scatter is out of range.")
         row = row * length + base.where(inside, _from_zero(cast(coordinate, "int64"), length), 0)
     rows = reshaped(x, (product(shape[:count]), *shape[count:]))
-    mode = chosen(_MODES, reduction, "reduction")
+    mode = chosen(_MODES | (_LOGICAL_MODES if x.dtype == bool else {}), reduction, "reduction")
     return reshaped(base.scatter(rows, row, updates, mode=mode), shape)
 
 

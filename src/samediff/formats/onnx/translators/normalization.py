@@ -15,7 +15,7 @@ from samediff.formats.onnx.table import (
     translates,
 )
 from samediff.formats.onnx.tensors import dtype_of
-from samediff.formats.onnx.translators.elementwise import cast
+from samediff.formats.onnx.translators.elementwise import cast, widened
 from samediff.formats.onnx.translators.shapes import reshaped
 from samediff.ops import base, cnn, math, nn
 from samediff.ops.table import Tensor
@@ -37,16 +37,30 @@ def batch_norm(
     is_test: int = 0,
 ) -> Any:
     """Before opset 14 it is the further outputs that mean training, whatever `is_test` says."""
+    if not training_mode and any(node.outputs[1:]):
+        raise UnsupportedError("the outputs for training of opsets before 14")
+    is_vector = x.ndim == 1  # It counts as one channel.
+    x = x[:, None] if is_vector else x
+    x = x if x.dtype == scale.dtype == variance.dtype else widened(x)
     gamma, beta = cast(scale, x.dtype), cast(bias, x.dtype)
-    if not training_mode:
-        if any(node.outputs[1:]):
-            raise UnsupportedError("the outputs for training of opsets before 14")
+    running = []
+    if training_mode:
+        y, *seen = nn.batch_norm_training(x, gamma, beta, eps=epsilon)
+        pairs = zip((mean, variance), seen, strict=True)
+        running = [momentum * old + (1 - momentum) * cast(new, old.dtype) for old, new in pairs]
+    else:
+        # Before opset 7 the statistics are by channel even without `spatial`.
+        axis = 1 if spatial or mean.ndim == 1 else tuple(range(1, rank(x)))
         statistics = cast(mean, x.dtype), cast(variance, x.dtype)
-        axis = 1 if spatial else tuple(range(1, rank(x)))
-        return nn.batch_norm(x, *statistics, gamma, beta, axis=axis, eps=epsilon)
-    y, *seen = nn.batch_norm_training(x, gamma, beta, eps=epsilon)
-    pairs = zip((mean, variance), seen, strict=True)
-    return y, *(momentum * old + (1 - momentum) * cast(new, old.dtype) for old, new in pairs)
+        y = nn.batch_norm(x, *statistics, gamma, beta, axis=axis, eps=epsilon)
+    return y[:, 0] if is_vector else y, *running
+
+
+def _standardized(x: Tensor, *affine: Tensor, stash_type: int, **settings: Any) -> Tensor:
+    """`nn.layer_norm` works in 32 bits or more, so only a `stash_type` of 64 asks for a cast."""
+    dtype = "float64" if dtype_of(stash_type) == "float64" else x.dtype
+    parts = (None if part is None else cast(part, dtype) for part in (x, *affine))
+    return cast(nn.layer_norm(*parts, **settings), x.dtype)
 
 
 def _per_channel(y: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
@@ -61,11 +75,18 @@ def instance_norm(x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float = 1e
 
 @translates("GroupNormalization")
 def group_norm(
-    node: Node, x: Tensor, scale: Tensor, bias: Tensor, *, num_groups: int, epsilon: float = 1e-5
+    node: Node,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
 ) -> Tensor:
     """Before opset 21 there is a scale and a bias for each group, and then for each channel."""
     shape = sizes(x)
-    y = nn.layer_norm(reshaped(x, (shape[0], num_groups, -1)), eps=epsilon)
+    y = _standardized(reshaped(x, (shape[0], num_groups, -1)), stash_type=stash_type, eps=epsilon)
     if node.opset < 21:
         return reshaped(_per_channel(y, scale, bias), shape)
     return _per_channel(reshaped(y, shape), scale, bias)
@@ -88,7 +109,7 @@ def layer_norm(
     stash_type: int = 1,
 ) -> Any:
     axes = _from(axis, x)
-    y = nn.layer_norm(x, scale, bias, axis=axes, eps=epsilon)
+    y = _standardized(x, scale, bias, stash_type=stash_type, axis=axes, eps=epsilon)
     if not any(node.outputs[1:]):
         return y
     mean, variance = math.moments(cast(x, dtype_of(stash_type)), axis=axes, keepdims=True)
@@ -106,6 +127,7 @@ def rms_norm(
 
 @translates("LpNormalization")
 def lp_norm(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
+    x = widened(x)
     norm = chosen({1: base.norm1, 2: base.norm2}, p, "p")(x, axis=axis, keepdims=True)
     return x / base.where(norm == 0, 1.0, norm)
 
@@ -114,7 +136,7 @@ def lp_norm(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
 def lrn(
     x: Tensor, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
-    x = x if x.dtype.itemsize >= 4 else x.astype("float32")  # Squares overflow float16.
+    x = widened(x)
     if size % 2:
         radius = size // 2
         return cnn.local_response_norm(x, radius=radius, bias=bias, alpha=alpha / size, beta=beta)

@@ -16,6 +16,7 @@ from samediff.formats.onnx.table import (
     size,
     translates,
 )
+from samediff.formats.onnx.translators.elementwise import widened
 from samediff.formats.onnx.translators.shapes import squeeze
 from samediff.ops import base, math
 from samediff.ops.table import Tensor, is_float
@@ -64,7 +65,7 @@ def reduce(
 ) -> Tensor:
     before, op, after = _REDUCTIONS[node.op]
     if node.op in ("ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean"):
-        x = x if is_float(x.dtype) else x.astype("float64")
+        x = widened(x) if is_float(x.dtype) else x.astype("float64")
     x = before(x)
     axes = axes if isinstance(axes, tuple) else () if axes is None else (axes,)
     if is_static(axes):

@@ -1,4 +1,4 @@
-"""Resize and Upsample.
+"""Resize, Upsample and AffineGrid.
 
 The geometry is written in operators, so it is worked out in NumPy where the sizes are known, and
 is part of the graph where they are not.
@@ -22,7 +22,7 @@ from samediff.formats.onnx.table import (
     translates,
 )
 from samediff.formats.onnx.tensors import MOST_MADE_BYTES
-from samediff.formats.onnx.translators.shapes import choose
+from samediff.formats.onnx.translators.shapes import choose, count_to
 from samediff.ops import base, cnn
 from samediff.ops.table import Tensor, is_float
 
@@ -116,13 +116,33 @@ def resize(
             weights = (weights / weights.sum(1, keepdims=True))[trailing].astype(y.dtype)
             y = (_taken(y, pixels, axis, number) * weights).sum(number + 1)
         else:
-            y = _taken(y, chosen(_ROUNDINGS, nearest_mode, "nearest_mode")(places), axis, number)
+            # A scale is a float32, in which 11 / 2.2 is 5 and not a little less.
+            places = places if wanted else places.astype("float32").astype("float64")
+            pixels = chosen(_ROUNDINGS, nearest_mode, "nearest_mode")(_snapped(places))
+            if node.opset < 11:  # An axis that shrinks rounds up.
+                pixels = choose(axis.scale < 1, _ROUNDINGS["ceil"](places), pixels)
+            y = _taken(y, pixels, axis, number)
         y = declare(y, shape)
         if is_crop:
+            places = _snapped(places)
             outside.append(((places < 0) | (places > axis.old - 1))[trailing])
     for mask in outside:
         y = base.where(mask, extrapolation_value, y)
     return y
+
+
+@translates("AffineGrid")
+def affine_grid(node: Node, theta: Tensor, shape: Setting, *, align_corners: int = 0) -> Tensor:
+    """ONNX's own function for it drops the batch axis if that has the size 1."""
+    space = shape[2:]
+    grid = base.expand_dims(theta[:, :, -1], axis=range(1, len(space) + 1))
+    for number, n in enumerate(space):
+        index, n = count_to(node, n).astype("float64"), _real(n)
+        line = 2 * index / choose(n == 1, 1, n - 1) if align_corners else (2 * index + 1) / n
+        line = (line - 1).astype(theta.dtype)[(..., *[None] * (len(space) - number))]
+        column = theta[:, :, len(space) - 1 - number]
+        grid = grid + line * base.expand_dims(column, axis=range(1, len(space) + 1))
+    return declare(grid, (theta.shape[0], *space, len(space)))
 
 
 def _geometry(
@@ -150,6 +170,11 @@ def _geometry(
         for number, axis in zip(numbers, each, strict=True)
         if not (is_static(axis[2:]) and axis[2:] == (1, 0, 1))
     }
+
+
+def _snapped(places: Any) -> Any:
+    """Without the errors of division, which would decide a place that lies just on a border."""
+    return (places * 2**26 + 0.5) // 1 / 2**26
 
 
 def _real(n: Any, dtype: str = "float64") -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from onnx import GraphProto
 
 from samediff.errors import UnsupportedError
 from samediff.formats.onnx.importer import MOST_PARTS
@@ -62,6 +63,14 @@ def split(x: Tensor, split: Setting = None, *, axis: int = 0, keepdims: int = 1)
         return list(base.unstack(x, axis=axis))
     lengths = [min(each, total - start) for start in range(0, total, each)]
     return list(base.split(x, parts=lengths, axis=axis))
+
+
+@translates("SequenceMap")
+def map_over(node: Node, items: Raw, *others: Raw, body: GraphProto) -> tuple[list[Any], ...]:
+    """Of `others`, a sequence gives an item to each turn, and a tensor is the same in all."""
+    columns = (x if isinstance(x, list) else [x] * len(items) for x in others)
+    turns = [node.scope.enter(body, given) for given in zip(items, *columns, strict=True)]
+    return tuple([results[n] for results in turns] for n in range(len(body.output)))
 
 
 @translates("Optional", "OptionalGetElement")

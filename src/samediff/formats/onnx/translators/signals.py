@@ -45,6 +45,7 @@ def stft(
     onesided: int = 1,
 ) -> Tensor:
     step, length = scalar(step), scalar(length) if window is None else size(window, 0)
+    length = size(x, 1) if length is None else length
     starts = count_to(node, (size(x, 1) - length) // step + 1) * step
     frames = base.gather(
         _joined(x[..., None] if rank(x) == 2 else x),

@@ -17,6 +17,7 @@ from samediff.formats.onnx.table import (
     static,
     translates,
 )
+from samediff.formats.onnx.translators.elementwise import widened
 from samediff.formats.onnx.translators.shapes import count_to, product, reshaped
 from samediff.ops import base, cnn, math
 from samediff.ops.table import Tensor, is_float
@@ -141,7 +142,7 @@ def pool(
             )
         return _op("avg_pool", axes)(x, count_padding=bool(count_include_pad), **window)
     if node.op == "LpPool":
-        return _op("pnorm_pool", axes)(x, p=p, **window)
+        return _op("pnorm_pool", axes)(widened(x), p=p, **window)
     x = x if is_float(x.dtype) else x.astype("float32")
     if not node.wants(1):
         return _op("max_pool", axes)(x, **window)
@@ -183,7 +184,8 @@ def global_pool(node: Node, x: Tensor) -> Tensor:
 
 @translates("GlobalLpPool")
 def global_lp_pool(x: Tensor, *, p: float = 2) -> Tensor:
-    return base.sum(math.abs(x) ** p, axis=range(2, rank(x)), keepdims=True) ** (1 / p)
+    powers = math.abs(widened(x)) ** p
+    return base.sum(powers, axis=range(2, rank(x)), keepdims=True) ** (1 / p)
 
 
 @translates("Col2Im")
