@@ -56,6 +56,20 @@ def test_scalings_and_activations_join_the_layer_before_them():
     assert_allclose(net.param_table["y_b"], -gain, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [(-3.4e38, 0.5), (-1e9, 1e9), (-1e6, None), (None, 1e6), (-1e8, -1e3), (-2, 1e9)],
+)
+def test_a_far_limit_costs_no_digits(low, high):
+    def limited(x):
+        if None in (low, high):
+            return ops.math.minimum(x, high) if low is None else ops.math.maximum(x, low)
+        return ops.math.clip(x, low=low, high=high)
+
+    x = np.float32([[0.123, -0.456, 7, -5e3, 2e6, -2e6, 3e9, -3e9]])
+    assert_allclose(lifted((None, 8), limited).output(x), x.clip(low, high), atol=1e-6, rtol=1e-6)
+
+
 def test_a_result_that_is_read_twice_stays_as_it_is():
     net = lifted((None, 3), lambda x: (h := x @ draw(3, 4)) + ops.nn.relu(h))
     assert layers_of(net) == ["Dense", "Activation", "ElementWise", "LossLayer"]

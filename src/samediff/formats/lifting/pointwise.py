@@ -16,6 +16,7 @@ Rule = Callable[..., Any]
 """It takes the draft, then the op's inputs and attributes, and gives a view for each result."""
 
 _EPS = 2.0**-16  # DL4J takes none below 1e-5, and 1 less this one is exact in float32.
+_NEAR = 16  # Adding this and taking it away again is off by a millionth at most.
 
 _ACTIVATIONS = {
     "math.cube": "cube",
@@ -89,14 +90,18 @@ def _affine(draft: Draft, x: View, scale: Any, shift: Any, axis: int | None = No
 
 
 def _clip(draft: Draft, x: View, *, low: Any = None, high: Any = None) -> View:
-    """A ReLU with a ceiling, moved to start at `low`."""
+    """A ReLU with a ceiling, moved to start at a limit, unless that would cost `x` its digits."""
     low, high = (None if n is None or np.isinf(n) else n for n in (low, high))
     if name := {(0, 6): "relu6", (-1, 1): "hardtanh", (None, None): "identity"}.get((low, high)):
         return _activation(name, draft, x)
-    if low is None:
-        return _affine(draft, _activation("relu", draft, _affine(draft, x, -1, high)), -1, high)
-    name = "relu" if high is None else f"relu(max={max(high - low, 0)})"
-    return _affine(draft, _activation(name, draft, _affine(draft, x, 1, -low)), 1, low)
+    name = "relu" if None in (low, high) else f"relu(max={max(high - low, 0)})"
+    if low is not None and (low >= -_NEAR or (high is not None and high < low)):
+        return _affine(draft, _activation(name, draft, _affine(draft, x, 1, -low)), 1, low)
+    if high is not None and high <= _NEAR:
+        return _affine(draft, _activation(name, draft, _affine(draft, x, -1, high)), -1, high)
+    return _binary(
+        "add", draft, _clip(draft, x, low=0, high=high), _clip(draft, x, low=low, high=0)
+    )
 
 
 def _with_constant(mode: str, draft: Draft, x: View, operand: Fixed, comes_first: bool) -> View:
