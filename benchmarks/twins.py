@@ -50,6 +50,20 @@ def cases():
     for batch, steps, units in (1, 100, 8), (1, 50, 256), (7, 30, 50), (256, 10, 64), (16, 8, 1024):
         shapes = (batch, steps, 16), (16, 4 * units), (units, 4 * units), (4 * units,)
         yield f"LSTM {batch, steps, units}", partial(ops.rnn.lstm, channels_last=True), shapes
+    for x in (128, 32), (2048, 256), (4, 8192):
+        yield f"layer norm {x}", ops.nn.layer_norm, [x, x[-1:], x[-1:]]
+    for batch, heads, queries, keys, size in [
+        (1, 1, 2048, 2048, 64),
+        (16, 4, 128, 128, 64),
+        (64, 8, 16, 16, 16),
+        (4, 2, 8, 512, 32),
+        (32, 2, 33, 33, 4),
+    ]:
+        attend = partial(ops.nn.dot_product_attention, channels_last=True)
+        shapes = [(batch, heads, steps, size) for steps in (queries, keys, keys)]
+        yield f"attention {batch, heads, queries, keys, size}", attend, shapes
+    for rows, size, count in (1000, 16, 5000), (5000, 300, 2000):
+        yield f"lookup of {count} in {rows, size}", _lookup, [(rows, size), (count,)]
     for rows, depth, columns in [
         (1, 4096, 1000),
         (4, 2048, 2048),
@@ -62,6 +76,10 @@ def cases():
     ]:
         yield f"product {rows, depth, columns}", jnp.matmul, [(rows, depth), (depth, columns)]
     yield "product, 512 of (16, 32, 16)", jnp.matmul, [(512, 16, 32), (512, 32, 16)]
+
+
+def _lookup(table, draws):
+    return table.take((abs(draws) * 1e7).astype("int32") % len(table), axis=0)
 
 
 def measure(setting, words):

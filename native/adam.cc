@@ -1,10 +1,12 @@
 // Adam's update in one pass and in place, and the squared norm that says whether it is safe.
-// The gradient of an embedding is a few rows of a large table, and is never spread out.
+// The gradient of an embedding is a few rows of a large table, and is never spread out. That of a
+// wide dense layer is a product of two thin matrices, and is never stored.
 
 #include <numeric>
 
 #include "handler.h"
-#include "simd.h"
+#include "multiply.h"
+#include "scratch.h"
 
 namespace samediff::adam {
 namespace {
@@ -12,6 +14,7 @@ namespace {
 using Ids = ffi::Buffer<ffi::S32>;
 
 constexpr Index kTaskFloats = 1 << 14;
+constexpr Index kProductRows = 24;
 
 struct Update {
   float rate, beta1, rest1, beta2, rest2, eps, l2, shrink, wanted;
@@ -59,6 +62,32 @@ void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings,
   });
 }
 
+// The gradient is transpose(x) dy, where `packed` has dy as panels.
+void AdamOfProduct(ffi::ThreadPool pool, Array, Array, Array, Array x, Array packed, Array settings,
+                   ffi::Result<Array> param, ffi::Result<Array> m, ffi::Result<Array> v) {
+  const Update update(settings);
+  if (!update.wanted) return;
+  const Index rows = param->dimensions()[0], width = param->dimensions()[1];
+  const Panels dy{packed.typed_data(), Index(x.element_count()) / rows, width};
+  const Offsets examples = Strided(dy.depth, kProductRows), targets = Strided(kProductRows, width);
+  const double work = double(rows) * width * (4 + dy.depth / kLanes);
+  ParallelFor(pool, CeilDiv(rows, kProductRows), work, [&](Index task) {
+    const Range mine = Range{task, task + 1}.Times(kProductRows).Within(rows);
+    const Scratch inputs(dy.depth * kProductRows), grad(kProductRows * width);
+    for (Index k = 0; k < dy.depth; ++k) {
+      std::copy_n(x.typed_data() + k * rows + mine.begin, mine.size(), inputs.get() + examples[k]);
+    }
+    const Index first = mine.begin * width;
+    Ahead ahead;
+    for (auto state : {param, m, v})
+      ahead.Add(state->typed_data() + first, 1, 0, mine.size() * width);
+    Multiply({inputs.get(), Strided(mine.size(), 1), examples}, dy, {0, width},
+             {grad.get(), targets}, Mode::kOverwrite, &ahead);
+    update(param->typed_data() + first, m->typed_data() + first, v->typed_data() + first,
+           grad.get(), mine.size() * width);
+  });
+}
+
 // Sums the rows that have the same id, and sorts them by it. The room that is left gets zeros,
 // and an id past any table. Rows with a negative id are left out.
 void Gather(ffi::ThreadPool, Ids ids, Array rows, ffi::Result<Ids> sorted,
@@ -85,19 +114,19 @@ void SumOfSquares(ffi::ThreadPool pool, Array x, ffi::Result<Array> total) {
   std::vector<float> sums(pieces.parts);
   ParallelFor(pool, pieces.parts, x.element_count() / 2, [&](Index task) {
     const float* data = x.typed_data() + pieces[task].begin;
-    float lanes[4 * kLanes] = {};
-    ForEachGroup(pieces[task].size(), [&](auto width, auto vectors, Index start) {
-      for (int i = 0; i < width * vectors; ++i) lanes[i] += data[start + i] * data[start + i];
+    sums[task] = Sum(pieces[task].size(), [data](auto lanes, Index i) {
+      const auto value = Load<decltype(lanes)::value>(data + i);
+      return value * value;
     });
-    sums[task] = std::accumulate(lanes, lanes + 4 * kLanes, 0.0f);
   });
   *total->typed_data() = std::accumulate(sums.begin(), sums.end(), 0.0f);
 }
 
 }  // namespace
 
-SAMEDIFF_HANDLER(adam, Adam, (BindArrays<5, 0>().Arg<Ids>().Ret<Array>().Ret<Array>().Ret<Array>()))
-SAMEDIFF_HANDLER(gather_rows, Gather, BindPool().Arg<Ids>().Arg<Array>().Ret<Ids>().Ret<Array>())
-SAMEDIFF_HANDLER(sum_of_squares, SumOfSquares, (BindArrays<1, 1>()))
+SAMEDIFF_HANDLER(adam, Adam)
+SAMEDIFF_HANDLER(adam_of_product, AdamOfProduct)
+SAMEDIFF_HANDLER(gather_rows, Gather)
+SAMEDIFF_HANDLER(sum_of_squares, SumOfSquares)
 
 }  // namespace samediff::adam

@@ -9,6 +9,8 @@ namespace samediff::batch_norm {
 namespace {
 
 constexpr Index kSampledRows = 64;
+constexpr Index kFloatsAhead =
+    4096;  // The processor fetches ahead for reading, less so for writing.
 
 // One pass gives both moments. They are taken around the mean of a sample, which is so near the
 // true mean that subtracting the square of the rest cancels next to nothing.
@@ -43,6 +45,7 @@ void Fill(ffi::ThreadPool& pool, const Columns& columns, float* result, Value va
                     const Value own = value;  // No store can change a local.
                     for (Index at = rows.begin * width + c; at < rows.end * width; at += width) {
                       UNROLLED for (int v = 0; v < decltype(vectors)::value; ++v) {
+                        __builtin_prefetch(result + at + v * lanes + kFloatsAhead, 0, 2);
                         Store(result + at + v * lanes, own(lanes, at + v * lanes, c + v * lanes));
                       }
                     }
@@ -99,8 +102,8 @@ void Backward(ffi::ThreadPool pool, Array dy, Array x, Array mean, Array scale, 
 }  // namespace
 
 // x may not be empty.
-SAMEDIFF_HANDLER(moments, Moments, (BindArrays<1, 2>()))
-SAMEDIFF_FINISHING_HANDLER(scale, Scale, Array)
-SAMEDIFF_HANDLER(batch_norm_backward, Backward, (BindArrays<6, 3>()))
+SAMEDIFF_HANDLER(moments, Moments)
+SAMEDIFF_HANDLER(scale, (Finishing<Scale, Array>))
+SAMEDIFF_HANDLER(batch_norm_backward, Backward)
 
 }  // namespace samediff::batch_norm

@@ -13,6 +13,8 @@ constexpr Index kTasks = 16;       // Cut a convolution at least this often, if 
 constexpr Index kMinPixels = 96;   // Fewer in a block do not pay for packing the other operand.
 constexpr Index kMaxPixels = 384;  // More in a block leave the second-level cache.
 constexpr Index kChannelGroup = 48;  // Channels are shared out among tasks in multiples of this.
+constexpr Index kFewestPixels = 24;  // For a block, where else a thread would idle.
+constexpr Index kCachedFilterFloats = 1 << 17;
 constexpr Index kMaxPatchFloats = 1 << 20;
 constexpr Index kMaxPartialFloats = 1 << 22;
 
@@ -68,17 +70,23 @@ struct Blocks {
 
 // Cuts channels into groups, where there are too few blocks to keep the threads busy.
 struct ChannelGroups {
-  Index channels;
+  Index channels, unit;
   Split groups;
 
-  ChannelGroups(Index channels, Index blocks) : channels(channels) {
+  ChannelGroups(Index channels, Index blocks) : channels(channels), unit(kLanes) {
     const Index units = std::max<Index>(channels / kChannelGroup, 1);
     groups = {CeilDiv(channels, kLanes), std::min(units, CeilDiv(kTasks, blocks))};
   }
 
+  // Whole panels of a packed filter, for this many tasks.
+  ChannelGroups(Index channels, Index blocks, Index tasks) : channels(channels), unit(kPanelWidth) {
+    const Index panels = CeilDiv(channels, unit);
+    groups = {panels, std::min(panels, CeilDiv(tasks, blocks))};
+  }
+
   Index count() const { return groups.parts; }
 
-  Range operator[](Index i) const { return groups[i].Times(kLanes).Within(channels); }
+  Range operator[](Index i) const { return groups[i].Times(unit).Within(channels); }
 };
 
 // The layout of scratch memory that holds a block of input pixels, padding included.
@@ -109,17 +117,18 @@ Index BlockPixels(const Conv& conv, Index channels) {
 }
 
 // The input as a matrix with a row per output pixel and a column per filter weight (im2col).
-// Only a padded copy of the pixels under one block is ever made.
+// Only a padded copy of the pixels under one block is ever made, and none if it would be the same.
 class Windows {
  public:
   // In the copy, each pixel has room for `pitch` channels.
-  Windows(const Conv& conv, const Tensor& x, const Tensor& y, Index pitch)
+  Windows(const Conv& conv, const Tensor& x, const Tensor& y, Index pitch, Index pixels)
       : conv_(conv),
         x_(x.typed_data()),
         pitch_(pitch),
-        blocks(CutIntoBlocks(y, BlockPixels(conv, conv.out_channels),
-                             [&](const Block& b) { return PatchUnder(b); })),
-        patch(PatchUnder(blocks.largest())) {
+        in_place_(pitch == conv.in_channels && conv.height.Unpadded() && conv.width.Unpadded()),
+        blocks(CutIntoBlocks(y, pixels, [&](const Block& b) { return PatchUnder(b); })),
+        patch(in_place_ ? Patch({{}, {0, conv.height.inputs}, {0, conv.width.inputs}}, pitch)
+                        : PatchUnder(blocks.largest())) {
     taps.reserve(conv.depth());
     for (Index i = 0; i < conv.height.span(); i += conv.height.dilation) {
       for (Index j = 0; j < conv.width.span(); j += conv.width.dilation) {
@@ -130,17 +139,19 @@ class Windows {
     }
   }
 
-  // Copies the input under `block` to `scratch`, and returns where each window starts there.
-  Offsets Read(const Block& block, float* scratch) const {
+  // The input under `block`: in `scratch`, which has room for a patch, or where it lies.
+  const float* Read(const Block& block, float* scratch) const {
     const Axis &height = conv_.height, &width = conv_.width;
     const Range rows = height.Under(block.rows), columns = width.Under(block.columns);
+    if (in_place_) {
+      return x_ + block.images.begin * patch.image + rows.begin * patch.row +
+             columns.begin * pitch_;
+    }
     const Range real_rows = rows.Within(height.inputs), real = columns.Within(width.inputs);
     if (real_rows.size() < rows.size() || real.size() < columns.size()) {
       std::fill_n(scratch, patch.size, 0.0f);
     }
     const Index channels = conv_.in_channels;
-    Offsets starts(block.pixels());
-    Index* start = starts.data();
     for (Index n = 0; n < block.images.size(); ++n) {
       for (Index h = real_rows.begin; h < real_rows.end && real.size() > 0; ++h) {
         const Index pixel = ((block.images.begin + n) * height.inputs + h) * width.inputs;
@@ -151,9 +162,18 @@ class Windows {
                       row + (w - columns.begin) * pitch_);
         }
       }
+    }
+    return scratch;
+  }
+
+  // Where each window starts in what `Read` gives.
+  Offsets Starts(const Block& block) const {
+    Offsets starts(block.pixels());
+    Index* start = starts.data();
+    for (Index n = 0; n < block.images.size(); ++n) {
       for (Index h = 0; h < block.rows.size(); ++h) {
-        const Index row = n * patch.image + h * height.stride * patch.row;
-        const Index step = width.stride * patch.pixel, count = block.columns.size();
+        const Index row = n * patch.image + h * conv_.height.stride * patch.row;
+        const Index step = conv_.width.stride * patch.pixel, count = block.columns.size();
         for (Index w = 0; w < count; ++w) *start++ = row + w * step;
       }
     }
@@ -170,6 +190,7 @@ class Windows {
   const Conv& conv_;
   const float* x_;
   const Index pitch_;
+  const bool in_place_;
 
  public:
   const Blocks blocks;
@@ -189,17 +210,23 @@ template <bool Packed>
 void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
   if (FillIfEmpty(x, w, y)) return;
   const Conv conv(x, y, window);
-  const Windows windows(conv, x, y, conv.in_channels);
-  const ChannelGroups groups(conv.out_channels, windows.blocks.count());
+  // Each sum is one task's, so the cut may go by the threads. They share out the pixels, unless
+  // each would then read a filter that leaves its cache.
+  const Index tasks = 2 * Threads(pool);
+  const bool is_small = conv.depth() * conv.out_channels <= kCachedFilterFloats;
+  const Index pixels =
+      std::clamp(CeilDiv(conv.pixels(), is_small ? tasks : 1), kFewestPixels, kMaxPixels);
+  const Windows windows(conv, x, y, conv.in_channels, pixels);
+  const ChannelGroups groups(conv.out_channels, windows.blocks.count(), tasks);
   const Offsets y_rows = Strided(windows.blocks.largest().pixels(), conv.out_channels);
 
   ParallelFor(pool, windows.blocks.count() * groups.count(), conv.work(), [&](Index task) {
     const Block block = windows.blocks[task / groups.count()];
     const Range channels = groups[task % groups.count()];
     const Scratch scratch(windows.patch.size);
-    const Offsets starts = windows.Read(block, scratch.get());
+    const Offsets starts = windows.Starts(block);
     const Index offset = windows.blocks.FirstPixel(block) * conv.out_channels;
-    const Gathered inputs{scratch.get(), starts, windows.taps};
+    const Gathered inputs{windows.Read(block, scratch.get()), starts, windows.taps};
     if (Packed) {
       Multiply(inputs, Panels{w.typed_data(), conv.depth(), conv.out_channels}, channels,
                {y.typed_data() + offset, y_rows}, Mode::kOverwrite);
@@ -218,7 +245,8 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
   const Conv conv(x, dy, window);
   // The sums run over pixels, whose cache lines must not all compete for the same few places.
   const Index inputs = conv.in_channels;
-  const Windows windows(conv, x, dy, inputs % 32 == 0 ? OddLines(inputs) : inputs);
+  const Windows windows(conv, x, dy, inputs % 32 == 0 ? OddLines(inputs) : inputs,
+                        BlockPixels(conv, conv.out_channels));
   const Index size = dw->element_count();
   const Index affordable =
       std::min(1 + kMaxPartialFloats / size, CeilDiv(conv.pixels(), kMaxPixels));
@@ -233,9 +261,8 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
     const Scratch scratch(windows.patch.size);
     for (Index i = runs[run].begin; i < runs[run].end; ++i) {
       const Block block = windows.blocks[i];
-      const Offsets starts = windows.Read(block, scratch.get());
       const float* source = dy.typed_data() + windows.blocks.FirstPixel(block) * conv.out_channels;
-      Multiply({scratch.get(), windows.taps, starts},
+      Multiply({windows.Read(block, scratch.get()), windows.taps, windows.Starts(block)},
                Dense{source + channels.begin, conv.out_channels, channels.size()},
                {partials[run] + channels.begin, dw_rows},
                i == runs[run].begin ? Mode::kOverwrite : Mode::kAdd);
@@ -319,9 +346,9 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
 
 }  // namespace
 
-SAMEDIFF_FINISHING_HANDLER(conv, Forward<false>, Tensor)
-SAMEDIFF_FINISHING_HANDLER(conv_packed, Forward<true>, Tensor)
-SAMEDIFF_HANDLER(conv_dx, InputGradient, BindGradient())
-SAMEDIFF_HANDLER(conv_dw, FilterGradient, BindGradient())
+SAMEDIFF_HANDLER(conv, (Finishing<Forward<false>, Tensor>))
+SAMEDIFF_HANDLER(conv_packed, (Finishing<Forward<true>, Tensor>))
+SAMEDIFF_HANDLER(conv_dx, InputGradient)
+SAMEDIFF_HANDLER(conv_dw, FilterGradient)
 
 }  // namespace samediff::conv

@@ -9,6 +9,7 @@ namespace {
 
 constexpr Index kTaskFloats = 1 << 14;
 constexpr Index kRuns = 16;
+constexpr int kPixels = 3, kVectors = 4;  // They share the loops over the taps.
 
 // A tap of the filter and the source pixel under it, as offsets along one axis.
 struct Tap {
@@ -19,8 +20,14 @@ struct Tap {
 class Reach {
  public:
   // Going `back`, the results are the convolution's inputs.
-  Reach(const Axis& axis, bool back, Index weight_step, Index source_step) : starts_{0} {
-    for (Index i = 0; i < (back ? axis.inputs : axis.outputs); ++i) {
+  Reach(const Axis& axis, bool back, Index weight_step, Index source_step)
+      : period(back ? axis.stride : 1),
+        advance((back ? 1 : axis.stride) * source_step),
+        starts_{0} {
+    const Index count = back ? axis.inputs : axis.outputs;
+    taps_.reserve(count * axis.taps);
+    for (auto* list : {&starts_, &grouped, &alone}) list->reserve(count + 1);
+    for (Index i = 0; i < count; ++i) {
       for (Index tap = 0; tap < axis.taps; ++tap) {
         const Index shift = tap * axis.dilation - axis.padding;
         if (back && (i - shift) % axis.stride != 0) continue;
@@ -30,6 +37,14 @@ class Reach {
       }
       starts_.push_back(taps_.size());
     }
+    for (Index first = 0; first < std::min(period, size()); ++first) {
+      for (Index i = first; i < size(); i += period) {
+        const Index last = i + (kPixels - 1) * period;
+        const bool alike = last < size() && HaveSameTaps(i, last);
+        (alike ? grouped : alone).push_back(i);
+        if (alike) i = last;
+      }
+    }
   }
 
   Index size() const { return starts_.size() - 1; }
@@ -37,7 +52,18 @@ class Reach {
     return {taps_.data() + starts_[i], size_t(starts_[i + 1] - starts_[i])};
   }
 
+  // Away from the edges, pixels `period` apart have the same taps, with sources `advance` apart.
+  const Index period, advance;
+  // The first of each `kPixels` such pixels, and the rest.
+  std::vector<Index> grouped, alone;
+
  private:
+  bool HaveSameTaps(Index i, Index j) const {
+    const auto a = (*this)[i], b = (*this)[j];
+    const auto same = [](Tap s, Tap t) { return s.weight == t.weight; };
+    return a.size() > 0 && std::equal(a.begin(), a.end(), b.begin(), b.end(), same);
+  }
+
   std::vector<Tap> taps_;
   std::vector<Index> starts_;
 };
@@ -53,61 +79,69 @@ struct Walk {
              (back ? y : x).dimensions()[2] * channels),
         columns(ReadAxis(x, y, window, 2), back, channels, channels) {}
 
-  // Calls visit(lanes, vectors, offset in the result, taps) for some rows of the batch, a pixel
-  // and a few vectors at a time. taps(add) calls add(offset of a weight, offset of its source).
+  // Calls visit(lanes, vectors, pixels, offset in the result, channel, taps) for some rows of the
+  // batch, a few pixels and vectors at a time. The pixels lie `columns.period` apart, and their
+  // sources `columns.advance`. taps(add) calls add(offset of a weight, offset of its first source).
   template <typename Visit>
   INLINED void Over(Range batch_rows, Visit visit) const {
     const Index width = columns.size(), size = channels;
     for (Index row = batch_rows.begin; row < batch_rows.end; ++row) {
       const auto above = rows[row % rows.size()];
       const Index start = row / rows.size() * image;
-      for (Index x = 0; x < width; ++x) {
+      const auto group = [&](auto pixels, Index x) FLAT {
         const auto beside = columns[x];
-        ForEachGroup(size, [&](auto lanes, auto vectors, Index c) __attribute__((always_inline)) {
-          visit(lanes, vectors, (row * width + x) * size + c,
-                [&](auto add) __attribute__((always_inline)) {
-                  for (const Tap i : above) {
-                    for (const Tap j : beside)
-                      add(i.weight + j.weight + c, start + i.source + j.source + c);
-                  }
-                });
-        });
-      }
+        const auto each = [&](auto lanes, auto vectors, Index c) FLAT {
+          const auto taps = [&](auto add) FLAT {
+            for (const Tap i : above) {
+              for (const Tap j : beside)
+                add(i.weight + j.weight + c, start + i.source + j.source + c);
+            }
+          };
+          visit(lanes, vectors, pixels, (row * width + x) * size + c, c, taps);
+        };
+        ForEachGroup<kLanes, kVectors>(size, each);
+      };
+      for (const Index x : columns.grouped) group(Constant<kPixels>{}, x);
+      for (const Index x : columns.alone) group(Constant<1>{}, x);
     }
   }
 };
 
 void Filter(ffi::ThreadPool& pool, const Walk& walk, const float* source, const float* w,
-            const Tensor& result, const Finish* finish) {
+            const Tensor& result, const Finish finish) {
   const Index rows = result.dimensions()[0] * walk.rows.size();
-  const Split tasks{rows, std::min(rows, CeilDiv(result.element_count(), kTaskFloats))};
-  ParallelFor(pool, tasks.parts, 2.0 * result.element_count(), [&](Index task) {
-    walk.Over(tasks[task], [source, w, y = result.typed_data()](auto lanes, auto vectors,
-                                                                Index offset, auto taps) {
-      constexpr int Lanes = decltype(lanes)::value, Vectors = decltype(vectors)::value;
-      Floats<Lanes> sums[Vectors] = {};
-      taps([&](Index weight, Index pixel) {
-        UNROLLED for (int v = 0; v < Vectors; ++v) {
-          sums[v] += Load<Lanes>(w + weight + v * Lanes) * Load<Lanes>(source + pixel + v * Lanes);
+  const Split tasks{
+      rows, std::min(rows, RoundUp(CeilDiv(result.element_count(), kTaskFloats), Threads(pool)))};
+  const Index advance = walk.columns.advance, step = walk.columns.period * walk.channels;
+  float* y = result.typed_data();
+  const auto filter = [=](auto lanes, auto vectors, auto pixels, Index offset, Index c,
+                          auto taps) FLAT {
+    constexpr int Lanes = lanes, Vectors = vectors, Pixels = pixels;
+    Floats<Lanes> sums[Pixels][Vectors] = {};
+    taps([&](Index weight, Index first) FLAT {
+      UNROLLED for (int v = 0; v < Vectors; ++v) {
+        const auto factor = Load<Lanes>(w + weight + v * Lanes);
+        UNROLLED for (int p = 0; p < Pixels; ++p) {
+          sums[p][v] += factor * Load<Lanes>(source + first + p * advance + v * Lanes);
         }
-      });
-      UNROLLED for (int v = 0; v < Vectors; ++v) Store(y + offset + v * Lanes, sums[v]);
+      }
     });
-    const Index width = walk.columns.size();
-    if (finish) {
-      finish->InPlace(result.typed_data(), tasks[task].begin * width * walk.channels,
-                      tasks[task].size() * width, walk.channels, {0, walk.channels});
+    UNROLLED for (int i = 0; i < Pixels * Vectors; ++i) {
+      const Index lane = i % Vectors * Lanes, at = offset + i / Vectors * step + lane;
+      Store(y + at, finish.Apply<Lanes>(sums[i / Vectors][i % Vectors], c + lane, at));
     }
-  });
+  };
+  ParallelFor(pool, tasks.parts, 3.0 * result.element_count(),
+              [&](Index task) { walk.Over(tasks[task], filter); });
 }
 
 void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
-  Filter(pool, Walk(x, y, window, false), x.typed_data(), w.typed_data(), y, &finish);
+  Filter(pool, Walk(x, y, window, false), x.typed_data(), w.typed_data(), y, finish);
 }
 
 void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor> dx,
                    Sizes window) {
-  Filter(pool, Walk(*dx, dy, window, true), dy.typed_data(), w.typed_data(), *dx, nullptr);
+  Filter(pool, Walk(*dx, dy, window, true), dy.typed_data(), w.typed_data(), *dx, {});
 }
 
 void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw,
@@ -116,20 +150,30 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
   const Index rows = dy.dimensions()[0] * walk.rows.size();
   const Split runs{rows, std::min({rows, kRuns, CeilDiv(dy.element_count(), kTaskFloats)})};
   const Partials partials(dw->typed_data(), dw->element_count(), runs.parts);
+  const Index advance = walk.columns.advance, step = walk.channels;
   ParallelFor(pool, runs.parts, 2.0 * dy.element_count(), [&](Index run) {
-    std::fill_n(partials[run], dw->element_count(), 0.0f);
-    walk.Over(runs[run], [x = x.typed_data(), dy = dy.typed_data(), sums = partials[run]](
-                             auto lanes, auto vectors, Index offset, auto taps) {
-      constexpr int Lanes = decltype(lanes)::value, Vectors = decltype(vectors)::value;
-      Floats<Lanes> errors[Vectors];
-      UNROLLED for (int v = 0; v < Vectors; ++v) errors[v] = Load<Lanes>(dy + offset + v * Lanes);
-      taps([&](Index weight, Index pixel) {
+    const float *inputs = x.typed_data(), *all_errors = dy.typed_data();
+    float* sums = partials[run];
+    const auto add = [=](auto lanes, auto vectors, auto pixels, Index offset, Index,
+                         auto taps) FLAT {
+      constexpr int Lanes = lanes, Vectors = vectors, Pixels = pixels;
+      Floats<Lanes> errors[Pixels][Vectors];
+      UNROLLED for (int i = 0; i < Pixels * Vectors; ++i) {
+        const Index p = i / Vectors, v = i % Vectors;
+        errors[p][v] = Load<Lanes>(all_errors + offset + p * step + v * Lanes);
+      }
+      taps([&](Index weight, Index first) FLAT {
         UNROLLED for (int v = 0; v < Vectors; ++v) {
-          float* sum = sums + weight + v * Lanes;
-          Store(sum, Load<Lanes>(sum) + errors[v] * Load<Lanes>(x + pixel + v * Lanes));
+          auto sum = Load<Lanes>(sums + weight + v * Lanes);
+          UNROLLED for (int p = 0; p < Pixels; ++p) {
+            sum += errors[p][v] * Load<Lanes>(inputs + first + p * advance + v * Lanes);
+          }
+          Store(sums + weight + v * Lanes, sum);
         }
       });
-    });
+    };
+    std::fill_n(sums, dw->element_count(), 0.0f);
+    walk.Over(runs[run], add);
   });
   partials.Add(pool);
 }
@@ -137,8 +181,8 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
 }  // namespace
 
 // No array may be empty.
-SAMEDIFF_FINISHING_HANDLER(depthwise, Forward, Tensor)
-SAMEDIFF_HANDLER(depthwise_dx, InputGradient, BindGradient())
-SAMEDIFF_HANDLER(depthwise_dw, FilterGradient, BindGradient())
+SAMEDIFF_HANDLER(depthwise, (Finishing<Forward, Tensor>))
+SAMEDIFF_HANDLER(depthwise_dx, InputGradient)
+SAMEDIFF_HANDLER(depthwise_dw, FilterGradient)
 
 }  // namespace samediff::depthwise

@@ -1,5 +1,5 @@
 // What follows a product while its result is still in the cache: a bias or a folded batch norm,
-// a shortcut, and a rectifier.
+// a shortcut, and a rectifier or its gradient.
 #pragma once
 
 #include "handler.h"
@@ -7,16 +7,19 @@
 
 namespace samediff {
 
-// y = clamp(y * scale + shift + addend, low, high). `scale` and `shift` have a value for each
-// channel, and `addend` has the shape of y. An empty array is left out.
+// y = gate > 0 ? clamp(y * scale + shift + addend, low, high) : 0. `scale` and `shift` have a value
+// for each channel; `addend` and `gate` have the shape of y. An empty array is left out.
 class Finish {
  public:
-  Finish(const Array& scale, const Array& shift, const Array& addend, float low, float high)
+  Finish() = default;  // Changes nothing.
+  Finish(const Array& scale, const Array& shift, const Array& addend, const Array& gate,
+         Numbers limits)
       : scale_(OrNull(scale)),
         shift_(OrNull(shift)),
         addend_(OrNull(addend)),
-        low_(low),
-        high_(high) {}
+        gate_(OrNull(gate)),
+        low_(limits[0]),
+        high_(limits[1]) {}
 
   // Finishes the values that belong at `offset` of the result. A NaN stays one.
   template <int Lanes>
@@ -24,12 +27,15 @@ class Finish {
     if (scale_) y *= Load<Lanes>(scale_ + channel);
     if (shift_) y += Load<Lanes>(shift_ + channel);
     if (addend_) y += Load<Lanes>(addend_ + offset);
-    return Clamp(y, low_, high_);
+    y = Clamp(y, low_, high_);
+    if (gate_) y = Load<Lanes>(gate_ + offset) > 0 ? y : 0;
+    return y;
   }
 
   // Finishes some channels of `count` rows of the result `y`, the first at `offset`.
   void InPlace(float* y, Index offset, Index count, Index pitch, Range channels) const {
-    if (!scale_ && !shift_ && !addend_ && low_ == -kInfinity && high_ == kInfinity) return;
+    if (!scale_ && !shift_ && !addend_ && !gate_ && low_ == -kInfinity && high_ == kInfinity)
+      return;
     WithLanes(channels.size(), [=, self = *this](auto lanes) {
       constexpr int Lanes = decltype(lanes)::value;
       for (Index i = 0; i < count; ++i) {
@@ -46,28 +52,15 @@ class Finish {
   }
 
  private:
-  const float *scale_, *shift_, *addend_;
-  float low_, high_;
+  const float *scale_ = nullptr, *shift_ = nullptr, *addend_ = nullptr, *gate_ = nullptr;
+  float low_ = -kInfinity, high_ = kInfinity;
 };
 
 // Calls a kernel that takes two operands, the result, their `layout` and a `Finish`.
 template <auto Kernel, typename Operand>
 void Finishing(ffi::ThreadPool pool, Operand a, Operand b, Array scale, Array shift, Array addend,
-               ffi::Result<Operand> y, Sizes layout, float low, float high) {
-  Kernel(pool, a, b, *y, layout, Finish(scale, shift, addend, low, high));
+               Array gate, ffi::Result<Operand> y, Sizes layout, Numbers limits) {
+  Kernel(pool, a, b, *y, layout, Finish(scale, shift, addend, gate, limits));
 }
 
 }  // namespace samediff
-
-#define SAMEDIFF_FINISHING_HANDLER(name, kernel, Operand) \
-  SAMEDIFF_HANDLER(name, (Finishing<kernel, Operand>),    \
-                   BindPool()                             \
-                       .Arg<Operand>()                    \
-                       .Arg<Operand>()                    \
-                       .Arg<Array>()                      \
-                       .Arg<Array>()                      \
-                       .Arg<Array>()                      \
-                       .Ret<Operand>()                    \
-                       .Attr<Sizes>("layout")             \
-                       .Attr<float>("low")                \
-                       .Attr<float>("high"))

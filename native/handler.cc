@@ -12,47 +12,60 @@
 namespace samediff {
 namespace {
 
-// Waking a thread costs about as much as this many vector instructions.
-constexpr double kWorkPerThread = 1e5;
-
 // The last task usually ends sooner than this, and sooner than a sleeping thread would wake.
 constexpr std::chrono::microseconds kSpinTime{300};
 constexpr Index kSpins = 10000;  // A few microseconds
 
-// Tasks that threads claim one at a time. A helper may start after ParallelFor has returned:
-// it shares ownership of the job, finds no task left and never touches `task_`.
+// Tasks that threads claim one at a time, each from its own share first. So from one kernel to the
+// next a thread keeps to the same part of the data, which is in its cache. A helper may start after
+// ShareOut has returned: it shares ownership of the job, finds no task left and never touches
+// `task_`.
 class Job {
  public:
-  Job(Index count, const std::function<void(Index)>& task) : count_(count), task_(task) {}
+  Job(Split shares, const std::function<void(Index)>& task)
+      : shares_(shares), task_(task), taken_(shares.parts) {}
 
-  void Work() {
-    for (Index i = next_++; i < count_; i = next_++) {
-      try {
-        task_(i);
-      } catch (...) {
-        std::lock_guard lock(mutex_);
-        error_ = std::current_exception();
-      }
-      if (++done_ == count_) {
-        std::lock_guard lock(mutex_);
-        finished_.notify_one();
-      }
+  void Work(Index own) {
+    Index done = 0;
+    for (Index n = 0; n < shares_.parts; ++n) {
+      const Index share = (own + n) % shares_.parts;
+      const Range tasks = shares_[share];
+      for (Index i; (i = taken_[share].count++) < tasks.size(); ++done) Run(tasks.begin + i);
+    }
+    if (done > 0 && (done_ += done) == shares_.total) {
+      std::lock_guard lock(mutex_);
+      finished_.notify_one();
     }
   }
 
   // Waits for tasks that have started, never for queued helpers, which could deadlock a full pool.
   void Wait() {
     const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    while (done_ < count_ && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    while (done_ < shares_.total && std::chrono::steady_clock::now() < deadline)
+      std::this_thread::yield();
     std::unique_lock lock(mutex_);
-    finished_.wait(lock, [&] { return done_ == count_; });
+    finished_.wait(lock, [&] { return done_ == shares_.total; });
     if (error_) std::rethrow_exception(error_);
   }
 
  private:
-  const Index count_;
+  struct alignas(64) Taken {
+    std::atomic<Index> count{0};
+  };
+
+  void Run(Index i) {
+    try {
+      task_(i);
+    } catch (...) {
+      std::lock_guard lock(mutex_);
+      error_ = std::current_exception();
+    }
+  }
+
+  const Split shares_;
   const std::function<void(Index)>& task_;
-  std::atomic<Index> next_{0}, done_{0};
+  std::vector<Taken> taken_;
+  std::atomic<Index> done_{0};
   std::mutex mutex_;
   std::condition_variable finished_;
   std::exception_ptr error_;
@@ -60,16 +73,14 @@ class Job {
 
 }  // namespace
 
-void ParallelFor(ffi::ThreadPool& pool, Index count, double work,
-                 const std::function<void(Index)>& task) {
-  const auto job = std::make_shared<Job>(count, task);
-  const Index threads = std::min({pool.num_threads(), count, Index(work / kWorkPerThread)});
+void ShareOut(ffi::ThreadPool& pool, Split shares, const std::function<void(Index)>& task) {
+  const auto job = std::make_shared<Job>(shares, task);
   try {
-    for (Index helper = 1; helper < threads; ++helper) pool.Schedule([job] { job->Work(); });
+    for (Index n = 1; n < shares.parts; ++n) pool.Schedule([job, n] { job->Work(n); });
   } catch (const std::bad_alloc&) {
     // Go on with fewer helpers: those that have started are using the caller's stack.
   }
-  job->Work();
+  job->Work(0);
   job->Wait();
 }
 

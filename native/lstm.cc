@@ -72,7 +72,7 @@ class Share {
   }
 
   // c = a weights, for the sequences that are live at step t. Each has a row in a and in c.
-  void Multiply(Index t, const float* a, Index a_pitch, float* c, Index c_pitch) {
+  void Multiply(Index t, const float* a, Index a_pitch, float* c, Index c_pitch, Ahead& ahead) {
     sources_.clear();
     targets_.clear();
     for (Index n = sequences.begin; n < sequences.end; ++n) {
@@ -82,8 +82,15 @@ class Share {
     }
     for (Index run = 0; run < runs_; ++run) {
       samediff::Multiply({a, sources_, depth_}, Run(run), {0, shape_.columns},
-                         {c + Column(run), targets_}, Mode::kOverwrite);
+                         {c + Column(run), targets_}, Mode::kOverwrite, &ahead);
     }
+  }
+
+  // Asks for this share's rows of step t in an array with `blocks` values for each unit.
+  void Want(Ahead& ahead, const float* array, Index t, Index blocks) const {
+    const Index width = blocks * r_.units, pitch = r_.steps * width;
+    if (array && t >= 0)
+      ahead.Add(array + sequences.begin * pitch + t * width, sequences.size(), pitch, width);
   }
 
   // Zeroes this share of a row with `blocks` values for each unit.
@@ -112,7 +119,7 @@ class Share {
 template <typename Step>
 void Recur(ffi::ThreadPool& pool, const Recurrence& r, Index depth, const Dense& weights,
            Index count, Step step) {
-  const Index threads = std::max<Index>(pool.num_threads(), 1);
+  const Index threads = Threads(pool);
   const Split down{r.batch, std::clamp<Index>(r.batch / kMinSequences, 1, threads)};
   const Split across{CeilDiv(r.units, kLanes),
                      down.parts > 1 ? 1 : std::clamp<Index>(r.units / kMinUnits, 1, threads)};
@@ -167,7 +174,12 @@ void Forward(ffi::ThreadPool pool, Array projected, Array first_hidden, Array fi
   const Scratch fed_back(r.batch * pitch);
   Recur(pool, r, units, {rw.typed_data(), wide, wide}, r.steps, [&](Share& share, Index t) {
     const float* last = t ? hidden + (t - 1) * units : first_hidden.typed_data();
-    share.Multiply(t, last, t ? r.steps * units : units, fed_back.get(), pitch);
+    Ahead ahead;
+    share.Want(ahead, hidden, t, 1);
+    share.Want(ahead, cells, t, 1);
+    share.Want(ahead, gates, t, 4);
+    share.Want(ahead, projected.typed_data(), t, 4);
+    share.Multiply(t, last, t ? r.steps * units : units, fed_back.get(), pitch, ahead);
     WithLanes(share.units.size(), [&](auto lanes) {
       for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
         if (const Index row = (n * r.steps + t) * units; r.Live(n, t) == 0) {
@@ -226,7 +238,12 @@ void Backward(ffi::ThreadPool pool, Array d_hidden, Array d_last_cell, Array gat
   const Scratch next_dc(r.batch * units);
   Recur(pool, r, wide, {rw.typed_data(), 1, units, wide}, r.steps + 1, [&](Share& share, Index i) {
     const Index t = r.steps - 1 - i;
-    if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh, units);
+    Ahead ahead;
+    share.Want(ahead, sums, t, 4);
+    share.Want(ahead, r.cells, t - 1, 1);
+    share.Want(ahead, d_hidden.typed_data(), t, 1);
+    share.Want(ahead, gates.typed_data(), t, 4);
+    if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh, units, ahead);
     if (t < 0) return;
     WithLanes(share.units.size(), [&](auto lanes) {
       for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
@@ -248,7 +265,7 @@ void Backward(ffi::ThreadPool pool, Array d_hidden, Array d_last_cell, Array gat
 
 }  // namespace
 
-SAMEDIFF_HANDLER(lstm, Forward, (BindArrays<6, 3>()))
-SAMEDIFF_HANDLER(lstm_backward, Backward, (BindArrays<8, 3>()))
+SAMEDIFF_HANDLER(lstm, Forward)
+SAMEDIFF_HANDLER(lstm_backward, Backward)
 
 }  // namespace samediff::lstm

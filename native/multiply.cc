@@ -11,6 +11,9 @@ constexpr int TileRows(int vectors) { return std::min(kRegisters * 3 / 4 / vecto
 constexpr Index kPanelFloats = 5 * 1024;
 constexpr Index kMaxDepth = std::max<Index>(kPanelFloats / kPanelWidth, 128);
 
+// At this pace, fetching ahead stays within what one core gets from the main memory.
+constexpr int kStepsPerFetch = 12;
+
 // Copies `depth` rows of b to `target`. The last vector of a row may overlap the one before it.
 void Copy(const Dense& b, Index depth, float* target, Index pitch) {
   WithLanes(b.step == 1 ? b.columns : std::min(b.columns, depth), [=](auto lanes) {
@@ -46,6 +49,7 @@ struct Strip {
   float* c;
   const Index* c_rows;
   Mode mode;
+  Ahead& ahead;
 };
 
 // Kept out of line, so that the inner loop has the registers to itself.
@@ -67,14 +71,23 @@ __attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index e
 
     Floats<Lanes> sums[Rows][Vectors] = {};
     const float* b = s.b;
-    _Pragma("GCC unroll 2") for (Index k = 0; k < s.depth; ++k, b += s.pitch) {
+    const auto add = [&](Index k) FLAT {
       Floats<Lanes> factors[Vectors];
       UNROLLED for (int v = 0; v < Vectors; ++v) factors[v] = Load<Lanes>(b + column(v));
       UNROLLED for (int r = 0; r < Rows; ++r) {
         const float element = rows[r][s.a_columns[k]];
         UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += element * factors[v];
       }
+      b += s.pitch;
+    };
+    Index k = 0;
+    if constexpr (Lanes == kLanes && Rows >= 4) {
+      for (; s.ahead.count() > 0 && k + kStepsPerFetch <= s.depth; k += kStepsPerFetch) {
+        s.ahead.Fetch();
+        _Pragma("GCC unroll 4") for (int i = 0; i < kStepsPerFetch; ++i) add(k + i);
+      }
     }
+    _Pragma("GCC unroll 2") for (; k < s.depth; ++k) add(k);
 
     UNROLLED for (int r = 0; r < Rows; ++r) {
       float* target = s.c + s.c_rows[first + r];
@@ -115,25 +128,36 @@ void Panels::Fill(const Dense& b) const {
   }
 }
 
-void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode) {
+void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, Ahead* later) {
+  Ahead own, &ahead = later ? *later : own;
   const Index rows = a.rows.size();
   const bool is_panel = b.pitch <= kPanelWidth && b.pitch % kLanes == 0;
   const bool in_place = b.step == 1 && (is_panel || rows <= TileRows(kPanelVectors));
   const Split depths = Split::AtMost(kMaxDepth, a.columns.size());
   // The last panel is the widest, so a ragged last vector has one before it to step back over.
   const Split panels = Split::AtMost(kPanelVectors, CeilDiv(b.columns, kLanes));
+  const auto part = [&](Index d, Index p) {
+    const Range columns = panels[p].Times(kLanes).Within(b.columns);
+    return Dense{b.data + depths[d].begin * b.pitch + columns.begin * b.step, b.pitch,
+                 columns.size(), b.step};
+  };
   alignas(64) float copy[kMaxDepth * kPanelWidth];
 
   for (Index d = 0; d < depths.parts; ++d) {
     const Range depth = depths[d];
     for (Index p = 0; p < panels.parts; ++p) {
-      const Range columns = panels[p].Times(kLanes).Within(b.columns);
-      Dense panel{b.data + depth.begin * b.pitch + columns.begin * b.step, b.pitch, columns.size(),
-                  b.step};
+      Dense panel = part(d, p);
       if (!in_place) {
         const Index pitch = RoundUp(panel.columns, kLanes);
         Copy(panel, depth.size(), copy, pitch);
         panel = {copy, pitch, panel.columns};
+      }
+      const int theirs = ahead.count();
+      const Index next = d * panels.parts + p + 1;
+      if (rows >= TileRows(kPanelVectors) && next < depths.parts * panels.parts) {
+        const Dense coming = part(next / panels.parts, next % panels.parts);
+        if (b.step == 1) ahead.Add(coming.data, depths.largest(), b.pitch, coming.columns);
+        if (b.step != 1) ahead.Add(coming.data, coming.columns, b.step, depths.largest());
       }
       const Strip strip{a.data,
                         a.rows.data(),
@@ -142,19 +166,22 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode) 
                         depth.size(),
                         panel.pitch,
                         panel.columns,
-                        c.data + columns.begin,
+                        c.data + panels[p].begin * kLanes,
                         c.rows.data(),
-                        d == 0 ? mode : Mode::kAdd};
+                        d == 0 ? mode : Mode::kAdd,
+                        ahead};
       WithLanes(strip.width,
                 [&](auto lanes) { MultiplyStrip<decltype(lanes)::value>(strip, rows); });
+      ahead.Keep(theirs);
     }
   }
 }
 
-void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered& c, Mode mode) {
+void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered& c, Mode mode,
+              Ahead* later) {
   for (Index j = columns.begin; j < columns.end; j = RoundUp(j + 1, kPanelWidth)) {
     const Index end = std::min(RoundUp(j + 1, kPanelWidth), columns.end);
-    Multiply(a, Dense{b.At(0, j), b.pitch(), end - j}, {c.data + j, c.rows}, mode);
+    Multiply(a, Dense{b.At(0, j), b.pitch(), end - j}, {c.data + j, c.rows}, mode, later);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "ahead.h"
 #include "range.h"
 #include "simd.h"
 
@@ -55,10 +56,13 @@ struct Scattered {
 
 enum class Mode { kOverwrite, kAdd };
 
-// Computes c = a b, or c += a b, on this thread. `a` needs at least one column.
-void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode);
+// Computes c = a b, or c += a b, on this thread. `a` needs at least one column. Meanwhile it
+// fetches what the caller wants `later`.
+void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode,
+              Ahead* later = nullptr);
 
 // The same for some columns of b and c. They start at a multiple of `kLanes`.
-void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered& c, Mode mode);
+void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered& c, Mode mode,
+              Ahead* later = nullptr);
 
 }  // namespace samediff

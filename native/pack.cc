@@ -15,7 +15,7 @@ void Pack(ffi::ThreadPool, Array w, ffi::Result<Array> packed, Sizes layout) {
 
 }  // namespace
 
-SAMEDIFF_HANDLER(pack, Pack, (BindArrays<1, 1>().Attr<Sizes>("layout")))
+SAMEDIFF_HANDLER(pack, Pack)
 
 SAMEDIFF_EXPORT Index samediff_packed_floats(Index depth, Index columns) {
   return OddLines(Panels{nullptr, depth, columns}.size());

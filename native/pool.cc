@@ -140,14 +140,11 @@ void Spread(ffi::ThreadPool pool, Tensor dy, ffi::Result<Tensor> dx, Sizes windo
              OutputsOfInputs(ReadAxis(*dx, dy, window, 2)), dx->typed_data());
 }
 
-auto BindSum() { return BindPool().Arg<Tensor>().Ret<Tensor>().Attr<Sizes>("window"); }
-
 }  // namespace
 
-SAMEDIFF_HANDLER(max_pool, MaxPool,
-                 BindPool().Arg<Tensor>().Ret<Tensor>().Ret<Positions>().Attr<Sizes>("window"))
-SAMEDIFF_HANDLER(unpool, Unpool, BindPool().Arg<Tensor>().Arg<Positions>().Ret<Tensor>())
-SAMEDIFF_HANDLER(sum_pool, SumPool, BindSum())
-SAMEDIFF_HANDLER(spread, Spread, BindSum())
+SAMEDIFF_HANDLER(max_pool, MaxPool)
+SAMEDIFF_HANDLER(unpool, Unpool)
+SAMEDIFF_HANDLER(sum_pool, SumPool)
+SAMEDIFF_HANDLER(spread, Spread)
 
 }  // namespace samediff::pool

@@ -8,7 +8,7 @@ namespace samediff::product {
 namespace {
 
 // A task's block of the result stays in the second-level cache.
-constexpr Index kMaxRows = 384, kMaxColumns = 256;
+constexpr Index kMaxRows = 384, kMaxColumns = 384;
 constexpr Index kMinRows = 48;
 constexpr Index kCopiedDepth = 128;
 
@@ -57,24 +57,41 @@ void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const
   for (Index part = 0; part < parts.parts; ++part) {
     const Index count = parts[part].size();
     for (Index k = 0; k < count; ++k, a += depth.a) std::copy_n(a, rows, copy.get() + k * pitch);
+    Ahead ahead;
+    if (part + 1 < parts.parts) {
+      ahead.Add(a, count, depth.a, rows);
+      if (b.step == 1) ahead.Add(b.data + count * b.pitch, count, b.pitch, kPanelWidth);
+    }
     Multiply({copy.get(), starts, Strided(count, pitch)}, b, c,
-             part ? Mode::kAdd : Mode::kOverwrite);
+             part ? Mode::kAdd : Mode::kOverwrite, &ahead);
     b.data += count * b.pitch;
   }
 }
 
-// Each sum is one task's, so the cut may go by the threads without changing a bit.
+// The rows and the panels of the result, cut so that each thread gets as many blocks, and at least
+// two. Each block reads its operands anew, which costs least if it is square. Each sum is one
+// task's, so the cut may go by the threads without changing a bit.
+std::pair<Split, Split> CutIntoBlocks(const Layout& layout, Index threads) {
+  Split down = Split::AtMost(kMaxRows, layout.rows.size);
+  Split across =
+      Split::AtMost(kMaxColumns / kPanelWidth, CeilDiv(layout.columns.size, kPanelWidth));
+  for (;;) {
+    const Index count = down.parts * across.parts * layout.matrices();
+    const bool enough = count >= 2 * threads && (count % threads == 0 || count >= 8 * threads);
+    const bool has_rows = down.total / (down.parts + 1) >= kMinRows;
+    const bool has_panels = across.parts < across.total;
+    if (enough || !(has_rows || has_panels)) return {down, across};
+    const bool is_tall = down.largest() > across.largest() * kPanelWidth;
+    ++(has_rows && (is_tall || !has_panels) ? down : across).parts;
+  }
+}
+
 template <bool Packed>
 void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Finish finish) {
   const Layout layout(numbers);
   const Extent &rows = layout.rows, &columns = layout.columns, &depth = layout.depth;
-  const Index wanted = CeilDiv(4 * std::max<Index>(pool.num_threads(), 1), layout.matrices());
-  const Index panels = CeilDiv(columns.size, kPanelWidth);
-  Split down = Split::AtMost(kMaxRows, rows.size);
-  const Split across{panels, std::clamp(CeilDiv(wanted, down.parts),
-                                        CeilDiv(panels, kMaxColumns / kPanelWidth), panels)};
-  down.parts = std::max(down.parts, std::min(CeilDiv(wanted, across.parts), rows.size / kMinRows));
-
+  const auto cut = CutIntoBlocks(layout, Threads(pool));
+  const Split down = cut.first, across = cut.second;
   const Offsets a_columns = Strided(depth.size, depth.a), c_rows = Strided(down.largest(), rows.c);
   const Index blocks = down.parts * across.parts;
   const double work = double(c.element_count()) * depth.size / kLanes + b.element_count() / 4;
@@ -101,7 +118,7 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
 
 }  // namespace
 
-SAMEDIFF_FINISHING_HANDLER(product, Product<false>, Array)
-SAMEDIFF_FINISHING_HANDLER(product_packed, Product<true>, Array)
+SAMEDIFF_HANDLER(product, (Finishing<Product<false>, Array>))
+SAMEDIFF_HANDLER(product_packed, (Finishing<Product<true>, Array>))
 
 }  // namespace samediff::product

@@ -33,10 +33,12 @@ struct Split {
   static Split AtMost(Index size, Index total) { return {total, CeilDiv(total, size)}; }
 
   Index largest() const { return CeilDiv(total, parts); }
-  Range operator[](Index part) const { return {Start(part), Start(part + 1)}; }
 
-  Index Start(Index part) const {
-    return part * (total / parts) + std::max<Index>(part - parts + total % parts, 0);
+  Range operator[](Index part) const {
+    if (parts == 1) return {0, total};  // Small products would feel the division.
+    const Index size = total / parts, larger = part - parts + total % parts;
+    const Index begin = part * size + std::max<Index>(larger, 0);
+    return {begin, begin + size + (larger >= 0)};
   }
 };
 
@@ -50,6 +52,8 @@ struct Axis {
   Range Under(Range out) const {
     return {out.begin * stride - padding, (out.end - 1) * stride - padding + span()};
   }
+
+  bool Unpadded() const { return padding == 0 && Under({0, outputs}).end <= inputs; }
 
   // The outputs whose window starts at one of these inputs.
   Range StartingAt(Range in) const {

@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <type_traits>
 #include <utility>
 
 #define UNROLLED _Pragma("GCC unroll 16")
-#define INLINED __attribute__((always_inline)) inline
+#define FLAT __attribute__((always_inline))  // For a lambda
+#define INLINED FLAT inline
 
 namespace samediff {
 
@@ -59,6 +61,24 @@ template <typename Vector>
 INLINED Vector Clamp(Vector x, float low, float high) {
   x = x < low ? low - Vector{} : x;
   return x > high ? high - Vector{} : x;
+}
+
+// b, if a is NaN.
+template <typename Vector>
+INLINED Vector Larger(Vector a, Vector b) {
+  return a > b ? a : b;
+}
+
+// Combines all lanes, by halves.
+template <int Lanes, typename Combine>
+INLINED float Across(Floats<Lanes> x, Combine combine) {
+  if constexpr (Lanes == 1) {
+    return x;
+  } else {
+    Floats<Lanes / 2> halves[2];
+    std::memcpy(halves, &x, sizeof x);
+    return Across<Lanes / 2>(combine(halves[0], halves[1]), combine);
+  }
 }
 
 // Lanes `First` and up of two vectors, in turns.
@@ -114,6 +134,25 @@ INLINED void ForEachGroup(std::int64_t size, Body body, std::int64_t start = 0) 
   } else if constexpr (Lanes > 1) {
     ForEachGroup<(Lanes > 4 ? 4 : 1), 1>(size, body, start);
   }
+}
+
+// The sum of term(lanes, start) over the vectors of a run.
+template <typename Term>
+INLINED float Sum(std::int64_t width, Term term) {
+  float total = 0;
+  Floats<kLanes> even = {}, odd = {};
+  std::int64_t c = 0;
+  for (; c + 2 * kLanes <= width; c += 2 * kLanes) {
+    even += term(Constant<kLanes>{}, c);
+    odd += term(Constant<kLanes>{}, c + kLanes);
+  }
+  ForEachGroup<kLanes, 1>(
+      width,
+      [&](auto lanes, auto, std::int64_t c) {
+        total += Across<decltype(lanes)::value>(term(lanes, c), std::plus{});
+      },
+      c);
+  return total + Across<kLanes>(even + odd, std::plus{});
 }
 
 }  // namespace samediff

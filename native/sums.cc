@@ -20,6 +20,6 @@ void ColumnSums(ffi::ThreadPool pool, Array x, Array factor, ffi::Result<Array> 
 
 }  // namespace
 
-SAMEDIFF_HANDLER(column_sums, ColumnSums, (BindArrays<2, 1>()))
+SAMEDIFF_HANDLER(column_sums, ColumnSums)
 
 }  // namespace samediff::sums

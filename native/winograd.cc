@@ -198,7 +198,7 @@ void ReadFilter(ffi::ThreadPool& pool, const float* w, Index inputs, Index outpu
 void Convolve(ffi::ThreadPool& pool, Tensor x, const Planes& filter, Tensor y, Sizes window,
               Finish finish) {
   const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
-  const Index threads = std::max<Index>(pool.num_threads(), 1);
+  const Index threads = Threads(pool);
   const Tiling tiling(y);
   const Index groups = CeilDiv(tiling.count, kTileGroup);
   const Index most = std::max<Index>(kBlockFloats / kPlanes / (inputs + outputs) / kTileGroup, 2);
@@ -292,9 +292,9 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
 }  // namespace
 
 // All need at least a vector of channels on each side.
-SAMEDIFF_FINISHING_HANDLER(winograd, Forward, Tensor)
-SAMEDIFF_HANDLER(pack_winograd, Pack, (BindArrays<1, 1>().Attr<Sizes>("layout")))
-SAMEDIFF_FINISHING_HANDLER(winograd_packed, ForwardPacked, Tensor)
-SAMEDIFF_HANDLER(winograd_dw, FilterGradient, BindGradient())
+SAMEDIFF_HANDLER(winograd, (Finishing<Forward, Tensor>))
+SAMEDIFF_HANDLER(pack_winograd, Pack)
+SAMEDIFF_HANDLER(winograd_packed, (Finishing<ForwardPacked, Tensor>))
+SAMEDIFF_HANDLER(winograd_dw, FilterGradient)
 
 }  // namespace samediff::winograd

@@ -48,3 +48,28 @@ def test_the_gradient_of_an_embedding_stays_in_its_rows(on_each_library):
 
     for got in on_each_library(step, *before, handlers=["adam", "gather_rows", "sum_of_squares"]):
         assert_same(got, [by_formula(*before, grad[:3000]), (grad[:3000] ** 2).sum()])
+
+
+def test_the_gradient_of_a_wide_layer_is_never_stored(on_each_library):
+    before, (x, dy) = state((371, 403)), draws((13, 371), (13, 403))
+    # Its input is huge, but it adds nothing to the gradient.
+    huge, silent = x.copy(), dy.copy()
+    huge[0], silent[0] = 1e30, 0
+
+    def step(param, m, v, x, dy, wanted):
+        grad = jax.grad(lambda w: ((x @ w) * dy).sum())(param)
+        new = adam.adam(param, m, v, grad, SETTINGS._replace(wanted=wanted))
+        return new, adam.sum_of_squares(grad)
+
+    def steps(*before):
+        lessons = (x, dy, True), (huge, silent, True), (huge, dy, False)
+        return [step(*before, *lesson) for lesson in lessons]
+
+    grad, rest = (x[n:].T.astype("float64") @ dy[n:] for n in (0, 1))
+    handlers = ["adam_of_product", "pack", "product", "sum_of_squares"]
+    for usual, near, overflowing in on_each_library(steps, *before, handlers=handlers):
+        assert_same(usual[0], by_formula(*before, grad))
+        assert (grad**2).sum() <= usual[1] <= 1e18
+        assert_same(near, [by_formula(*before, rest), (rest**2).sum()])
+        assert_array_equal(overflowing[0], before)
+        assert np.isinf(overflowing[1])

@@ -60,3 +60,18 @@ def test_a_network_predicts_by_its_latest_weights():
     check()
     net.param_table["0_W"] = w
     check()
+
+
+def test_batch_norm_is_folded_once_for_all_shapes_and_anew_after_a_change():
+    net = MultiLayerNetwork(
+        nn.VectorInput(70), [nn.Dense(80), nn.BatchNorm(eps=0.1), nn.Activation("relu")]
+    )
+    x, *rows = draws((9, 70), *[(80,)] * 10)
+    for values in rows[:5], rows[5:]:
+        b, gamma, beta, mean, var = *values[:4], values[4] ** 2
+        names = "0_b", "1_gamma", "1_beta", "1_mean", "1_var"
+        for name, row in zip(names, (b, gamma, beta, mean, var), strict=True):
+            net.param_table[name] = row.reshape(net.param_table[name].shape)
+        y = (x @ net.param_table["0_W"] + b - mean) / (var + 0.1) ** 0.5 * gamma + beta
+        for batch in 1, 9, 1:
+            assert_same(net.output(x[:batch]), y[:batch].clip(0))

@@ -1,4 +1,4 @@
-"""Adam's update in one pass, and the rules that keep an embedding's gradient as its few rows."""
+"""Adam's update in one pass, and the rules for a large gradient that has a smaller form."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -8,13 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from samediff.kernels import product
 from samediff.kernels.chain import number
+from samediff.kernels.finish import AS_IT_IS
 from samediff.kernels.library import Library, floats
+from samediff.kernels.packing import Pack
 from samediff.kernels.primitive import Kernel
 from samediff.kernels.program import Call, Step, Value
 
 _NO_IDS = np.zeros(0, np.int32)
 _LEAST_SPARSITY = 4  # The table's rows, over those of its gradient.
+_FEWEST_IN_PRODUCT = 1 << 17  # A smaller gradient stays in the cache.
+_MOST_IN_FACTOR = 1 << 18  # A larger second factor does not.
+_FAR_FROM_OVERFLOW = 1e18
 
 
 class Settings(NamedTuple):
@@ -55,11 +61,13 @@ def _squares_native(library: Library, x: Array) -> Any:
 
 update = Kernel("adam", twin=_twin, native=_native, multiple_results=True)
 sum_of_squares = Kernel("sum_of_squares", twin=lambda x: jnp.vdot(x, x), native=_squares_native)
+"""It is for telling whether that sum overflows: up to 1e18 it may give a larger number."""
+_GRADIENT_PLACES = {update.primitive.name: 3, sum_of_squares.primitive.name: 0}
 
 
 def by_rows(library: Library, step: Step) -> Call | None:
     """The rule for either kernel on a gradient that adds a few rows to a table of zeros."""
-    place = {update.primitive.name: 3, sum_of_squares.primitive.name: 0}.get(step.name)
+    place = _GRADIENT_PLACES.get(step.name)
     if place is None or (sparse := _few_rows(step.inputs[place])) is None:
         return None
     gathered, others = _gathered(library, *sparse), step.inputs[:place] + step.inputs[place + 1 :]
@@ -72,6 +80,44 @@ def by_rows(library: Library, step: Step) -> Call | None:
         return _native(library, *state, rows, settings, ids=ids)
 
     return Call([*sparse[1:], *others], call)
+
+
+def by_factors(library: Library, step: Step) -> Call | None:
+    """The rule for either kernel on a gradient that is a product of two thin matrices."""
+    place = _GRADIENT_PLACES.get(step.name)
+    if place is None or (dot := _thin_product(step.inputs[place])) is None:
+        return None
+    others = step.inputs[:place] + step.inputs[place + 1 :]
+    _, columns, depth = dot.layout
+
+    def call(arrays: Mapping[Value, Any]) -> Any:
+        x, dy = (arrays[value] for value in dot.operands)
+        if not others:
+            bound = _squares_native(library, x) * _squares_native(library, dy)
+            return jax.lax.cond(
+                bound <= _FAR_FROM_OVERFLOW,
+                lambda: bound,
+                lambda: _squares_native(library, dot.call(library, x, dy, finish=AS_IT_IS)),
+            )
+        *state, settings = (arrays[value] for value in others)
+        packed = Pack(library, depth.size, columns.size, (depth.b, columns.b))(dy)
+        results = [floats(*dot.shape)] * 3
+        return library.call("adam_of_product", results, *state, x, packed, settings, in_place=3)
+
+    return Call([*dot.operands, *others], call)
+
+
+def _thin_product(grad: Value) -> product.Product | None:
+    """The product `x.T @ dy` that `grad` is, if only the two kernels read it."""
+    if len(grad.shape) != 2 or grad.uses != 2 or grad.aval.size < _FEWEST_IN_PRODUCT:
+        return None
+    if not (dot := product.find(grad)) or len(dot.layout) != 3:
+        return None
+    rows, columns, depth = dot.layout
+    is_transposed = (rows.size, columns.size) == grad.shape and rows.a == 1
+    is_thin = 2 * depth.size * sum(grad.shape) <= grad.aval.size
+    fits = depth.size * columns.size <= _MOST_IN_FACTOR
+    return dot if is_transposed and is_thin and fits else None
 
 
 def _few_rows(grad: Value) -> tuple[int, Value, Value] | None:

@@ -29,6 +29,7 @@ _SETTINGS = {
 }
 _IN_BACKGROUND = "jax_cpu_enable_async_dispatch"
 _COPIED_AT_ONCE = 100 << 10
+_ALIGNMENT = 64
 
 
 def keep_freed_memory() -> str:
@@ -54,14 +55,26 @@ def is_large(arguments: Any) -> bool:
 
 
 def arrived(arguments: Any) -> Any:
-    """The arguments of a call, with the large ones copied to the CPU device.
+    """The arguments of a call, with the large ones in memory that the CPU device takes as it is.
 
-    A call that finds a copy still under way runs on the copying thread, and so off the main heap.
+    Else another thread would copy them, and the call would run there, and so off the main heap.
     """
     if not is_large(arguments) or jax.default_backend() != "cpu":
         return arguments
-    sent = jax.tree.map(lambda x: jax.device_put(x) if _is_large(x) else x, arguments)
-    return jax.block_until_ready(sent)
+    return jax.tree.map(lambda x: aligned_copy(x) if _needs_copy(x) else x, arguments)
+
+
+def aligned_copy(x: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """A copy that JAX makes a CPU array of without copying it again."""
+    room = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    copy: np.ndarray[Any, Any] = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
+def _needs_copy(x: Any) -> bool:
+    return _is_large(x) and bool(x.ctypes.data % _ALIGNMENT or not x.flags.c_contiguous)
 
 
 def _is_large(x: Any) -> bool:

@@ -8,7 +8,7 @@ import jax
 from jax import Array, lax
 
 from samediff.kernels.backward import tangents
-from samediff.kernels.chain import chains, number, origin
+from samediff.kernels.chain import chains, gated, origin
 from samediff.kernels.library import Library, absent, floats
 from samediff.kernels.primitive import Kernel
 from samediff.kernels.program import Call, Step, Value
@@ -94,18 +94,16 @@ def through_relu(library: Library, step: Step) -> Call | None:
     if step.name != backward.primitive.name or not backward.runs_natively(step.inputs[0].aval):
         return None
     dy, x, mean, scale, gain = step.inputs
-    if not (select := dy.made_by("select_n")) or len(select.inputs) != 3:
+    if not (found := gated(dy)):
         return None
-    is_positive, zeros, error = select.inputs
-    compare = is_positive.made_by("gt")
-    if not compare or number(compare.inputs[1]) != 0 or number(zeros, spread=True) != 0:
-        return None
-    chain = chains(compare.inputs[0], back_to=x)[0]
+    error, gate = found
+    chain = chains(gate, back_to=x)[0]
     *norm, (last, beta) = chain.by_channel or [("", x)]
     is_this_norm = chain.source is x and norm == [("sub", origin(mean)), ("mul", origin(gain))]
     if (
         not is_this_norm
         or (last, beta.shape) != ("add", mean.shape)
+        or chain.gate
         or not chain.low <= 0 < chain.high
     ):
         return None

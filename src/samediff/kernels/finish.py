@@ -10,19 +10,23 @@ from samediff.kernels.library import Library, absent
 
 
 class Finish(NamedTuple):
-    """`clip(y * scale + shift + addend, low, high)`, by channel but for the addend."""
+    """`clip(y * scale + shift + addend, low, high)`, or 0 where `gate` is not positive.
+
+    `scale` and `shift` go by channel.
+    """
 
     scale: Array | None = None
     shift: Array | None = None
     addend: Array | None = None
+    gate: Array | None = None
     low: float = -math.inf
     high: float = math.inf
 
     def call(self, library: Library, name: str, y: Any, a: Array, b: Array, layout: Any) -> Any:
-        """Call a handler of SAMEDIFF_FINISHING_HANDLER."""
-        arrays = (absent() if x is None else x for x in (self.scale, self.shift, self.addend))
-        limits: dict[str, Any] = {"low": np.float32(self.low), "high": np.float32(self.high)}
-        return library.call(name, y, a, b, *arrays, layout=np.asarray(layout, np.int64), **limits)
+        """Call a handler that native/finish.h wraps."""
+        arrays = (absent() if x is None else x for x in self[:4])
+        layout, limits = np.asarray(layout, np.int64), np.array(self[4:], np.float32)
+        return library.call(name, y, a, b, *arrays, layout=layout, numbers=limits)
 
 
 AS_IT_IS = Finish()

@@ -15,7 +15,7 @@ from samediff.kernels.primitive import KERNELS
 from samediff.kernels.program import Call, Step, Value
 
 _ENDS = {"dot_general", conv.forward.primitive.name, "transpose"}
-_ENDS |= {"add", "add_any", "sub", "mul", "min", "max"}
+_ENDS |= {"add", "add_any", "sub", "mul", "min", "max", "select_n"}
 _FEWEST_SCALED = 1 << 14
 
 
@@ -29,7 +29,7 @@ def finished(library: Library, packs: Packs | None, step: Step) -> Call | None:
         if chain.source is not y and chain.source.uses > 1:
             continue
         if start := _start(library, packs, chain.source):
-            return _call(*start, chain)
+            return _call(*start, chain.with_packs(packs) if packs else chain)
     return next(filter(None, (_scaled(library, chain) for chain in found)), None)
 
 

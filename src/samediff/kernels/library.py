@@ -25,8 +25,9 @@ HANDLERS = (
     *("max_pool", "unpool", "sum_pool", "spread"),
     *("moments", "scale", "batch_norm_backward"),
     *("product", "column_sums", "lstm", "lstm_backward"),
+    *("attention", "attention_backward", "layer_norm", "layer_norm_backward"),
     *("pack", "product_packed", "conv_packed", "pack_winograd", "winograd_packed"),
-    *("adam", "gather_rows", "sum_of_squares"),
+    *("adam", "adam_of_product", "gather_rows", "sum_of_squares", "lookup"),
 )
 """The names given to SAMEDIFF_HANDLER in native/."""
 

@@ -9,13 +9,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from samediff.kernels import runtime
 from samediff.kernels.backward import tangents
 from samediff.kernels.library import Library, absent, floats
-from samediff.kernels.primitive import Kernel
+from samediff.kernels.primitive import Kernel, has_native
 
 _Function = Callable[[Array], Array]
 _Pair = tuple[Array, Array]
@@ -43,17 +41,10 @@ def lstm(
     live = absent() if mask is None else mask.astype(dtype)
     rows = absent() if peepholes is None else peepholes.T.astype(dtype)
     operands = projected.astype(dtype), *state, rw.astype(dtype), live, rows
-    if activations or not _has_kernel(operands[0]):
+    if activations or not has_native(operands[0]) or len(rw) < _FEWEST_UNITS:
         return _scan(*operands, activations=activations or (jnp.tanh, jax.nn.sigmoid))[:2]
     hidden, cell = _recur(*map(jnp.asarray, operands))
     return hidden, (hidden[:, -1], cell)
-
-
-def _has_kernel(projected: Array) -> bool:
-    sizes = projected.shape
-    if projected.dtype != np.float32 or any(map(jax.export.is_symbolic_dim, sizes)) or 0 in sizes:
-        return False
-    return runtime.library_in_use() is not None and sizes[2] >= 4 * _FEWEST_UNITS
 
 
 def _scan(

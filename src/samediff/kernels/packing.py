@@ -1,8 +1,9 @@
-"""Prediction with the weights laid out for the kernels once, and not in every call."""
+"""What prediction computes from the weights alone: once, and not in every call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,25 +14,52 @@ from samediff.kernels.program import Value
 
 _SIZES = range(1 << 14, 1 << 24)  # A smaller array stays in the cache, and a larger is not doubled.
 _WINOGRAD_PLANES = 36
+_DEEPEST = 8
+
+Formula = int | tuple[Any, ...]
+"""The place of a weight, or a function and the formulas of its arguments.
+
+Equal formulas give equal arrays, so programs for all shapes can share those.
+"""
 
 
-class Pack(NamedTuple):
-    """How to lay out the argument in this `place`, as the matrix with these sizes and strides."""
+@dataclass(frozen=True)
+class Pack:
+    """Lays out an array as the matrix with these sizes and strides."""
 
-    place: int
+    library: Library
     depth: int
     columns: int
     strides: tuple[int, int] | None
     """None for a 3x3 filter, which becomes Winograd's planes."""
 
-    def type(self, library: Library) -> jax.ShapeDtypeStruct:
+    @property
+    def type(self) -> jax.ShapeDtypeStruct:
         count = 1 if self.strides else _WINOGRAD_PLANES
-        return floats(1, 1, count, library.packed_floats(self.depth, self.columns))
+        return floats(1, 1, count, self.library.packed_floats(self.depth, self.columns))
 
-    def make(self, library: Library, weights: Array) -> Any:
+    def __call__(self, weights: Array) -> Any:
         name = "pack" if self.strides else "pack_winograd"
         layout = np.array([self.depth, self.columns, *(self.strides or ())], np.int64)
-        return library.call(name, self.type(library), weights, layout=layout)
+        return self.library.call(name, self.type, weights, layout=layout)
+
+
+@dataclass(frozen=True)
+class _Bound:
+    primitive: Any
+    params: tuple[tuple[str, Any], ...]
+
+    def __call__(self, *inputs: Array) -> Any:
+        return self.primitive.bind(*inputs, **dict(self.params))
+
+
+@dataclass(frozen=True)
+class _Number:
+    dtype: np.dtype[Any]
+    bits: bytes
+
+    def __call__(self) -> Any:
+        return np.frombuffer(self.bits, self.dtype)[0]
 
 
 class Packs:
@@ -40,7 +68,7 @@ class Packs:
     def __init__(self, library: Library, weights: int) -> None:
         """The first `weights` arguments of the program seldom change."""
         self._library, self._weights = library, weights
-        self.values: dict[Pack, Value] = {}
+        self.values: dict[Formula, Value] = {}
 
     def request(
         self, value: Value, depth: int, columns: int, strides: tuple[int, int] | None
@@ -48,29 +76,63 @@ class Packs:
         """The packed form of `value`, if that is a weight and repays it."""
         while (step := value.made_by("reshape")) and not step.params.get("dimensions"):
             value = step.inputs[0]
-        repays = strides is None or value.aval.size in _SIZES
-        if value.place is None or value.place >= self._weights or not repays:
+        if value.step or not (strides is None or value.aval.size in _SIZES):
             return None
-        pack = Pack(value.place, depth, columns, strides)
-        return self.values.setdefault(pack, Value(pack.type(self._library)))
+        pack = Pack(self._library, depth, columns, strides)
+        return self.derived(pack, [value], pack.type)
+
+    def derived(
+        self, function: Callable[..., Any], inputs: Sequence[Value], kind: Any
+    ) -> Value | None:
+        """The result of a hashable function, if its inputs follow from weights in a few steps."""
+        formula = self._applied(function, inputs, _DEEPEST)
+        return None if formula is None else self.values.setdefault(formula, Value(kind))
+
+    def _applied(self, function: Any, inputs: Sequence[Value], depth: int) -> Formula | None:
+        arguments = [self._formula(x, depth) for x in inputs]
+        return None if None in arguments else (function, *arguments)
+
+    def _formula(self, value: Value, depth: int) -> Formula | None:
+        if value.place is not None:
+            return value.place if value.place < self._weights else None
+        if isinstance(value.constant, int | float | np.generic | np.ndarray) and not value.shape:
+            return (
+                _Number(value.aval.dtype, np.array(value.constant, value.aval.dtype).tobytes()),
+            )
+        if not (step := value.step) or not depth or step.equation.primitive.multiple_results:
+            return None
+        bound = _Bound(step.equation.primitive, (*step.params.items(),))
+        return self._applied(bound, step.inputs, depth - 1)
 
 
 class Packed:
-    """The packs of the latest weights, which programs for all shapes share."""
+    """The values of formulas for the latest weights."""
 
-    def __init__(self, library: Library) -> None:
-        self._make = jax.jit(partial(_make_all, library), static_argnums=0)
+    def __init__(self) -> None:
+        self._make = jax.jit(partial(_make_all), static_argnums=0)
         self._weights: Any = None
-        self._packs: dict[Pack, Array] = {}
+        self._arrays: dict[Formula, Array] = {}
+        self._lists: dict[Hashable, list[Array]] = {}
 
-    def of(self, weights: Any, packs: tuple[Pack, ...]) -> list[Array]:
+    def of(self, weights: Any, formulas: Sequence[Formula], owner: Hashable) -> list[Array]:
+        """An `owner` always asks for the same formulas, and is quicker to hash than they are."""
         if weights is not self._weights:
-            self._weights, self._packs = weights, {}
-        if missing := tuple([pack for pack in packs if pack not in self._packs]):
-            self._packs.update(zip(missing, self._make(missing, weights), strict=True))
-        return [self._packs[pack] for pack in packs]
+            self._weights, self._lists = weights, {}
+            self._arrays = dict(enumerate(jax.tree.leaves(weights)))
+        if (found := self._lists.get(owner)) is None:
+            if missing := tuple([x for x in formulas if x not in self._arrays]):
+                self._arrays.update(zip(missing, self._make(missing, weights), strict=True))
+            found = self._lists[owner] = [self._arrays[x] for x in formulas]
+        return found
+
+    def forget(self, owner: Hashable) -> None:
+        self._lists.pop(owner, None)
 
 
-def _make_all(library: Library, packs: Sequence[Pack], weights: Any) -> list[Array]:
+def _make_all(formulas: Sequence[Formula], weights: Any) -> list[Array]:
     arrays = jax.tree.leaves(weights)
-    return [pack.make(library, arrays[pack.place]) for pack in packs]
+
+    def make(formula: Formula) -> Any:
+        return arrays[formula] if isinstance(formula, int) else formula[0](*map(make, formula[1:]))
+
+    return [*map(make, formulas)]

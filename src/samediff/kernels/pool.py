@@ -91,7 +91,7 @@ def _max_pool_twin(x: Array, *, window: Window) -> Any:
 
 def _max_pool_native(library: Library, x: Array, *, window: Window) -> Any:
     y = floats(x.shape[0], *window.output_size, x.shape[3])
-    return library.call("max_pool", (y, y.update(dtype=np.int32)), x, window=window.attribute())
+    return library.call("max_pool", (y, y.update(dtype=np.int32)), x, layout=window.attribute())
 
 
 def _pick_twin(x: Array, positions: Array, *, window: Window) -> Array:
@@ -125,7 +125,7 @@ def _sum_pool_twin(x: Array, *, window: Window) -> Any:
 
 def _sum_pool_native(library: Library, x: Array, *, window: Window) -> Any:
     y = floats(x.shape[0], *window.output_size, x.shape[3])
-    return library.call("sum_pool", y, x, window=window.attribute())
+    return library.call("sum_pool", y, x, layout=window.attribute())
 
 
 def _spread_twin(dy: Array, *, window: Window) -> Any:
@@ -135,7 +135,7 @@ def _spread_twin(dy: Array, *, window: Window) -> Any:
 
 def _spread_native(library: Library, dy: Array, *, window: Window) -> Any:
     dx = floats(dy.shape[0], *window.size, dy.shape[3])
-    return library.call("spread", dx, dy, window=window.attribute())
+    return library.call("spread", dx, dy, layout=window.attribute())
 
 
 max_pool = Kernel(

@@ -114,6 +114,14 @@ class Kernel:
         return self.twin(*operands, **settings)
 
 
+def has_native(*arrays: Array) -> bool:
+    """Whether the C++ is in use, and these are in float32, not empty, and of known sizes."""
+    sizes = [size for x in arrays for size in x.shape]
+    if any(map(jax.export.is_symbolic_dim, sizes)) or 0 in sizes:
+        return False
+    return all(x.dtype == np.float32 for x in arrays) and runtime.library_in_use() is not None
+
+
 def _at_full_precision(twin: Callable[..., Any]) -> Callable[..., Any]:
     """A twin is traced as late as lowering, when its caller's precision no longer holds.
 

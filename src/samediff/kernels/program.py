@@ -75,6 +75,8 @@ class Program:
         self.arguments = [Value(aval, place=None if inner else place) for place, aval in types]
         self._results = self._read(closed, self.arguments)
         self.changed = False
+        self.wanted = set(self._results)
+        """The values that are needed, now that the rules have had their say."""
         self._count_uses()
         self._calls = [*self._choose()][::-1]
 
@@ -115,13 +117,12 @@ class Program:
                 value.uses += 1
 
     def _choose(self) -> Iterator[tuple[Step, Call]]:
-        wanted = set(self._results)
         for step in reversed(self._steps):
-            if not wanted.isdisjoint(step.outputs):
+            if not self.wanted.isdisjoint(step.outputs):
                 call = next(filter(None, (rule(step) for rule in self._rules)), None)
                 self.changed |= call is not None
                 call = call or self._as_it_is(step)
-                wanted.update(call.reads)
+                self.wanted.update(call.reads)
                 yield step, call
 
     def _as_it_is(self, step: Step) -> Call:

@@ -13,7 +13,7 @@ import jax
 from jax.sharding import Mesh
 
 from samediff.errors import UnsupportedError
-from samediff.kernels import adam, batch_norm, columns, fusing, narrowing, runtime, sharding
+from samediff.kernels import adam, batch_norm, columns, fusing, lookup, narrowing, runtime, sharding
 from samediff.kernels.library import Library
 from samediff.kernels.packing import Packs
 from samediff.kernels.program import OpaqueError, Program, Rule
@@ -68,5 +68,5 @@ def _rules(bfloat16: bool, mesh: Mesh | None) -> list[Rule]:
 
 def native_rules(library: Library, packs: Packs | None = None) -> list[Rule]:
     """The rules that call the C++."""
-    others = batch_norm.through_relu, columns.sums, adam.by_rows
+    others = batch_norm.through_relu, lookup.rows, columns.sums, adam.by_rows, adam.by_factors
     return [partial(fusing.finished, library, packs), *(partial(rule, library) for rule in others)]

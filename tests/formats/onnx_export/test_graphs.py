@@ -175,3 +175,11 @@ def test_options_that_do_not_suit_a_graph(options):
     sd.placeholder("x", (2,))
     with pytest.raises(ConfigError, match=r"`masks`|`outputs`|'z'"):
         Exported(sd, **options)
+
+
+def test_attention_and_layer_norm_at_fixed_sizes_that_their_kernels_take():
+    sd = SameDiff()
+    y = ops.nn.layer_norm(x := sd.placeholder("x", (4, 32, 32)))
+    ops.nn.dot_product_attention(y, x, y, causal=True, channels_last=True).rename("y")
+    given = np.random.default_rng(0).normal(size=x.shape).astype("float32")
+    assert_close(Exported(sd)(given), sd.output({"x": given}, "y")["y"], 1e-4)

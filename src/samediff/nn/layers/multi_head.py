@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from functools import reduce
+from operator import and_
 from typing import Annotated, Any
 
 from samediff import ops
@@ -13,9 +15,15 @@ from samediff.nn.layers.base import Context, Params, Weighted, known_channels, l
 from samediff.nn.layers.dropout import InputDropout, drop
 from samediff.nn.layers.recurrent import sequences
 from samediff.nn.params import Param
-from samediff.ops.table import Tensor
+from samediff.ops.table import Tensor, is_symbolic
 
 _HIDDEN = -1e9
+
+
+def _allowed(masks: tuple[Tensor, ...], ctx: Context) -> list[Tensor]:
+    """The masks that are inputs, and those of the values and keys, with the axes of the weights."""
+    given = [mask[:, None] for mask in masks]
+    return given + [mask[:, None, None] for mask in ctx.masks[1:3] if mask is not None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +63,7 @@ class Attending(Weighted):
 
     def _weights(self, scores: Tensor, masks: tuple[Tensor, ...], ctx: Context) -> Tensor:
         """From scores, `(batch, heads, queries, keys)`."""
-        allowed = [mask[:, None] for mask in masks]
-        allowed += [mask[:, None, None] for mask in ctx.masks[1:3] if mask is not None]
+        allowed = _allowed(masks, ctx)
         if self.causal:
             ones = ops.base.ones_like(scores[:, :1])
             allowed.append(ops.base.cumsum(ones, axis=2) >= ops.base.cumsum(ones, axis=3))
@@ -133,14 +140,30 @@ class MultiHeadAttention(Attending):
             return z if repeats == 1 else ops.base.repeat(z, repeats=repeats, axis=1)
 
         queries, values, keys = inputs[:3]
-        across = ops.base.permute(by_head(keys, "k"), axes=(0, 1, 3, 2))
-        scores = by_head(queries, "q") * self.key_size**-0.5 @ across
-        weights = self._weights(scores, inputs[3:], ctx)
-        if self.gives_weights:
-            return weights
-        found = ops.base.permute(weights @ by_head(values, "v"), axes=(0, 2, 1, 3))
+        k, q = by_head(keys, "k"), by_head(queries, "q")
+        if self._is_one_op(q, k, inputs[3:], ctx):
+            allowed = [mask != 0 for mask in _allowed(inputs[3:], ctx)]
+            mask = reduce(and_, allowed) if allowed else None
+            found = ops.nn.dot_product_attention(
+                q, k, by_head(values, "v"), mask, causal=self.causal, channels_last=True
+            )
+        else:
+            scores = q * self.key_size**-0.5 @ ops.base.permute(k, axes=(0, 1, 3, 2))
+            weights = self._weights(scores, inputs[3:], ctx)
+            if self.gives_weights:
+                return weights
+            found = weights @ by_head(values, "v")
+        found = ops.base.permute(found, axes=(0, 2, 1, 3))
         shape = (queries.shape[0], queries.shape[1], params["Wo"].shape[0])
         return project(ops.base.reshape(found, shape=shape), "o")
+
+    def _is_one_op(self, q: Tensor, k: Tensor, masks: tuple[Tensor, ...], ctx: Context) -> bool:
+        """Whether nothing needs the weights themselves. A graph keeps them, for the exports."""
+        drops = ctx.training and self.dropout is not None
+        blind = self.uniform_when_blind and bool(_allowed(masks, ctx))
+        if self.gives_weights or drops or blind or any(map(is_symbolic, (q, k, *masks))):
+            return False
+        return not self.causal or bool(q.shape[2] == k.shape[2])  # The op aligns the last steps.
 
     def _leading(self) -> tuple[int, ...]:
         return (self.heads,)

@@ -2,11 +2,11 @@
 
 from math import sqrt
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from samediff.errors import ShapeError
+from samediff.kernels.attention import attend
 from samediff.ops.table import op
 
 
@@ -105,18 +105,12 @@ def _attend(
             "queries and keys need the same features, keys and values the same time, and all the "
             f"same batch and heads. With channels_last={given_last} they are {_layout(given_last)}."
         )
-    scores = (q / sqrt(q.shape[-1]) if scaled else q) @ k.mT
-    visible = None if mask is None else _spread(mask, scores.shape) != 0
-    if causal:
-        queries, keys = scores.shape[-2:]
-        past = jnp.tri(queries, keys, keys - queries, dtype=bool)
-        visible = past if visible is None else visible & past
-    if visible is None:
-        return jax.nn.softmax(scores) @ v
-    # A finite floor: a row of nothing but -inf would make NaN, in the gradient too.
-    floor = jnp.finfo(scores.dtype).min  # type: ignore[no-untyped-call]
-    weights = jax.nn.softmax(jnp.where(visible, scores, floor))
-    return jnp.where(visible.any(-1, keepdims=True), weights @ v, 0)
+    visible = None if mask is None else _spread(mask, (*q.shape[:-1], k.shape[-2])) != 0
+    scale = 1 / sqrt(q.shape[-1]) if scaled else 1
+    if q.ndim == 4:
+        return attend(q, k, v, visible, scale, causal)
+    visible = None if visible is None else visible[:, None]
+    return attend(q[:, None], k[:, None], v[:, None], visible, scale, causal)[:, 0]
 
 
 def _spread(mask: Array, shape: tuple[int, ...]) -> Array:

@@ -5,6 +5,7 @@ from jax import Array, lax
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from samediff.config import number
+from samediff.kernels import layer_norm as rows
 from samediff.kernels.batch_norm import batch_norm as batch_norm_kernel
 from samediff.ops.nn.shapes import check_broadcasts
 from samediff.ops.table import op
@@ -77,11 +78,13 @@ def layer_norm(
         check_broadcasts(name, part, x.shape)
         return part
 
+    if axes == (x.ndim - 1,) and rows.suits(x, *(a for a in (gain, bias) if a is not None)):
+        gain = jnp.ones(x.shape[-1], x.dtype) if gain is None else gain
+        bias = jnp.zeros(x.shape[-1], x.dtype) if bias is None else bias
+        return rows.layer_norm(x, gain, bias, jnp.asarray(eps, x.dtype))
     dtype = jnp.result_type(x, float)
     # Squares overflow float16 from 256 up.
     wide = x.astype(jnp.promote_types(dtype, jnp.float32))
-    centered = wide - wide.mean(axes, keepdims=True)
-    spread = jnp.square(centered).mean(axes, keepdims=True) + eps
-    y = (centered * lax.rsqrt(jnp.where(spread == 0, 1, spread))).astype(dtype)
+    y = rows.standardized(wide, axes, eps).astype(dtype)
     y = y if gain is None else y * placed("gain", gain)
     return y if bias is None else y + placed("bias", bias)

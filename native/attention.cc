@@ -1,0 +1,202 @@
+// Dot-product attention, forward and backward, for a block of queries at a time. The weights never
+// leave the cache: the backward pass computes them again. Arrays are (batch, steps, heads, size).
+
+#include "exp.h"
+#include "multiply.h"
+#include "partials.h"
+
+namespace samediff::attention {
+namespace {
+
+using Vector = Floats<kLanes>;
+
+constexpr Index kBlockFloats = 1 << 16;  // Two blocks of weights stay in the second-level cache.
+constexpr Index kMinQueries = 48, kMaxQueries = 144;
+constexpr Index kTasks = 8;
+
+// Some steps of one head of one example, as a matrix.
+struct Steps {
+  Index offset, count, size, pitch;
+
+  Steps(const Tensor& x, Index head, Range steps) : count(steps.size()), size(x.dimensions()[3]) {
+    const Index heads = x.dimensions()[2];
+    pitch = heads * size;
+    offset = (head / heads * x.dimensions()[1] + steps.begin) * pitch + head % heads * size;
+  }
+};
+
+// A number for each of some queries and each key that one of them may see. Rows are whole vectors.
+class Scores {
+ public:
+  Scores(Index head, Range queries, Index keys)
+      : head(head),
+        queries(queries),
+        keys(keys),
+        width(RoundUp(keys, kLanes)),
+        data_(queries.size() * OddLines(width)),
+        rows_(Strided(queries.size(), OddLines(width))) {}
+
+  float* Row(Index i) const { return data_.get() + rows_[i]; }
+
+  // The product of each query's row in `a` with each key's row in `b`.
+  void Fill(const Tensor& a, const Tensor& b) const {
+    const Steps left(a, head, queries), right(b, head, {0, keys});
+    Multiply({a.typed_data() + left.offset, Strided(left.count, left.pitch), Strided(left.size, 1)},
+             Dense{b.typed_data() + right.offset, 1, keys, right.pitch}, {data_.get(), rows_},
+             Mode::kOverwrite);
+  }
+
+  // Gives each query in `y` a weighted sum of the keys' rows in `x`.
+  void SumOverKeys(const Tensor& x, const Tensor& y) const {
+    const Steps from(x, head, {0, keys}), to(y, head, queries);
+    Multiply({data_.get(), rows_, Strided(keys, 1)},
+             Dense{x.typed_data() + from.offset, from.pitch, from.size},
+             {y.typed_data() + to.offset, Strided(to.count, to.pitch)}, Mode::kOverwrite);
+  }
+
+  // Adds to each key in `y`, an array like `like`, a weighted sum of the queries' rows in `x`.
+  void AddOverQueries(const Tensor& x, const Tensor& like, float* y) const {
+    const Steps from(x, head, queries), to(like, head, {0, keys});
+    Multiply({data_.get(), Strided(keys, 1), rows_},
+             Dense{x.typed_data() + from.offset, from.pitch, from.size},
+             {y + to.offset, Strided(keys, to.pitch)}, Mode::kAdd);
+  }
+
+  const Index head;
+  const Range queries;
+  const Index keys, width;
+
+ private:
+  const Scratch data_;
+  const Offsets rows_;
+};
+
+// The softmax of scale * row, in place. A row of nothing but -infinity becomes zeros.
+void Softmax(float* row, Index width, float scale) {
+  Vector most = Vector{} + std::numeric_limits<float>::lowest(), sums = {};
+  for (Index j = 0; j < width; j += kLanes) most = Larger(Load<kLanes>(row + j), most);
+  const float top = Across<kLanes>(most, [](auto a, auto b) { return Larger(a, b); });
+  for (Index j = 0; j < width; j += kLanes) {
+    const Vector power = Exponential<kLanes>((Load<kLanes>(row + j) - top) * scale).value();
+    Store(row + j, power);
+    sums += power;
+  }
+  const float sum = Across<kLanes>(sums, std::plus{}), share = sum == 0 ? 0 : 1 / sum;
+  for (Index j = 0; j < width; j += kLanes) Store(row + j, Load<kLanes>(row + j) * share);
+}
+
+// Turns the errors of a row of weights into those of its scores.
+void SoftmaxBackward(const float* weights, float* errors, Index width, float scale) {
+  Vector sums = {};
+  for (Index j = 0; j < width; j += kLanes) {
+    sums += Load<kLanes>(weights + j) * Load<kLanes>(errors + j);
+  }
+  const float mean = Across<kLanes>(sums, std::plus{});
+  for (Index j = 0; j < width; j += kLanes) {
+    Store(errors + j, Load<kLanes>(weights + j) * (Load<kLanes>(errors + j) - mean) * scale);
+  }
+}
+
+// `mask` is empty, or (batch, heads, queries, keys), where any but the last size may be 1.
+// `settings` are the scale, which is positive, and whether to hide later keys.
+struct Attention {
+  Tensor q, k;
+  Array mask;
+  float scale;
+  bool causal;
+  Index heads, queries, keys;  // The heads of all examples count.
+  Split blocks;
+
+  Attention(const Tensor& q, const Tensor& k, const Array& mask, const Array& settings)
+      : q(q),
+        k(k),
+        mask(mask),
+        scale(settings.typed_data()[0]),
+        causal(settings.typed_data()[1]),
+        heads(q.dimensions()[0] * q.dimensions()[2]),
+        queries(q.dimensions()[1]),
+        keys(k.dimensions()[1]),
+        blocks(Split::AtMost(std::clamp(kBlockFloats / keys, kMinQueries, kMaxQueries), queries)) {}
+
+  double work() const { return 2.0 * q.element_count() * keys / kLanes + heads * queries * keys; }
+
+  // The queries count as the last steps.
+  Index Seen(Index query) const {
+    return causal ? std::max<Index>(query + 1 + keys - queries, 0) : keys;
+  }
+
+  const float* Visible(Index head, Index query) const {
+    const auto shape = mask.dimensions();
+    const Index each = q.dimensions()[2], matrix = head / each % shape[0] * shape[1];
+    return mask.typed_data() + ((matrix + head % shape[1]) * shape[2] + query % shape[2]) * keys;
+  }
+
+  Scores Block(Index head, Range block) const {
+    return {head, block, std::max<Index>(Seen(block.end - 1), 1)};
+  }
+
+  void Weigh(const Scores& weights) const {
+    weights.Fill(q, k);
+    for (Index i = 0; i < weights.queries.size(); ++i) {
+      const Index query = weights.queries.begin + i, seen = Seen(query);
+      float* row = weights.Row(i);
+      std::fill(row + seen, row + weights.width, -kInfinity);
+      if (mask.element_count()) {
+        const float* visible = Visible(weights.head, query);
+        for (Index j = 0; j < seen; ++j) row[j] = visible[j] != 0 ? row[j] : -kInfinity;
+      }
+      Softmax(row, weights.width, scale);
+    }
+  }
+};
+
+void Forward(ffi::ThreadPool pool, Tensor q, Tensor k, Tensor v, Array mask, Array settings,
+             ffi::Result<Tensor> y) {
+  const Attention a(q, k, mask, settings);
+  ParallelFor(pool, a.heads * a.blocks.parts, a.work(), [&](Index task) {
+    const Scores weights = a.Block(task / a.blocks.parts, a.blocks[task % a.blocks.parts]);
+    a.Weigh(weights);
+    weights.SumOverKeys(v, *y);
+  });
+}
+
+// Where heads are few, each is cut into runs of blocks, with partial sums for keys and values.
+void Backward(ffi::ThreadPool pool, Tensor dy, Tensor q, Tensor k, Tensor v, Array mask,
+              Array settings, ffi::Result<Tensor> dq, ffi::Result<Tensor> dk,
+              ffi::Result<Tensor> dv) {
+  const Attention a(q, k, mask, settings);
+  const Index runs = std::min(a.blocks.parts, CeilDiv(kTasks, a.heads));
+  const Partials for_keys(dk->typed_data(), k.element_count(), runs),
+      for_values(dv->typed_data(), v.element_count(), runs);
+  ParallelFor(pool, a.heads * runs, 2 * a.work(), [&](Index task) {
+    const Index head = task / runs, run = task % runs;
+    for (const auto& [like, sums] : {std::pair{k, for_keys[run]}, {v, for_values[run]}}) {
+      const Steps all(like, head, {0, a.keys});
+      for (Index j = 0; j < a.keys; ++j)
+        std::fill_n(sums + all.offset + j * all.pitch, all.size, 0);
+    }
+    for (Index block = run; block < a.blocks.parts; block += runs) {
+      const Scores weights = a.Block(head, a.blocks[block]),
+                   errors = a.Block(head, a.blocks[block]);
+      a.Weigh(weights);
+      weights.AddOverQueries(dy, v, for_values[run]);
+      errors.Fill(dy, v);
+      for (Index i = 0; i < errors.queries.size(); ++i) {
+        std::fill(errors.Row(i) + errors.keys, errors.Row(i) + errors.width, 0.0f);
+        SoftmaxBackward(weights.Row(i), errors.Row(i), errors.width, a.scale);
+      }
+      errors.SumOverKeys(k, *dq);
+      errors.AddOverQueries(q, k, for_keys[run]);
+    }
+  });
+  for_keys.Add(pool);
+  for_values.Add(pool);
+}
+
+}  // namespace
+
+// Only the mask may be empty.
+SAMEDIFF_HANDLER(attention, Forward)
+SAMEDIFF_HANDLER(attention_backward, Backward)
+
+}  // namespace samediff::attention
