@@ -126,6 +126,17 @@ def test_a_nan_or_a_failed_check_stops_training_and_names_the_op(debug, ids, err
     assert_array_equal(sd["table"].value[:, 0], [0, 1, 0])
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_the_op_is_named_in_a_later_epoch_of_data_in_memory(shuffle):
+    sd, ids = SameDiff(seed=1), np.arange(100)
+    start = np.where(ids == 70, 1.5, 1000)  # Each epoch takes 1 from each.
+    rows = sd.var("table", start)[sd.placeholder("ids", (None,), "int32")]
+    (rows + 0 * ops.math.log(rows).rename("log")).sum().mark_as_loss()
+    settings = {"epochs": 5, "batch_size": 1, "shuffle": shuffle}
+    with pytest.raises(samediff.NumericalError, match=r"epoch 2.*'log'"):
+        sd.fit(DataSet(ids), features="ids", updater=train.Sgd(1), **settings)
+
+
 @pytest.mark.parametrize(
     ("data", "arguments", "error", "message"),
     [

@@ -54,6 +54,23 @@ def test_each_epoch_sees_every_example_once_in_a_new_order():
     assert (net.iteration, net.epoch) == (23, 3)
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_an_epoch_of_many_batches_takes_each_example_once(shuffle):
+    net, values = one_weight(train.Sgd(0)), np.arange(1201.0)
+    history = net.fit(values[:, None], np.zeros(1201), epochs=2, batch_size=2, shuffle=shuffle)
+    for scores in np.reshape(history.scores, (2, 601)):
+        assert_allclose(2 * scores[:-1].sum() + scores[-1], (values**2).sum(), rtol=1e-6)
+        assert shuffle != np.allclose(scores[:-1], (values[:-1] ** 2).reshape(-1, 2).mean(1))
+
+
+def test_a_listener_changes_no_bit_of_a_long_epoch():
+    x, y = np.tile(X, (5, 1)), np.tile(Y, 5)
+    alone, watched = classifier(), classifier()
+    first = alone.fit(x, y, epochs=2, batch_size=3)
+    assert watched.fit(x, y, epochs=2, batch_size=3, listeners=[train.Listener()]) == first
+    assert_array_equal(alone.params(), watched.params())
+
+
 class Recorder(train.Listener):
     def __init__(self):
         self.events = []

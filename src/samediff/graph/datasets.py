@@ -54,6 +54,11 @@ class Wiring:
             feeds |= {value: x for value, x in zip(values, arrays, strict=True) if value}
         return feeds
 
+    @property
+    def takes_any_size(self) -> bool:
+        """Whether no placeholder fixes the size of a batch."""
+        return not any(value.shape and value.shape[0] for value in self.fed)
+
     def check(self, data: DataSet) -> Take:
         """Check all of `data`, and return what copies batches from it."""
         if not len(data):
@@ -70,7 +75,7 @@ class Wiring:
             batch = [x[rows].astype(v.dtype, order="C", copy=copy) for v, x in feeds.items()]
             return tuple(map(intake.fitting, batch, feeds) if fixed else batch)
 
-        fixed = any(value.shape and value.shape[0] for value in feeds)
+        fixed = not self.takes_any_size
         return take
 
 

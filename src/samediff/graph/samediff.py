@@ -181,17 +181,19 @@ class SameDiff(Building):
             batch_size=batch_size,
             shuffle=shuffle,
             seed=self.seed,
+            any_size=wiring.takes_any_size,
         )
         self._training.change(**settings)
         trainer = self._training.trainer(wiring.fed, self.seed)
         self._wiring = wiring
-        recent = RecentBatches(trainer.iteration)
-        batches.before_step = partial(self._examine, trainer) if self.debug else recent.add
+        recent = RecentBatches(trainer, batches)
+        if self.debug:
+            batches.before_step = partial(self._examine, trainer)
         try:
             return loop.fit(self, trainer, batches, listeners, progress, resume, mode)
         except NumericalError as error:
             if not self.debug:
-                self._explain(error, recent.at(trainer.iteration), trainer)
+                self._explain(error, recent.failed(), trainer)
             raise
 
     def _explain(self, error: NumericalError, batch: Batch | None, trainer: Trainer) -> None:

@@ -35,6 +35,12 @@ def compiler_options() -> dict[str, Any]:
     return _XLA_OPTIONS
 
 
+def capacity(batch: Any) -> int:
+    """The height of a stack of such batches."""
+    size: int = sum(array.nbytes for array in jax.tree.leaves(batch))
+    return max(1, min(_MOST_STEPS, _MOST_BYTES // size))
+
+
 class Bundle:
     """Batches of one shape, stacked.
 
@@ -46,8 +52,7 @@ class Bundle:
         arrays, structure = jax.tree.flatten(batch)
         self._structure: Any = structure
         self._kinds = _kinds(arrays)
-        size = sum(array.nbytes for array in arrays)
-        self.capacity = max(1, min(_MOST_STEPS, _MOST_BYTES // size))
+        self.capacity = capacity(arrays)
         self._stacks = [np.empty((self.capacity, *x.shape), x.dtype) for x in arrays]
         self.count = 0
         self._put(arrays)

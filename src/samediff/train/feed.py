@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
+
+import jax
 
 from samediff.arrays import Array, is_array
 from samediff.config import FLAG, whole
@@ -35,7 +37,7 @@ class Feed:
     counts_epochs: bool = True
     uniform: bool = False
     """Whether all batches are cut from one `DataSet`."""
-    before_step: Callable[[Any], None] = lambda batch: None
+    before_step: Callable[[Any], None] | None = None
     skipped: int = 0
     """How many batches of the first epoch the model has had already."""
 
@@ -46,6 +48,15 @@ class Feed:
             yield from batches.after(start)
         else:
             yield from islice(batches, start, None)
+
+    def stacks(self, epoch: int, start: int, height: Callable[[Any], int]) -> Iterator[Any]:
+        """As many full batches from `start` on as make whole stacks, if the data is in memory.
+
+        `height` says, given a batch, how many go into a stack.
+        """
+        batches = self.batches(epoch)
+        if isinstance(batches, _Seekable) and batches.stacks and not self.before_step:
+            yield from batches.stacks(start, height)
 
     def map(self, change: Callable[[Any], Any]) -> "Feed":
         """This feed with each batch changed. It seeks as well as this one does."""
@@ -62,6 +73,7 @@ class _Seekable:
     """An epoch that can begin at any batch."""
 
     after: Callable[[int], Iterator[Any]]
+    stacks: Callable[[int, Callable[[Any], int]], Iterator[Any]] | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return self.after(0)
@@ -103,8 +115,12 @@ def plan(
     batch_size: int | None,
     shuffle: bool | None,
     seed: int,
+    any_size: bool = True,
 ) -> Feed:
-    """Decide what the steps of a `fit` will be. Data in memory is checked at once, and whole."""
+    """Decide what the steps of a `fit` will be. Data in memory is checked at once, and whole.
+
+    With `any_size`, what `check` returns can take the examples of several batches at once.
+    """
     epochs = _COUNT.check(epochs, "`epochs`")
     source = gather(data, labels)
     if batch_size is None and labels is not None:
@@ -127,13 +143,25 @@ def plan(
     shuffled = shuffle is None or FLAG.check(shuffle, "`shuffle`")
     starts = range(0, examples, size)
 
-    def minibatches(epoch: int, first: int) -> Iterator[Any]:
-        if not shuffled:
-            return (take(slice(start, start + size)) for start in starts[first:])
-        order = shuffled_order(examples, seed, epoch)
-        return (take(order[start : start + size]) for start in starts[first:])
+    order = lru_cache(1)(partial(shuffled_order, examples, seed))
 
-    return Feed(epochs, _seeking(minibatches), len(starts), uniform=True)
+    def rows(epoch: int, start: int, count: int) -> Any:
+        part = slice(start, start + count)
+        return take(order(epoch)[part] if shuffled else part)
+
+    def minibatches(epoch: int, first: int) -> Iterator[Any]:
+        return (rows(epoch, start, size) for start in starts[first:])
+
+    def stacks(epoch: int, first: int, height: Callable[[Any], int]) -> Iterator[Any]:
+        count = height(take(slice(size)))
+        for start in range(first * size, examples - count * size + 1, count * size):
+            joined = rows(epoch, start, count * size)
+            yield jax.tree.map(lambda x: x.reshape(count, size, *x.shape[1:]), joined)
+
+    def one_epoch(epoch: int) -> _Seekable:
+        return _Seekable(partial(minibatches, epoch), partial(stacks, epoch) if any_size else None)
+
+    return Feed(epochs, one_epoch, len(starts), uniform=True)
 
 
 def _from_iterable(

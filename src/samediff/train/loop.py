@@ -105,7 +105,10 @@ class _Run:
     def epoch(self, number: int, skipped: int) -> None:
         before = self.started
         self.tell("on_epoch_start")
-        with reading(self.feed.read(number, skipped)) as batches:
+        if self.trainer.bundling and not self.listeners:
+            for stack in self.feed.stacks(number, skipped, self.trainer.stack_height):
+                self.steps(stack, number)
+        with reading(self.feed.read(number, skipped + self.started - before)) as batches:
             for batch in batches:
                 self.step(batch, number)
         if self.started == before and not skipped:
@@ -118,16 +121,31 @@ class _Run:
             self.collect()
             self.tell("on_epoch_end")
 
+    def steps(self, stack: Any, epoch: int) -> None:
+        count = len(jax.tree.leaves(stack)[0])
+        if self.unread + count > SCORES_KEPT:
+            self.collect()
+        self.trainer.steps(stack, count, epoch)
+        self.advance(count)
+
     def step(self, batch: Any, epoch: int) -> None:
-        self.feed.before_step(batch)
+        if self.feed.before_step:
+            self.feed.before_step(batch)
         for listener in self.listeners:
             listener._before_step(batch, self.first_iteration + self.started, epoch)
         self.trainer.step(batch, epoch)
-        self.started += 1
-        if self.started - len(self.history.scores) >= self.steps_between_reads:
-            self.collect()
+        self.advance(1)
         if self.listeners:
             self.tell("on_iteration", self.iteration(self.started - 1, epoch, batch))
+
+    def advance(self, steps: int) -> None:
+        self.started += steps
+        if self.unread >= self.steps_between_reads:
+            self.collect()
+
+    @property
+    def unread(self) -> int:
+        return self.started - len(self.history.scores)
 
     def tell(self, event: str, *arguments: Any) -> None:
         """Call each listener, even if an earlier one has asked to stop."""
@@ -153,7 +171,7 @@ class _Run:
     def collect(self) -> None:
         """Wait for the steps under way and take their scores. Raise if one of them failed."""
         scores = self.history.scores
-        if unread := self.started - len(scores):
+        if unread := self.unread:
             ring, first = self.trainer.read(lambda s: s.scores), self.first_iteration + len(scores)
             latest = (ring.item((first + step) % SCORES_KEPT) for step in range(unread))
             scores.extend(takewhile(math.isfinite, latest))

@@ -13,7 +13,7 @@ import numpy as np
 from samediff import kernels
 from samediff.arrays import Array
 from samediff.errors import ConfigError
-from samediff.train.bundle import Bundle, compiler_options, worth_bundling
+from samediff.train.bundle import Bundle, capacity, compiler_options, worth_bundling
 from samediff.train.interrupts import InterruptGuard
 from samediff.train.mode import PLAIN, Mode
 from samediff.train.resume import EpochStart
@@ -21,7 +21,6 @@ from samediff.train.rule import Rule
 from samediff.train.step import SCORES_KEPT, Loss, Objective, State
 
 _T = TypeVar("_T")
-_ALIGNMENT = 64
 _LARGE = 1 << 20
 
 HostValues = Mapping[str, Array]
@@ -78,7 +77,8 @@ class Trainer:
         return kernels.jit(lambda values, *args: function(widened(values), *args), **options)
 
     @property
-    def _bundling(self) -> bool:
+    def bundling(self) -> bool:
+        """Whether one dispatch takes several steps."""
         return self._bundles and self._mode.mesh is None
 
     def _step(self) -> Callable[..., State]:
@@ -87,7 +87,7 @@ class Trainer:
         if (mode := self._mode) not in self._steps:
             step: Callable[..., State] = self.objective.step
             options = self._options
-            if self._bundling:
+            if self.bundling:
                 step, options = self.objective.steps, compiler_options() | options
             self._steps[mode] = mode.compile(step, options)
         return self._steps[mode]
@@ -142,7 +142,7 @@ class Trainer:
         """Train on `batch`, without waiting. Whoever looks at the state next finds it done."""
         lesson = batch, np.asarray(epoch, np.int32)  # `self.epoch` lags behind the steps under way.
         with self.lock:
-            if not self._bundling:
+            if not self.bundling:
                 self._dispatch(lesson)
                 return
             if self._waiting is None or not self._waiting.add(lesson):
@@ -150,6 +150,16 @@ class Trainer:
                 self._waiting = Bundle(lesson)
             if self._waiting.count == self._waiting.capacity:
                 self._current()
+
+    def stack_height(self, batch: Any) -> int:
+        """How many such batches `steps` takes."""
+        return capacity((batch, np.int32(0)))
+
+    def steps(self, stack: Any, count: int, epoch: int) -> None:
+        """While `bundling`: the same as a `step` for each batch of a full stack."""
+        with self.lock:
+            self._current()
+            self._dispatch((stack, np.full(count, epoch, np.int32)), np.int32(count))
 
     def follow(self, grads: HostValues) -> bool:
         """Take a step by gradients from elsewhere. Return whether they were finite."""
@@ -277,13 +287,7 @@ class Trainer:
 def _own_copy(x: Any) -> Array:
     """A copy, aligned so that on the CPU the device array is this very memory and no third."""
     x = np.asarray(x)
-    if x.nbytes < _LARGE:
-        return np.array(x, order="C")
-    room = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
-    start = -room.ctypes.data % _ALIGNMENT
-    copy: Array = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
-    copy[...] = x
-    return copy
+    return np.array(x, order="C") if x.nbytes < _LARGE else kernels.aligned_copy(x)
 
 
 def _rates(objective: Objective) -> Array:
