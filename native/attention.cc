@@ -23,6 +23,10 @@ struct Steps {
     pitch = heads * size;
     offset = (head / heads * x.dimensions()[1] + steps.begin) * pitch + head % heads * size;
   }
+
+  void Clear(float* array) const {
+    for (Index i = 0; i < count; ++i) std::fill_n(array + offset + i * pitch, size, 0.0f);
+  }
 };
 
 // A number for each of some queries and each key that one of them may see. Rows are whole vectors.
@@ -71,9 +75,9 @@ class Scores {
   const Offsets rows_;
 };
 
-// The softmax of scale * row, in place. A row of nothing but -infinity becomes zeros.
+// The softmax of scale * row, in place.
 void Softmax(float* row, Index width, float scale) {
-  Vector most = Vector{} + std::numeric_limits<float>::lowest(), sums = {};
+  Vector most = Vector{} - kInfinity, sums = {};
   for (Index j = 0; j < width; j += kLanes) most = Larger(Load<kLanes>(row + j), most);
   const float top = Across<kLanes>(most, [](auto a, auto b) { return Larger(a, b); });
   for (Index j = 0; j < width; j += kLanes) {
@@ -81,7 +85,7 @@ void Softmax(float* row, Index width, float scale) {
     Store(row + j, power);
     sums += power;
   }
-  const float sum = Across<kLanes>(sums, std::plus{}), share = sum == 0 ? 0 : 1 / sum;
+  const float share = 1 / Across<kLanes>(sums, std::plus{});
   for (Index j = 0; j < width; j += kLanes) Store(row + j, Load<kLanes>(row + j) * share);
 }
 
@@ -97,8 +101,8 @@ void SoftmaxBackward(const float* weights, float* errors, Index width, float sca
   }
 }
 
-// `mask` is empty, or (batch, heads, queries, keys), where any but the last size may be 1.
-// `settings` are the scale, which is positive, and whether to hide later keys.
+// Only `mask` may be empty. Else it is (batch, heads, queries, keys), where any but the last size
+// may be 1. `settings` are the scale, which is positive, and whether to hide later keys.
 struct Attention {
   Tensor q, k;
   Array mask;
@@ -135,18 +139,28 @@ struct Attention {
     return {head, block, std::max<Index>(Seen(block.end - 1), 1)};
   }
 
-  void Weigh(const Scores& weights) const {
+  // Returns the queries that see no key. Their weights are zeros.
+  std::vector<Index> Weigh(const Scores& weights) const {
+    std::vector<Index> blind;
     weights.Fill(q, k);
     for (Index i = 0; i < weights.queries.size(); ++i) {
       const Index query = weights.queries.begin + i, seen = Seen(query);
       float* row = weights.Row(i);
       std::fill(row + seen, row + weights.width, -kInfinity);
+      bool sees = seen > 0;
       if (mask.element_count()) {
         const float* visible = Visible(weights.head, query);
         for (Index j = 0; j < seen; ++j) row[j] = visible[j] != 0 ? row[j] : -kInfinity;
+        sees = std::any_of(visible, visible + seen, [](float flag) { return flag != 0; });
       }
-      Softmax(row, weights.width, scale);
+      if (sees) {
+        Softmax(row, weights.width, scale);
+      } else {
+        std::fill_n(row, weights.width, 0.0f);
+        blind.push_back(query);
+      }
     }
+    return blind;
   }
 };
 
@@ -155,8 +169,11 @@ void Forward(ffi::ThreadPool pool, Tensor q, Tensor k, Tensor v, Array mask, Arr
   const Attention a(q, k, mask, settings);
   ParallelFor(pool, a.heads * a.blocks.parts, a.work(), [&](Index task) {
     const Scores weights = a.Block(task / a.blocks.parts, a.blocks[task % a.blocks.parts]);
-    a.Weigh(weights);
+    const std::vector<Index> blind = a.Weigh(weights);
     weights.SumOverKeys(v, *y);
+    for (const Index query : blind) {  // The values may be NaN.
+      Steps(*y, weights.head, {query, query + 1}).Clear(y->typed_data());
+    }
   });
 }
 
@@ -170,11 +187,8 @@ void Backward(ffi::ThreadPool pool, Tensor dy, Tensor q, Tensor k, Tensor v, Arr
       for_values(dv->typed_data(), v.element_count(), runs);
   ParallelFor(pool, a.heads * runs, 2 * a.work(), [&](Index task) {
     const Index head = task / runs, run = task % runs;
-    for (const auto& [like, sums] : {std::pair{k, for_keys[run]}, {v, for_values[run]}}) {
-      const Steps all(like, head, {0, a.keys});
-      for (Index j = 0; j < a.keys; ++j)
-        std::fill_n(sums + all.offset + j * all.pitch, all.size, 0);
-    }
+    Steps(k, head, {0, a.keys}).Clear(for_keys[run]);
+    Steps(v, head, {0, a.keys}).Clear(for_values[run]);
     for (Index block = run; block < a.blocks.parts; block += runs) {
       const Scores weights = a.Block(head, a.blocks[block]),
                    errors = a.Block(head, a.blocks[block]);
@@ -195,7 +209,6 @@ void Backward(ffi::ThreadPool pool, Tensor dy, Tensor q, Tensor k, Tensor v, Arr
 
 }  // namespace
 
-// Only the mask may be empty.
 SAMEDIFF_HANDLER(attention, Forward)
 SAMEDIFF_HANDLER(attention_backward, Backward)
 

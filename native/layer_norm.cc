@@ -20,7 +20,7 @@ struct Standard {
   float mean, scale;
 
   Standard(const float* x, Index width, float eps) : x(x) {
-    mean = Sum(width, [x](auto lanes, Index c) { return At(lanes, x + c); }) / width;
+    mean = x[0] + Sum(width, [x](auto lanes, Index c) { return At(lanes, x + c) - x[0]; }) / width;
     const float squares = Sum(width, [x, mean = mean](auto lanes, Index c) {
       const auto offset = At(lanes, x + c) - mean;
       return offset * offset;

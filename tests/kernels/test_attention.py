@@ -45,14 +45,16 @@ def test_attention(on_each_library, batch, heads, queries, keys, mask, causal):
         assert_same(got, wanted, 3e-5)
 
 
-def test_a_nan_in_a_query_reaches_its_output_alone(on_each_library):
-    q, k, v = draws(*[(1, 20, 16)] * 3)
-    q[0, 3, 5] = np.nan
+@pytest.mark.parametrize("fault", [np.nan, -np.inf])
+def test_a_bad_query_shows_in_its_output_and_a_hidden_example_in_none(on_each_library, fault):
+    q, k, v = draws(*[(2, 20, 16)] * 3)
+    q[0, 3, 5], k[0, :, 5], v[1] = fault, 1, np.nan
 
     def ours(*x):
-        return ops.nn.dot_product_attention(*x, channels_last=True)
+        return ops.nn.dot_product_attention(*x, np.array([[True], [False]]), channels_last=True)
 
     for got in on_each_library(ours, q, k, v, handlers=["attention"]):
+        assert not got[1].any()
         assert np.array_equal(np.isnan(got[0]), np.tile(np.arange(20)[:, None] == 3, 16))
 
 
@@ -94,8 +96,9 @@ def test_layer_norm_far_from_zero(on_each_library, shape, affine):
 
 
 def test_layer_norm_of_equal_values_is_the_bias(on_each_library):
-    gain, bias = draws((64,), (64,))
-    x = np.full((64, 64), 3, "float32")
+    gain, bias, levels = draws((768,), (768,), (64, 1))
+    x = np.tile(levels, 768)
+    assert np.array_equal(ops.nn.layer_norm(x.T, axis=0, eps=0), np.zeros((768, 64)))
     for got in on_each_library(
         lambda *x: ops.nn.layer_norm(*x, eps=0), x, gain, bias, handlers=["layer_norm"]
     ):
@@ -136,3 +139,25 @@ def test_mixed_precision_rounds_the_products_of_attention():
     assert all("bf16" in line for line in products)
     assert_same(mixed(x), attend(x), 0.05)
     assert np.abs(mixed(x)[0] - attend(x)[0]).max() > 1e-4
+
+
+def test_one_example_of_keys_serves_a_batch_of_queries():
+    class First(nn.Layer):
+        def output_type(self, x):
+            return x
+
+        def forward(self, params, x, *, ctx):
+            return x[:1]
+
+    kind = nn.SequenceInput(10, channels_last=True)
+    attention = nn.MultiHeadAttention(2, 16)
+    layers = {"first": (First(), "keys"), "y": (attention, "x", "first", "first")}
+    net = ComputationGraph({"x": kind, "keys": kind}, layers, ["y"])
+    x, keys = draws((3, 24, 10), (3, 24, 10))
+    assert_same(net.output(x, keys)[2:], net.output(x[2:], keys[:1]))
+
+
+def test_jax_exports_ops_that_have_kernels():
+    (x,) = draws((8, 32, 32))
+    exported = jax.export.export(jax.jit(ops.nn.layer_norm))(x)
+    assert_same(exported.call(x), F.layer_norm(torch.tensor(x), (32,)).numpy())

@@ -1,5 +1,6 @@
 """Prediction from packed weights, against PyTorch in float64."""
 
+import jax
 import pytest
 
 from samediff import MultiLayerNetwork, kernels, nn, ops
@@ -75,3 +76,11 @@ def test_batch_norm_is_folded_once_for_all_shapes_and_anew_after_a_change():
         y = (x @ net.param_table["0_W"] + b - mean) / (var + 0.1) ** 0.5 * gamma + beta
         for batch in 1, 9, 1:
             assert_same(net.output(x[:batch]), y[:batch].clip(0))
+
+
+def test_a_product_in_a_loop_with_constant_scalings():
+    def predict(weights, x):
+        return jax.lax.map(lambda row: (row @ weights[0] - 0.5) * 2, x)
+
+    w, x = draws((70, 80), (3, 5, 70))
+    assert_same(kernels.Prediction(predict)([w], x, "any"), (x @ w - 0.5) * 2)

@@ -60,3 +60,12 @@ def test_a_setting_that_cannot_be_met_is_named(settings, message):
     net = linear(nn.Dense(1), nn.VectorInput(1), dtype="float64")
     with pytest.raises(ConfigError, match=message):
         net.fit([[1.0]], [[1.0]], **settings)
+
+
+def test_bfloat16_trains_on_sequences():
+    rng = np.random.default_rng(0)
+    data = DataSet(rng.normal(size=(8, 32, 16)), rng.integers(5, size=(8, 16)))
+    layers = [nn.Dense(32, activation="tanh"), nn.RnnOutput(5)]
+    full, mixed = (MultiLayerNetwork(nn.SequenceInput(32), layers, seed=0) for _ in range(2))
+    scores = mixed.fit(data, epochs=3, precision="bfloat16").scores
+    assert_allclose(scores, full.fit(data, epochs=3).scores, rtol=1e-2)

@@ -17,7 +17,8 @@ def sums(library: Library, step: Step) -> Call | None:
     if step.name != "reduce_sum":
         return None
     (x,), (y,), axes = step.inputs, step.outputs, sorted(step.params["axes"])
-    leading = axes == [*range(len(axes))] and y.aval.size in _WIDTHS
+    kept = (size for axis, size in enumerate(x.shape[: max(axes, default=0)]) if axis not in axes)
+    leading = all(size == 1 for size in kept) and y.aval.size in _WIDTHS
     if (
         not leading
         or x.aval.dtype != np.float32

@@ -16,6 +16,8 @@ _FEWEST_VALUES, _FEWEST_FEATURES = 1 << 12, 32
 
 def standardized(x: Array, axes: tuple[int, ...], eps: Any) -> Array:
     """The definition, without the gain and the bias. Equal values give 0 even if `eps` is 0."""
+    # The mean of equal values may round to another number, but that of zeros does not.
+    x = x - lax.stop_gradient(x[*(slice(1 if n in axes else None) for n in range(x.ndim))])
     centered = x - x.mean(axes, keepdims=True)
     spread = jnp.square(centered).mean(axes, keepdims=True) + eps
     return centered * lax.rsqrt(jnp.where(spread == 0, 1, spread))
@@ -44,7 +46,7 @@ def _layer_norm_jvp(primals: tuple[Array, ...], moves: tuple[Array, ...]) -> tup
 
 def _forward_twin(x: Array, gain: Array, bias: Array, eps: Array) -> Array:
     gain, bias = (lax.broadcast_to_rank(row, x.ndim) for row in (gain, bias))
-    return standardized(x, (-1,), eps) * gain + bias
+    return standardized(x, (x.ndim - 1,), eps) * gain + bias
 
 
 def _forward_native(library: Library, x: Array, *others: Array) -> Any:

@@ -33,7 +33,7 @@ def in_bfloat16(step: Step) -> Call | None:
         return step.equation.primitive.bind(*factors, **{**step.params, **_SUMS_IN_FLOAT32})
 
     def rounded(*factors: Array) -> Any:
-        """The same sums. On the CPU, XLA fails to run `narrow` for some layouts of a batch."""
+        """The same sums. On the CPU, XLA fails to run `narrow` for some orders of axes."""
         factors = tuple(
             jax.lax.reduce_precision(x, exponent_bits=8, mantissa_bits=7) for x in factors
         )
@@ -41,7 +41,7 @@ def in_bfloat16(step: Step) -> Call | None:
 
     def call(arrays: Mapping[Value, Any]) -> Any:
         factors = [jnp.asarray(arrays[x]) for x in step.inputs]
-        if step.name == "dot_general" and step.params["dimension_numbers"][1][0]:
+        if step.name == "dot_general":
             return jax.lax.platform_dependent(*factors, cpu=rounded, default=narrow)
         return narrow(*factors)
 

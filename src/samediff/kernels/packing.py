@@ -86,7 +86,9 @@ class Packs:
     ) -> Value | None:
         """The result of a hashable function, if its inputs follow from weights in a few steps."""
         formula = self._applied(function, inputs, _DEEPEST)
-        return None if formula is None else self.values.setdefault(formula, Value(kind))
+        if formula is None or not _has_weight(formula):  # Else it could be for a loop's body.
+            return None
+        return self.values.setdefault(formula, Value(kind))
 
     def _applied(self, function: Any, inputs: Sequence[Value], depth: int) -> Formula | None:
         arguments = [self._formula(x, depth) for x in inputs]
@@ -105,10 +107,15 @@ class Packs:
         return self._applied(bound, step.inputs, depth - 1)
 
 
+def _has_weight(formula: Formula) -> bool:
+    return isinstance(formula, int) or any(map(_has_weight, formula[1:]))
+
+
 class Packed:
     """The values of formulas for the latest weights."""
 
     def __init__(self) -> None:
+        # As a function of its own, so that JAX drops what it compiles together with this object.
         self._make = jax.jit(partial(_make_all), static_argnums=0)
         self._weights: Any = None
         self._arrays: dict[Formula, Array] = {}

@@ -57,9 +57,7 @@ class Kernel:
         self.primitive.def_abstract_eval(self._result_types)
         batching.primitive_batchers[self.primitive] = self._batch
         mlir.register_lowering(self.primitive, mlir.lower_fun(twin, multiple_results))
-        mlir.register_lowering(
-            self.primitive, mlir.lower_fun(self._on_cpu, multiple_results), platform="cpu"
-        )
+        mlir.register_lowering(self.primitive, self._lower_for_cpu, platform="cpu")
 
     def __call__(self, *operands: Array, **settings: Any) -> Any:
         return self.primitive.bind(*_vary_alike(operands), **settings)
@@ -105,6 +103,12 @@ class Kernel:
                 self(*merged, *operands[count:], **settings),
             )
         return result, [0] * len(result) if self.primitive.multiple_results else 0
+
+    def _lower_for_cpu(self, ctx: Any, *operands: Any, **settings: Any) -> Any:
+        """What `jax.export` makes must run without our library."""
+        exports = ctx.module_context.lowering_parameters.for_export
+        function = self.twin if exports else self._on_cpu
+        return mlir.lower_fun(function, self.primitive.multiple_results)(ctx, *operands, **settings)
 
     def _on_cpu(self, *operands: Array, **settings: Any) -> Any:
         if self.native and self.runs_natively(*operands, **settings):

@@ -141,8 +141,8 @@ class MultiHeadAttention(Attending):
 
         queries, values, keys = inputs[:3]
         k, q = by_head(keys, "k"), by_head(queries, "q")
-        if self._is_one_op(q, k, inputs[3:], ctx):
-            allowed = [mask != 0 for mask in _allowed(inputs[3:], ctx)]
+        if self._is_one_op(inputs, ctx):
+            allowed = [mask.astype(bool) for mask in _allowed(inputs[3:], ctx)]
             mask = reduce(and_, allowed) if allowed else None
             found = ops.nn.dot_product_attention(
                 q, k, by_head(values, "v"), mask, causal=self.causal, channels_last=True
@@ -157,13 +157,15 @@ class MultiHeadAttention(Attending):
         shape = (queries.shape[0], queries.shape[1], params["Wo"].shape[0])
         return project(ops.base.reshape(found, shape=shape), "o")
 
-    def _is_one_op(self, q: Tensor, k: Tensor, masks: tuple[Tensor, ...], ctx: Context) -> bool:
+    def _is_one_op(self, inputs: tuple[Tensor, ...], ctx: Context) -> bool:
         """Whether nothing needs the weights themselves. A graph keeps them, for the exports."""
         drops = ctx.training and self.dropout is not None
-        blind = self.uniform_when_blind and bool(_allowed(masks, ctx))
-        if self.gives_weights or drops or blind or any(map(is_symbolic, (q, k, *masks))):
+        blind = self.uniform_when_blind and bool(_allowed(inputs[3:], ctx))
+        if self.gives_weights or drops or blind or any(map(is_symbolic, inputs)):
             return False
-        return not self.causal or bool(q.shape[2] == k.shape[2])  # The op aligns the last steps.
+        # The op lets no example serve for all, and lines up the last steps, not the first.
+        lines_up = not self.causal or inputs[0].shape[1] == inputs[2].shape[1]
+        return lines_up and len({x.shape[0] for x in inputs}) == 1
 
     def _leading(self) -> tuple[int, ...]:
         return (self.heads,)

@@ -105,8 +105,8 @@ def _attend(
             "queries and keys need the same features, keys and values the same time, and all the "
             f"same batch and heads. With channels_last={given_last} they are {_layout(given_last)}."
         )
-    visible = None if mask is None else _spread(mask, (*q.shape[:-1], k.shape[-2])) != 0
-    scale = 1 / sqrt(q.shape[-1]) if scaled else 1
+    visible = None if mask is None else _spread(mask, (*q.shape[:-1], k.shape[-2])).astype(bool)
+    scale = 1 / sqrt(q.shape[-1] or 1) if scaled else 1
     if q.ndim == 4:
         return attend(q, k, v, visible, scale, causal)
     visible = None if visible is None else visible[:, None]
