@@ -71,7 +71,7 @@ def trainer(case):
         keras.optimizers.Adam(LEARNING_RATE, epsilon=1e-8),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         loss_weights=float(y[0].size),
-        steps_per_execution=1 if x.ndim == 4 else 32,  # XLA's convolution is slow in a loop.
+        steps_per_execution=1 if x.ndim == 4 else 512,  # XLA's convolution is slow in a loop.
         jit_compile=True,
     )
 

@@ -19,7 +19,10 @@ constexpr Index kProductRows = 24;
 struct Update {
   float rate, beta1, rest1, beta2, rest2, eps, l2, shrink, wanted;
 
-  explicit Update(const Array& settings) { std::memcpy(this, settings.typed_data(), sizeof *this); }
+  static Update Of(const Array& rate, const Array& others) {
+    const float* s = others.typed_data();
+    return {*rate.typed_data(), s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]};
+  }
 
   // Without `grad`, the gradient is 0.
   void operator()(float* __restrict param, float* __restrict m, float* __restrict v,
@@ -36,9 +39,9 @@ struct Update {
 
 // The results are the first three operands. With `ids`, as `Gather` gives them, the gradient has
 // a row for each.
-void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings, Ids ids,
-          ffi::Result<Array> param, ffi::Result<Array> m, ffi::Result<Array> v) {
-  const Update update(settings);
+void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array rate, Array settings,
+          Ids ids, ffi::Result<Array> param, ffi::Result<Array> m, ffi::Result<Array> v) {
+  const Update update = Update::Of(rate, settings);
   const Index size = param->element_count(), count = ids.element_count();
   if (!update.wanted) return;
   const auto apply = [&](Index begin, Index end, const float* g) {
@@ -63,9 +66,10 @@ void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array settings,
 }
 
 // The gradient is transpose(x) dy, where `packed` has dy as panels.
-void AdamOfProduct(ffi::ThreadPool pool, Array, Array, Array, Array x, Array packed, Array settings,
-                   ffi::Result<Array> param, ffi::Result<Array> m, ffi::Result<Array> v) {
-  const Update update(settings);
+void AdamOfProduct(ffi::ThreadPool pool, Array, Array, Array, Array x, Array packed, Array rate,
+                   Array settings, ffi::Result<Array> param, ffi::Result<Array> m,
+                   ffi::Result<Array> v) {
+  const Update update = Update::Of(rate, settings);
   if (!update.wanted) return;
   const Index rows = param->dimensions()[0], width = param->dimensions()[1];
   const Panels dy{packed.typed_data(), Index(x.element_count()) / rows, width};

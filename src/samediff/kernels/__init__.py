@@ -1,5 +1,6 @@
 """The fastest lowering of each heavy op for its device and dtype. `status` says what is in use."""
 
+from samediff.kernels.allocator import aligned as aligned
 from samediff.kernels.allocator import aligned_copy as aligned_copy
 from samediff.kernels.allocator import arrived as arrived
 from samediff.kernels.conv import conv2d as conv2d

@@ -40,11 +40,13 @@ class Settings(NamedTuple):
 
 def adam(param: Array, m: Array, v: Array, grad: Array, settings: Settings) -> Any:
     """The next `param`, `m` and `v`."""
-    return update(param, m, v, grad, jnp.stack([jnp.asarray(x, param.dtype) for x in settings]))
+    # Apart from the rate, the settings of most arrays are the same, and are stacked only once.
+    rate, *others = (jnp.asarray(x, param.dtype) for x in settings)
+    return update(param, m, v, grad, rate, jnp.stack(others))
 
 
-def _twin(param: Array, m: Array, v: Array, grad: Array, settings: Array) -> list[Array]:
-    s = Settings(*settings)
+def _twin(param: Array, m: Array, v: Array, grad: Array, rate: Array, others: Array) -> list[Array]:
+    s = Settings(rate, *others)
     grad += s.l2 * param
     new_m, new_v = s.beta1 * m + s.rest1 * grad, s.beta2 * v + s.rest2 * grad**2
     new = param - (s.rate * new_m / (jnp.sqrt(new_v) + s.eps) + s.shrink * param)
@@ -76,8 +78,8 @@ def by_rows(library: Library, step: Step) -> Call | None:
         ids, rows = gathered(arrays)
         if not others:
             return _squares_native(library, rows)
-        *state, settings = (arrays[value] for value in others)
-        return _native(library, *state, rows, settings, ids=ids)
+        *state, rate, settings = (arrays[value] for value in others)
+        return _native(library, *state, rows, rate, settings, ids=ids)
 
     return Call([*sparse[1:], *others], call)
 
@@ -99,10 +101,11 @@ def by_factors(library: Library, step: Step) -> Call | None:
                 lambda: bound,
                 lambda: _squares_native(library, dot.call(library, x, dy, finish=AS_IT_IS)),
             )
-        *state, settings = (arrays[value] for value in others)
+        *state, rate, settings = (arrays[value] for value in others)
         packed = Pack(library, depth.size, columns.size, (depth.b, columns.b))(dy)
         results = [floats(*dot.shape)] * 3
-        return library.call("adam_of_product", results, *state, x, packed, settings, in_place=3)
+        operands = *state, x, packed, rate, settings
+        return library.call("adam_of_product", results, *operands, in_place=3)
 
     return Call([*dot.operands, *others], call)
 

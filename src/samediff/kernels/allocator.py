@@ -8,6 +8,7 @@ block back to the system each time, so every step would fault all of its pages i
 # mypy: allow-untyped-calls
 
 import ctypes
+import math
 import os
 import platform
 from typing import Any
@@ -64,11 +65,16 @@ def arrived(arguments: Any) -> Any:
     return jax.tree.map(lambda x: aligned_copy(x) if _needs_copy(x) else x, arguments)
 
 
-def aligned_copy(x: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    """A copy that JAX makes a CPU array of without copying it again."""
-    room = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
+def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
+    """An empty array that JAX makes a CPU array of without copying it."""
+    size = math.prod(shape) * dtype.itemsize
+    room = np.empty(size + _ALIGNMENT, np.uint8)
     start = -room.ctypes.data % _ALIGNMENT
-    copy: np.ndarray[Any, Any] = room[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned_copy(x: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    copy = aligned(x.shape, x.dtype)
     copy[...] = x
     return copy
 

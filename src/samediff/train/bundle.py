@@ -4,13 +4,13 @@ import functools
 from typing import Any
 
 import jax
-import numpy as np
 
+from samediff import kernels
 from samediff.arrays import Array
 
 _MOST_PARAMETERS = 100_000
-_MOST_STEPS = 32
-_MOST_BYTES = 96 << 10  # JAX hands larger arguments to another thread to copy, which is slow.
+_MOST_STEPS = 128
+_MOST_BYTES = 384 << 10  # They stay in the second-level cache.
 
 # Together these take a third off a small step: the first lets updater state change in place.
 _XLA_OPTIONS = {
@@ -38,7 +38,7 @@ def compiler_options() -> dict[str, Any]:
 def capacity(batch: Any) -> int:
     """The height of a stack of such batches."""
     size: int = sum(array.nbytes for array in jax.tree.leaves(batch))
-    return max(1, min(_MOST_STEPS, _MOST_BYTES // size))
+    return max(1, min(_MOST_STEPS, _MOST_BYTES // max(size, 1)))
 
 
 class Bundle:
@@ -52,26 +52,35 @@ class Bundle:
         arrays, structure = jax.tree.flatten(batch)
         self._structure: Any = structure
         self._kinds = _kinds(arrays)
-        self.capacity = capacity(arrays)
-        self._stacks = [np.empty((self.capacity, *x.shape), x.dtype) for x in arrays]
-        self.count = 0
-        self._put(arrays)
+        self.capacity, self.count = capacity(arrays), 0
+        self._stacks = [kernels.aligned((self.capacity, *x.shape), x.dtype) for x in arrays]
+        self.add(batch)
+
+    @property
+    def is_full(self) -> bool:
+        return self.count == self.capacity
 
     def add(self, batch: Any) -> bool:
         """Take `batch` if it is like the others. There must be room."""
         arrays, structure = jax.tree.flatten(batch)
         if fits := self._structure == structure and _kinds(arrays) == self._kinds:
-            self._put(arrays)
+            for stack, array in zip(self._stacks, arrays, strict=True):
+                stack[self.count] = array
+            self.count += 1
         return fits
+
+    def extend(self, batches: Any, start: int) -> int:
+        """Take of some stacked batches, which are like the others, those from `start` that fit."""
+        arrays = jax.tree.leaves(batches)
+        count = min(len(arrays[0]) - start, self.capacity - self.count)
+        for stack, array in zip(self._stacks, arrays, strict=True):
+            stack[self.count : self.count + count] = array[start : start + count]
+        self.count += count
+        return count
 
     def stacked(self) -> Any:
         """A batch whose arrays have a first axis for the steps."""
         return jax.tree.unflatten(self._structure, self._stacks)
-
-    def _put(self, arrays: list[Array]) -> None:
-        for stack, array in zip(self._stacks, arrays, strict=True):
-            stack[self.count] = array
-        self.count += 1
 
 
 def _kinds(arrays: list[Array]) -> list[Any]:

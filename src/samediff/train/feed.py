@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -14,9 +14,11 @@ from samediff.data._splits import shuffled_order
 from samediff.data.batches import Batches, length, reading
 from samediff.data.dataset import DataSet, datasets
 from samediff.errors import ConfigError, DataError
+from samediff.train.bundle import capacity
 
 DEFAULT_BATCH_SIZE = 32
 
+_FEWEST_STACKED = 4
 _COUNT = whole(1)
 
 Take = Callable[[Array | slice], Any]
@@ -49,14 +51,11 @@ class Feed:
         else:
             yield from islice(batches, start, None)
 
-    def stacks(self, epoch: int, start: int, height: Callable[[Any], int]) -> Iterator[Any]:
-        """As many full batches from `start` on as make whole stacks, if the data is in memory.
-
-        `height` says, given a batch, how many go into a stack.
-        """
+    def stacks(self, epoch: int, start: int) -> Iterator[Any]:
+        """The full batches from `start` on, several in a stack; none unless they are in memory."""
         batches = self.batches(epoch)
         if isinstance(batches, _Seekable) and batches.stacks and not self.before_step:
-            yield from batches.stacks(start, height)
+            yield from batches.stacks(start)
 
     def map(self, change: Callable[[Any], Any]) -> "Feed":
         """This feed with each batch changed. It seeks as well as this one does."""
@@ -73,7 +72,7 @@ class _Seekable:
     """An epoch that can begin at any batch."""
 
     after: Callable[[int], Iterator[Any]]
-    stacks: Callable[[int, Callable[[Any], int]], Iterator[Any]] | None = None
+    stacks: Callable[[int], Iterator[Any]] | None = None
 
     def __iter__(self) -> Iterator[Any]:
         return self.after(0)
@@ -152,16 +151,22 @@ def plan(
     def minibatches(epoch: int, first: int) -> Iterator[Any]:
         return (rows(epoch, start, size) for start in starts[first:])
 
-    def stacks(epoch: int, first: int, height: Callable[[Any], int]) -> Iterator[Any]:
-        count = height(take(slice(size)))
-        for start in range(first * size, examples - count * size + 1, count * size):
-            joined = rows(epoch, start, count * size)
-            yield jax.tree.map(lambda x: x.reshape(count, size, *x.shape[1:]), joined)
+    height = cache(lambda: capacity(take(slice(size))))
+
+    def stacks(epoch: int, first: int) -> Iterator[Any]:
+        full = examples // size
+        for number in range(first, full, height()) if full >= _FEWEST_STACKED else ():
+            count = min(height(), full - number)
+            yield _stacked(rows(epoch, number * size, count * size), count, size)
 
     def one_epoch(epoch: int) -> _Seekable:
         return _Seekable(partial(minibatches, epoch), partial(stacks, epoch) if any_size else None)
 
     return Feed(epochs, one_epoch, len(starts), uniform=True)
+
+
+def _stacked(joined: Any, count: int, size: int) -> Any:
+    return jax.tree.map(lambda x: x.reshape(count, size, *x.shape[1:]), joined)
 
 
 def _from_iterable(

@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import Any
 
 import jax
+import numpy as np
 
 from samediff.config import FLAG
 from samediff.data.batches import reading
@@ -106,7 +107,7 @@ class _Run:
         before = self.started
         self.tell("on_epoch_start")
         if self.trainer.bundling and not self.listeners:
-            for stack in self.feed.stacks(number, skipped, self.trainer.stack_height):
+            for stack in self.feed.stacks(number, skipped):
                 self.steps(stack, number)
         with reading(self.feed.read(number, skipped + self.started - before)) as batches:
             for batch in batches:
@@ -125,7 +126,7 @@ class _Run:
         count = len(jax.tree.leaves(stack)[0])
         if self.unread + count > SCORES_KEPT:
             self.collect()
-        self.trainer.steps(stack, count, epoch)
+        self.trainer.steps(stack, epoch)
         self.advance(count)
 
     def step(self, batch: Any, epoch: int) -> None:
@@ -173,7 +174,7 @@ class _Run:
         scores = self.history.scores
         if unread := self.unread:
             ring, first = self.trainer.read(lambda s: s.scores), self.first_iteration + len(scores)
-            latest = (ring.item((first + step) % SCORES_KEPT) for step in range(unread))
+            latest = ring.take(np.arange(first, first + unread) % SCORES_KEPT).tolist()
             scores.extend(takewhile(math.isfinite, latest))
         while self.unread_epochs and self.unread_epochs[0].stop <= len(scores):
             epoch = self.unread_epochs.popleft()

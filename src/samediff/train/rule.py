@@ -94,6 +94,8 @@ class Rule:
 
     def _shrink(self, updater: Updater, clock: Clock) -> Array | float:
         """The share of itself that weight decay takes from an array."""
+        if not self.decay.coefficient:
+            return 0.0
         return current(self.decay.coefficient, clock) * (updater.lr if self.decay.apply_lr else 1)
 
     def constrain(self, param: Array) -> Array:

@@ -4,6 +4,7 @@ import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import jax
@@ -13,7 +14,7 @@ import numpy as np
 from samediff import kernels
 from samediff.arrays import Array
 from samediff.errors import ConfigError
-from samediff.train.bundle import Bundle, capacity, compiler_options, worth_bundling
+from samediff.train.bundle import Bundle, compiler_options, worth_bundling
 from samediff.train.interrupts import InterruptGuard
 from samediff.train.mode import PLAIN, Mode
 from samediff.train.resume import EpochStart
@@ -144,22 +145,25 @@ class Trainer:
         with self.lock:
             if not self.bundling:
                 self._dispatch(lesson)
-                return
-            if self._waiting is None or not self._waiting.add(lesson):
-                self._current()
-                self._waiting = Bundle(lesson)
-            if self._waiting.count == self._waiting.capacity:
+            elif self._bundle_with(lesson).is_full:
                 self._current()
 
-    def stack_height(self, batch: Any) -> int:
-        """How many such batches `steps` takes."""
-        return capacity((batch, np.int32(0)))
-
-    def steps(self, stack: Any, count: int, epoch: int) -> None:
-        """While `bundling`: the same as a `step` for each batch of a full stack."""
+    def steps(self, batches: Any, epoch: int) -> None:
+        """While `bundling`: the same as a `step` for each of some stacked batches."""
+        count, done = len(jax.tree.leaves(batches)[0]), 0
+        lessons = batches, np.full(count, epoch, np.int32)
         with self.lock:
+            while done < count:
+                bundle = self._bundle_with(jax.tree.map(itemgetter(done), lessons))
+                done += 1 + bundle.extend(lessons, done + 1)
+                if bundle.is_full:
+                    self._current()
+
+    def _bundle_with(self, lesson: Any) -> Bundle:
+        if self._waiting is None or not self._waiting.add(lesson):
             self._current()
-            self._dispatch((stack, np.full(count, epoch, np.int32)), np.int32(count))
+            self._waiting = Bundle(lesson)
+        return self._waiting
 
     def follow(self, grads: HostValues) -> bool:
         """Take a step by gradients from elsewhere. Return whether they were finite."""
@@ -207,8 +211,13 @@ class Trainer:
 
     def call(self, function: Callable[..., _T], *args: Any) -> _T:
         """Start `function(values, *args)`, which is compiled, on the current arrays."""
-        with self.lock, jax.enable_x64(self._x64):
-            return function(self._current().values, *args)
+        with self.lock:
+            if (
+                jax.config.jax_enable_x64 == self._x64
+            ):  # Setting it is a tenth of a small prediction.
+                return function(self._current().values, *args)
+            with jax.enable_x64(self._x64):
+                return function(self._current().values, *args)
 
     def score(self, batch: Any, *, training: bool) -> float:
         """The loss on `batch` with its penalties."""
