@@ -212,9 +212,8 @@ class Trainer:
     def call(self, function: Callable[..., _T], *args: Any) -> _T:
         """Start `function(values, *args)`, which is compiled, on the current arrays."""
         with self.lock:
-            if (
-                jax.config.jax_enable_x64 == self._x64
-            ):  # Setting it is a tenth of a small prediction.
+            # Setting it anew would be a tenth of a small prediction.
+            if jax.enable_x64.value == self._x64:
                 return function(self._current().values, *args)
             with jax.enable_x64(self._x64):
                 return function(self._current().values, *args)
