@@ -12,6 +12,7 @@ from samediff.kernels import product
 from samediff.kernels.chain import number
 from samediff.kernels.finish import AS_IT_IS
 from samediff.kernels.library import Library, floats
+from samediff.kernels.lookup import moves_whole_rows
 from samediff.kernels.packing import Pack
 from samediff.kernels.primitive import Kernel
 from samediff.kernels.program import Call, Step, Value
@@ -127,12 +128,10 @@ def _few_rows(grad: Value) -> tuple[int, Value, Value] | None:
     """The size of the table, the ids and their rows."""
     if not (step := grad.made_by("scatter-add")) or grad.aval.dtype != np.float32:
         return None
-    (table, ids, rows), axes = step.inputs, step.params["dimension_numbers"]
-    whole_rows = len(table.shape) == 2 and rows.shape == (*ids.shape[:-1], table.shape[1])
-    by_first_axis = tuple(axes) == ((len(rows.shape) - 1,), (0,), (0,), (), ())
+    table, ids, rows = step.inputs
     few = 0 < rows.aval.size * _LEAST_SPARSITY <= table.aval.size and table.shape[0] < 2**31
     drops = step.params["mode"] != jax.lax.GatherScatterMode.CLIP
-    if whole_rows and by_first_axis and few and drops and number(table, spread=True) == 0:
+    if moves_whole_rows(step, rows) and few and drops and number(table, spread=True) == 0:
         return table.shape[0], ids, rows
     return None
 

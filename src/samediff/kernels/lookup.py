@@ -37,14 +37,14 @@ def _takes_rows(step: Step) -> bool:
     if step.name != "gather" or step.params["mode"] != lax.GatherScatterMode.FILL_OR_DROP:
         return False
     (table, ids), (y,) = step.inputs, step.outputs
-    if (table.aval.dtype, ids.aval.dtype, len(table.shape)) != (np.float32, np.int32, 2):
+    if (table.aval.dtype, ids.aval.dtype) != (np.float32, np.int32):
         return False
-    by_first_axis = tuple(step.params["dimension_numbers"]) == (
-        (len(y.shape) - 1,),
-        (0,),
-        (0,),
-        (),
-        (),
-    )
-    is_whole = y.shape[-1:] == table.shape[1:] and y.shape[-1] >= _NARROWEST
-    return by_first_axis and is_whole and y.aval.size > 0
+    return moves_whole_rows(step, y) and y.shape[-1] >= _NARROWEST and y.aval.size > 0
+
+
+def moves_whole_rows(step: Step, rows: Value) -> bool:
+    """Whether a gather takes, or a scatter puts, one of `rows` for each id of a table."""
+    table, ids = step.inputs[:2]
+    is_whole = len(table.shape) == 2 and rows.shape == (*ids.shape[:-1], table.shape[1])
+    by_first_axis = (len(rows.shape) - 1,), (0,), (0,), (), ()
+    return is_whole and tuple(step.params["dimension_numbers"]) == by_first_axis
