@@ -2,51 +2,27 @@
 // The gradient of an embedding is a few rows of a large table, and is never spread out. That of a
 // wide dense layer is a product of two thin matrices, and is never stored.
 
+#include "adam.h"
+
 #include <numeric>
 
-#include "handler.h"
 #include "multiply.h"
 #include "scratch.h"
 
 namespace samediff::adam {
 namespace {
 
-using Ids = ffi::Buffer<ffi::S32>;
-
-constexpr Index kTaskFloats = 1 << 14;
 constexpr Index kProductRows = 24;
 
-struct Update {
-  float rate, beta1, rest1, beta2, rest2, eps, l2, shrink, wanted;
-
-  static Update Of(const Array& rate, const Array& others) {
-    const float* s = others.typed_data();
-    return {*rate.typed_data(), s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]};
-  }
-
-  // Without `grad`, the gradient is 0.
-  void operator()(float* __restrict param, float* __restrict m, float* __restrict v,
-                  const float* __restrict grad, Index size) const {
-    const Update s = *this;
-    for (Index i = 0; i < size; ++i) {
-      const float g = (grad ? grad[i] : 0) + s.l2 * param[i];
-      m[i] = s.beta1 * m[i] + s.rest1 * g;
-      v[i] = s.beta2 * v[i] + s.rest2 * (g * g);
-      param[i] -= s.rate * m[i] / (__builtin_sqrtf(v[i]) + s.eps) + s.shrink * param[i];
-    }
-  }
-};
-
-// The results are the first three operands. With `ids`, as `Gather` gives them, the gradient has
-// a row for each.
+// The results are the first three operands. With `ids`, as `gather_rows` gives them, the gradient
+// has a row for each.
 void Adam(ffi::ThreadPool pool, Array, Array, Array, Array grad, Array rate, Array settings,
           Ids ids, ffi::Result<Array> param, ffi::Result<Array> m, ffi::Result<Array> v) {
   const Update update = Update::Of(rate, settings);
   const Index size = param->element_count(), count = ids.element_count();
   if (!update.wanted) return;
   const auto apply = [&](Index begin, Index end, const float* g) {
-    update(param->typed_data() + begin, m->typed_data() + begin, v->typed_data() + begin, g,
-           end - begin);
+    update(State::Of(*param, *m, *v) + begin, g, end - begin);
   };
   const Index width = count ? grad.element_count() / count : kLanes;
   const Index step = RoundUp(kTaskFloats, width);
@@ -87,30 +63,8 @@ void AdamOfProduct(ffi::ThreadPool pool, Array, Array, Array, Array x, Array pac
       ahead.Add(state->typed_data() + first, 1, 0, mine.size() * width);
     Multiply({inputs.get(), Strided(mine.size(), 1), examples}, dy, {0, width},
              {grad.get(), targets}, Mode::kOverwrite, &ahead);
-    update(param->typed_data() + first, m->typed_data() + first, v->typed_data() + first,
-           grad.get(), mine.size() * width);
+    update(State::Of(*param, *m, *v) + first, grad.get(), mine.size() * width);
   });
-}
-
-// Sums the rows that have the same id, and sorts them by it. The room that is left gets zeros,
-// and an id past any table. Rows with a negative id are left out.
-void Gather(ffi::ThreadPool, Ids ids, Array rows, ffi::Result<Ids> sorted,
-            ffi::Result<Array> sums) {
-  const Index count = ids.element_count(), width = rows.element_count() / count;
-  std::vector<Index> order(count);
-  for (Index i = 0; i < count; ++i) order[i] = ids.typed_data()[i] * (Index(1) << 32) + i;
-  std::sort(order.begin(), order.end());
-  std::int32_t* found = sorted->typed_data();
-  std::fill_n(found, count, std::numeric_limits<std::int32_t>::max());
-  std::fill_n(sums->typed_data(), count * width, 0.0f);
-  Index place = -1;
-  for (const Index key : order) {
-    if (key < 0) continue;
-    if (place < 0 || found[place] != key >> 32) found[++place] = key >> 32;
-    const float* row = rows.typed_data() + std::uint32_t(key) * width;
-    float* sum = sums->typed_data() + place * width;
-    for (Index j = 0; j < width; ++j) sum[j] += row[j];
-  }
 }
 
 void SumOfSquares(ffi::ThreadPool pool, Array x, ffi::Result<Array> total) {
@@ -130,7 +84,6 @@ void SumOfSquares(ffi::ThreadPool pool, Array x, ffi::Result<Array> total) {
 
 SAMEDIFF_HANDLER(adam, Adam)
 SAMEDIFF_HANDLER(adam_of_product, AdamOfProduct)
-SAMEDIFF_HANDLER(gather_rows, Gather)
 SAMEDIFF_HANDLER(sum_of_squares, SumOfSquares)
 
 }  // namespace samediff::adam

@@ -63,6 +63,7 @@ void Scale(ffi::ThreadPool& pool, Array x, Array mean, Array y, Sizes, Finish fi
 
 // For y = (x - mean) * gain + beta, where gain = gamma * scale and scale = 1 / deviation.
 // With `beta`, dy is the error of relu(y), which is cheaper to compute again than to read.
+// dx may be dy.
 void Backward(ffi::ThreadPool pool, Array dy, Array x, Array mean, Array scale, Array gain,
               Array beta, ffi::Result<Array> dx, ffi::Result<Array> dgamma,
               ffi::Result<Array> dbeta) {

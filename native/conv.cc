@@ -139,7 +139,10 @@ class Windows {
     }
   }
 
-  // The input under `block`: in `scratch`, which has room for a patch, or where it lies.
+  // The scratch memory that `Read` needs.
+  Index room() const { return in_place_ ? 0 : patch.size; }
+
+  // The input under `block`: in `scratch`, or where it lies.
   const float* Read(const Block& block, float* scratch) const {
     const Axis &height = conv_.height, &width = conv_.width;
     const Range rows = height.Under(block.rows), columns = width.Under(block.columns);
@@ -212,7 +215,7 @@ void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, 
   const Conv conv(x, y, window);
   // Each sum is one task's, so the cut may go by the threads. They share out the pixels, unless
   // each would then read a filter that leaves its cache.
-  const Index tasks = 2 * Threads(pool);
+  const Index tasks = Threads(pool);
   const bool is_small = conv.depth() * conv.out_channels <= kCachedFilterFloats;
   const Index pixels =
       std::clamp(CeilDiv(conv.pixels(), is_small ? tasks : 1), kFewestPixels, kMaxPixels);
@@ -223,7 +226,7 @@ void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, 
   ParallelFor(pool, windows.blocks.count() * groups.count(), conv.work(), [&](Index task) {
     const Block block = windows.blocks[task / groups.count()];
     const Range channels = groups[task % groups.count()];
-    const Scratch scratch(windows.patch.size);
+    const Scratch scratch(windows.room());
     const Offsets starts = windows.Starts(block);
     const Index offset = windows.blocks.FirstPixel(block) * conv.out_channels;
     const Gathered inputs{windows.Read(block, scratch.get()), starts, windows.taps};
@@ -258,7 +261,7 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
   ParallelFor(pool, runs.parts * groups.count(), conv.work(), [&](Index task) {
     const Index run = task % runs.parts;
     const Range channels = groups[task / runs.parts];
-    const Scratch scratch(windows.patch.size);
+    const Scratch scratch(windows.room());
     for (Index i = runs[run].begin; i < runs[run].end; ++i) {
       const Block block = windows.blocks[i];
       const float* source = dy.typed_data() + windows.blocks.FirstPixel(block) * conv.out_channels;
@@ -308,10 +311,10 @@ void AddFilterRow(const Conv& conv, const float* dy, const float* w, Index tap, 
 }
 
 // windows(dx) += dy transpose(w), with the filter given as OHWI. Each task owns a block of dx.
-void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor> dx,
-                   Sizes window) {
-  if (FillIfEmpty(dy, w, *dx)) return;
-  const Conv conv(*dx, dy, window);
+void InputGradient(ffi::ThreadPool& pool, Tensor dy, Tensor w, Tensor dx, Sizes window,
+                   Finish finish) {
+  if (FillIfEmpty(dy, w, dx)) return;
+  const Conv conv(dx, dy, window);
   const Index margin = conv.width.span() - 1;
   const auto widen = [&](Block block) {
     block.columns = {block.columns.begin - margin, block.columns.end + margin};
@@ -321,7 +324,7 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
       BlockPixels(conv, conv.in_channels) *
       CeilDiv(conv.height.inputs * conv.width.inputs, conv.height.outputs * conv.width.outputs);
   const Blocks blocks =
-      CutIntoBlocks(*dx, pixels, [&](const Block& b) { return Patch(widen(b), conv.in_channels); });
+      CutIntoBlocks(dx, pixels, [&](const Block& b) { return Patch(widen(b), conv.in_channels); });
   const ChannelGroups groups(conv.in_channels, blocks.count());
 
   ParallelFor(pool, blocks.count() * groups.count(), conv.work(), [&](Index task) {
@@ -335,12 +338,14 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
     }
 
     const Index run = groups.count() == 1 ? block.columns.size() : 1;
-    float* target = dx->typed_data() + blocks.FirstPixel(block) * conv.in_channels + channels.begin;
+    const Index offset = blocks.FirstPixel(block) * conv.in_channels;
+    float* target = dx.typed_data() + offset + channels.begin;
     for (Index row = 0; row < patch.size; row += patch.row) {
       for (Index x = 0; x < block.columns.size(); x += run, target += run * conv.in_channels) {
         std::copy_n(&scratch[row + (margin + x) * patch.pixel], run * patch.pixel, target);
       }
     }
+    finish.InPlace(dx.typed_data(), offset, block.pixels(), conv.in_channels, channels);
   });
 }
 
@@ -348,7 +353,7 @@ void InputGradient(ffi::ThreadPool pool, Tensor dy, Tensor w, ffi::Result<Tensor
 
 SAMEDIFF_HANDLER(conv, (Finishing<Forward<false>, Tensor>))
 SAMEDIFF_HANDLER(conv_packed, (Finishing<Forward<true>, Tensor>))
-SAMEDIFF_HANDLER(conv_dx, InputGradient)
+SAMEDIFF_HANDLER(conv_dx, (Finishing<InputGradient, Tensor>))
 SAMEDIFF_HANDLER(conv_dw, FilterGradient)
 
 }  // namespace samediff::conv

@@ -126,9 +126,10 @@ void Filter(ffi::ThreadPool& pool, const Walk& walk, const float* source, const 
         }
       }
     });
-    UNROLLED for (int i = 0; i < Pixels * Vectors; ++i) {
-      const Index lane = i % Vectors * Lanes, at = offset + i / Vectors * step + lane;
-      Store(y + at, finish.Apply<Lanes>(sums[i / Vectors][i % Vectors], c + lane, at));
+    UNROLLED for (int p = 0; p < Pixels; ++p) {
+      const Index at = offset + p * step;
+      finish.Apply<Lanes>(sums[p], c, at);
+      UNROLLED for (int v = 0; v < Vectors; ++v) Store(y + at + v * Lanes, sums[p][v]);
     }
   };
   ParallelFor(pool, tasks.parts, 3.0 * result.element_count(),

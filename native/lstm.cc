@@ -197,16 +197,16 @@ void Forward(ffi::ThreadPool pool, Array projected, Array first_hidden, Array fi
 
 // The errors of one sequence's state, which a step takes from the next and hands to the last.
 struct Errors {
-  const float *hidden, *cell;
-  float* cell_before;
+  const float* hidden;
+  float* cell;
 };
 
-template <int Lanes>
-void StepBackward(const Recurrence r, Range mine, Index n, Index t, const float* gates,
-                  const float* d_hidden, const Errors errors, float* d_projected) {
+// Replaces the gates by the errors of their sums.
+void StepBackward(const Recurrence r, Range mine, Index n, Index t, float* gates,
+                  const float* d_hidden, const Errors errors) {
   const Index units = r.units, row = (n * r.steps + t) * units;
-  ForEachVector(Lanes, mine.size(), [&](Index offset) {
-    const Index u = mine.begin + offset;
+  const auto update = [&](auto lanes, auto, Index u) FLAT {
+    constexpr int Lanes = lanes;
     const auto gate = [&](int i) { return Load<Lanes>(gates + 4 * row + i * units + u); };
     const auto candidate = gate(0), forget = gate(1), output = gate(2), input = gate(3);
     const auto shown = Tanh<Lanes>(Load<Lanes>(r.cells + row + u));
@@ -219,13 +219,15 @@ void StepBackward(const Recurrence r, Range mine, Index n, Index t, const float*
     const auto d_input = dc * candidate * input * (1 - input);
     const Floats<Lanes> all[] = {dc * input * (1 - candidate * candidate), d_forget, d_output,
                                  d_input};
-    UNROLLED for (int i = 0; i < 4; ++i) Store(d_projected + 4 * row + i * units + u, all[i]);
-    Store(errors.cell_before + u,
+    UNROLLED for (int i = 0; i < 4; ++i) Store(gates + 4 * row + i * units + u, all[i]);
+    Store(errors.cell + u,
           r.Peep<Lanes>(r.Peep<Lanes>(dc * forget, 1, u, d_forget), 3, u, d_input));
-  });
+  };
+  ForEachGroup<kLanes, 1>(mine.end, update, mine.begin);
 }
 
-void Backward(ffi::ThreadPool pool, Array d_hidden, Array d_last_cell, Array gates, Array cells,
+// The first result starts as the first operand, the gates.
+void Backward(ffi::ThreadPool pool, Array, Array d_hidden, Array d_last_cell, Array cells,
               Array first_cell, Array rw, Array mask, Array peepholes,
               ffi::Result<Array> d_projected, ffi::Result<Array> d_first_hidden,
               ffi::Result<Array> d_first_cell) {
@@ -235,31 +237,24 @@ void Backward(ffi::ThreadPool pool, Array d_hidden, Array d_last_cell, Array gat
         *sums = d_projected->typed_data();
   std::fill_n(dh, r.batch * units, 0.0f);
   std::copy_n(d_last_cell.typed_data(), r.batch * units, dc);
-  const Scratch next_dc(r.batch * units);
   Recur(pool, r, wide, {rw.typed_data(), 1, units, wide}, r.steps + 1, [&](Share& share, Index i) {
     const Index t = r.steps - 1 - i;
     Ahead ahead;
-    share.Want(ahead, sums, t, 4);
     share.Want(ahead, r.cells, t - 1, 1);
     share.Want(ahead, d_hidden.typed_data(), t, 1);
-    share.Want(ahead, gates.typed_data(), t, 4);
+    share.Want(ahead, sums, t, 4);
     if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh, units, ahead);
     if (t < 0) return;
-    WithLanes(share.units.size(), [&](auto lanes) {
-      for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
-        const Index row = n * units, first = row + share.units.begin;
-        if (r.Live(n, t) == 0) {
-          share.Clear(sums + (n * r.steps + t) * wide, 4);
-          share.Clear(dh + row);
-          share.Clear(dc + row);
-          continue;
-        }
-        std::copy_n(dc + first, share.units.size(), next_dc.get() + first);
-        StepBackward<decltype(lanes)::value>(r, share.units, n, t, gates.typed_data(),
-                                             d_hidden.typed_data(),
-                                             {dh + row, next_dc.get() + row, dc + row}, sums);
+    for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
+      const Index row = n * units;
+      if (r.Live(n, t) == 0) {
+        share.Clear(sums + (n * r.steps + t) * wide, 4);
+        share.Clear(dh + row);
+        share.Clear(dc + row);
+        continue;
       }
-    });
+      StepBackward(r, share.units, n, t, sums, d_hidden.typed_data(), {dh + row, dc + row});
+    }
   });
 }
 

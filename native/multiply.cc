@@ -20,9 +20,9 @@ void Copy(const Dense& b, Index depth, float* target, Index pitch) {
     constexpr int Lanes = decltype(lanes)::value;
     if (b.step == 1) {
       for (Index k = 0; k < depth; ++k) {
-        ForEachVector(lanes, b.columns, [&](Index j) {
-          Store(target + k * pitch + j, Load<Lanes>(b.data + k * b.pitch + j));
-        });
+        const float* row = b.data + (b.picks ? b.picks[k] : k) * b.pitch;
+        ForEachVector(lanes, b.columns,
+                      [&](Index j) { Store(target + k * pitch + j, Load<Lanes>(row + j)); });
       }
       return;
     }
@@ -132,14 +132,14 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, 
   Ahead own, &ahead = later ? *later : own;
   const Index rows = a.rows.size();
   const bool is_panel = b.pitch <= kPanelWidth && b.pitch % kLanes == 0;
-  const bool in_place = b.step == 1 && (is_panel || rows <= TileRows(kPanelVectors));
+  const bool in_place = b.step == 1 && !b.picks && (is_panel || rows <= TileRows(kPanelVectors));
   const Split depths = Split::AtMost(kMaxDepth, a.columns.size());
   // The last panel is the widest, so a ragged last vector has one before it to step back over.
   const Split panels = Split::AtMost(kPanelVectors, CeilDiv(b.columns, kLanes));
   const auto part = [&](Index d, Index p) {
     const Range columns = panels[p].Times(kLanes).Within(b.columns);
-    return Dense{b.data + depths[d].begin * b.pitch + columns.begin * b.step, b.pitch,
-                 columns.size(), b.step};
+    const Dense all{b.data + columns.begin * b.step, b.pitch, columns.size(), b.step, b.picks};
+    return all.From(depths[d].begin);
   };
   alignas(64) float copy[kMaxDepth * kPanelWidth];
 
@@ -156,7 +156,8 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, 
       const Index next = d * panels.parts + p + 1;
       if (rows >= TileRows(kPanelVectors) && next < depths.parts * panels.parts) {
         const Dense coming = part(next / panels.parts, next % panels.parts);
-        if (b.step == 1) ahead.Add(coming.data, depths.largest(), b.pitch, coming.columns);
+        const Index height = b.picks ? b.picks[a.columns.size() - 1] + 1 : depths.largest();
+        if (b.step == 1) ahead.Add(coming.data, height, b.pitch, coming.columns);
         if (b.step != 1) ahead.Add(coming.data, coming.columns, b.step, depths.largest());
       }
       const Strip strip{a.data,

@@ -26,6 +26,12 @@ struct Gathered {
 struct Dense {
   const float* data;
   Index pitch, columns, step = 1;
+  const Index* picks = nullptr;  // With a `step` of 1 it may have only these rows.
+
+  // Without its first `k` rows.
+  Dense From(Index k) const {
+    return {picks ? data : data + k * pitch, pitch, columns, step, picks ? picks + k : nullptr};
+  }
 };
 
 // A tile of sums stays in registers, beside one row of b and one element of a. SSE has no fused

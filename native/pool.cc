@@ -98,8 +98,10 @@ void MaxPool(ffi::ThreadPool pool, Tensor x, ffi::Result<Tensor> y, ffi::Result<
                 InputsOfOutputs(ReadAxis(x, *y, window, 2)), reduce);
 }
 
-// Adds each element of dy to dx at its position: the gradient of MaxPool.
-void Unpool(ffi::ThreadPool pool, Tensor dy, Positions where, ffi::Result<Tensor> dx) {
+// Adds each element of dy to dx at its position: the gradient of MaxPool. With the `maxima`, only
+// the positive ones count, which is the gradient of a rectifier before it too.
+void Unpool(ffi::ThreadPool pool, Tensor dy, Positions where, Array maxima,
+            ffi::Result<Tensor> dx) {
   const auto shape = dx->dimensions();
   const Index channels = shape[3], pixels = shape[1] * shape[2];
   const Index windows = dy.dimensions()[1] * dy.dimensions()[2];
@@ -107,6 +109,15 @@ void Unpool(ffi::ThreadPool pool, Tensor dy, Positions where, ffi::Result<Tensor
   ParallelFor(pool, shape[0], dx->element_count() + dy.element_count(), [&](Index n) {
     const float* source = dy.typed_data() + n * windows * channels;
     const std::int32_t* positions = where.typed_data() + n * windows * channels;
+    std::vector<float> passed(OrNull(maxima) ? windows * channels : 0);
+    if (!passed.empty()) {
+      const float* gate = maxima.typed_data() + n * windows * channels;
+      for (Index i = 0; i < windows * channels; ++i) {
+        const float error = source[i];
+        passed[i] = gate[i] > 0 ? error : 0;
+      }
+      source = passed.data();
+    }
     float* image = dx->typed_data() + n * pixels * channels;
     std::fill_n(image, pixels * channels, 0.0f);
     for (Index i = 0; i < windows * channels; i += channels) {

@@ -3,6 +3,7 @@
 #include "finish.h"
 #include "multiply.h"
 #include "scratch.h"
+#include "zeros.h"
 
 namespace samediff::product {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 constexpr Index kMaxRows = 384, kMaxColumns = 384;
 constexpr Index kMinRows = 48;
 constexpr Index kCopiedDepth = 128;
+constexpr Index kFewestSkipped =
+    12;  // Fewer rows of zeros do not repay looking at the other factor.
 
 // An axis of the product, with its stride in each array, or 0 in an array that lacks it.
 struct Extent {
@@ -56,16 +59,40 @@ void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const
   const Split parts = Split::AtMost(kCopiedDepth, depth.size);
   for (Index part = 0; part < parts.parts; ++part) {
     const Index count = parts[part].size();
-    for (Index k = 0; k < count; ++k, a += depth.a) std::copy_n(a, rows, copy.get() + k * pitch);
+    Index picks[kCopiedDepth], picked = 0;
+    for (Index k = 0; k < count; ++k) {
+      // The first is kept, as a product needs one.
+      const bool is_zero = k > 0 && b.step == 1 && IsZero(b.data + k * b.pitch, b.columns);
+      if (!is_zero || !IsFinite(a + k * depth.a, rows)) picks[picked++] = k;
+    }
+    for (Index k = 0; k < picked; ++k)
+      std::copy_n(a + picks[k] * depth.a, rows, copy.get() + k * pitch);
+    a += count * depth.a;
+    b.picks = picked < count ? picks : nullptr;
     Ahead ahead;
     if (part + 1 < parts.parts) {
       ahead.Add(a, count, depth.a, rows);
       if (b.step == 1) ahead.Add(b.data + count * b.pitch, count, b.pitch, kPanelWidth);
     }
-    Multiply({copy.get(), starts, Strided(count, pitch)}, b, c,
+    Multiply({copy.get(), starts, Strided(picked, pitch)}, b, c,
              part ? Mode::kAdd : Mode::kOverwrite, &ahead);
     b.data += count * b.pitch;
   }
+}
+
+// Takes the rows of zeros out of `a_rows` and `c_rows`, if there are enough and b is finite, and
+// writes their results.
+template <typename Finite>
+void SkipZeros(const float* a, Index depth, Offsets& a_rows, float* c, Index width, Offsets& c_rows,
+               Finite b_is_finite) {
+  Offsets zeros;
+  for (Index i = 0; i < Index(a_rows.size()); ++i) {
+    if (IsZero(a + a_rows[i], depth)) zeros.push_back(i);
+  }
+  if (Index(zeros.size()) < kFewestSkipped || !b_is_finite()) return;
+  for (const Index i : zeros) std::fill_n(c + c_rows[i], width, 0.0f), a_rows[i] = c_rows[i] = -1;
+  for (Offsets* rows : {&a_rows, &c_rows})
+    rows->erase(std::remove(rows->begin(), rows->end(), -1), rows->end());
 }
 
 // The rows and the panels of the result, cut so that each thread gets as many blocks, and at least
@@ -92,7 +119,7 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
   const Extent &rows = layout.rows, &columns = layout.columns, &depth = layout.depth;
   const auto cut = CutIntoBlocks(layout, Threads(pool));
   const Split down = cut.first, across = cut.second;
-  const Offsets a_columns = Strided(depth.size, depth.a), c_rows = Strided(down.largest(), rows.c);
+  const Offsets a_columns = Strided(depth.size, depth.a);
   const Index blocks = down.parts * across.parts;
   const double work = double(c.element_count()) * depth.size / kLanes + b.element_count() / 4;
   ParallelFor(pool, layout.matrices() * blocks, work, [&](Index task) {
@@ -102,15 +129,19 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
     const float* left = a.typed_data() + start.a + i.begin * rows.a;
     const Dense right{b.typed_data() + start.b + j.begin * columns.b, depth.b, j.size(), columns.b};
     const Index offset = start.c + i.begin * rows.c;
+    Offsets a_rows = Strided(i.size(), rows.a), c_rows = Strided(i.size(), rows.c);
     const Scattered target{c.typed_data() + offset + j.begin, c_rows};
+    if (!Packed && depth.a == 1 && i.size() >= kMinRows) {
+      SkipZeros(left, depth.size, a_rows, target.data, j.size(), c_rows,
+                [&] { return IsFinite(right, depth.size); });
+    }
     if (Packed) {
-      Multiply({left, Strided(i.size(), rows.a), a_columns},
-               Panels{b.typed_data(), depth.size, columns.size}, j,
+      Multiply({left, a_rows, a_columns}, Panels{b.typed_data(), depth.size, columns.size}, j,
                {c.typed_data() + offset, c_rows}, Mode::kOverwrite);
     } else if (rows.a == 1 && depth.a > kPanelWidth) {
       MultiplyTransposed(left, i.size(), depth, right, target);
     } else {
-      Multiply({left, Strided(i.size(), rows.a), a_columns}, right, target, Mode::kOverwrite);
+      Multiply({left, a_rows, a_columns}, right, target, Mode::kOverwrite);
     }
     finish.InPlace(c.typed_data(), offset, i.size(), rows.c, j);
   });

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <new>
 
 #include "range.h"
 
@@ -13,18 +12,16 @@ constexpr Index kLineFloats = 16;
 // Floats that start a cache line, and are not initialized.
 class Scratch {
  public:
-  explicit Scratch(Index size) : data_(new (kLine) float[size]) {}
+  // Asking the allocator for aligned memory takes several times as long.
+  explicit Scratch(Index size) : room_(new float[size + kLineFloats - 1]) {}
 
-  float* get() const { return data_.get(); }
+  float* get() const {
+    const std::uintptr_t gap = -reinterpret_cast<std::uintptr_t>(room_.get()) / sizeof(float);
+    return room_.get() + gap % kLineFloats;
+  }
 
  private:
-  static constexpr std::align_val_t kLine{kLineFloats * sizeof(float)};
-
-  struct Free {
-    void operator()(float* data) const { operator delete[](data, kLine); }
-  };
-
-  std::unique_ptr<float[], Free> data_;
+  std::unique_ptr<float[]> room_;
 };
 
 // An odd number of cache lines with room for `floats`. Rows that lie this far apart do not

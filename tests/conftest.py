@@ -106,21 +106,31 @@ def dl4j():
 
 
 @pytest.fixture
-def no_compiling():
-    """Fail the test if anything is compiled inside `with no_compiling():`."""
+def compilations(monkeypatch):
+    """A list that grows with each program that XLA compiles, or that is written for the kernels."""
     import jax
+
+    from samediff.kernels.script import Script
+
+    found, encode = [], Script.encoded
+
+    def listen(event, duration, **_):
+        found.extend([event] * ("backend_compile" in event))
+
+    monkeypatch.setattr(Script, "encoded", lambda *given: found.append("script") or encode(*given))
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield found
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def no_compiling(compilations):
+    """Fail the test if anything is compiled inside `with no_compiling():`."""
 
     @contextmanager
     def watch():
-        def listen(event, duration, **_):
-            compiled.append(event)
-
-        compiled = []
-        jax.monitoring.register_event_duration_secs_listener(listen)
-        try:
-            yield
-        finally:
-            jax.monitoring.unregister_event_duration_listener(listen)
-        assert not [event for event in compiled if "backend_compile" in event]
+        before = len(compilations)
+        yield
+        assert not compilations[before:]
 
     return watch

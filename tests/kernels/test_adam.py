@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from samediff.kernels import adam
 from tests.kernels.checks import assert_same, draws
@@ -33,6 +33,17 @@ def test_a_dense_gradient(on_each_library, shape):
     for *got, kept in on_each_library(step, *before, grad, handlers=["adam", "sum_of_squares"]):
         assert_same(got, [by_formula(*before, grad), (grad.astype("float64") ** 2).sum()])
         assert_array_equal(kept, before)
+
+
+def test_the_step_is_right_for_any_size_of_the_second_moment(on_each_library):
+    v = np.float32([0, np.inf, np.nan, 3e38, *np.logspace(-36, 38, 60)])
+    zeros, m = np.zeros_like(v), np.full_like(v, 3)
+    settings = adam.Settings(1, 1, 0, 1, 0, 1e-20, 0, 0, True)
+    wanted = -3 / (np.sqrt(v.astype("float64")) + 1e-20)
+    for got, *_ in on_each_library(
+        lambda *state: adam.adam(*state, settings), zeros, m, v, zeros, handlers=["adam"]
+    ):
+        assert_allclose(got, wanted, rtol=4e-7, atol=1e-37)
 
 
 def test_the_gradient_of_an_embedding_stays_in_its_rows(on_each_library):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from samediff import ops
+from samediff import kernels, ops
 from tests.kernels.checks import assert_same, by_torch, draws, with_gradients
 
 torch = pytest.importorskip("torch")
@@ -114,6 +114,26 @@ def lstm_operands(batch, steps, units):
     wide, state = 4 * units, (batch, units)
     shapes = (batch, steps, 9), (9, wide), (units, wide), (wide,), state, state, (units, 3)
     return draws(*shapes, scale=0.4)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_gradients_that_pass_rectifiers_pooling_and_a_shortcut(on_each_library, stride):
+    x, first, second = draws((3, 12, 11, 5), (3, 2, 5, 21), (2, 2, 21, 7))
+
+    def ours(x, first, second):
+        x = ops.nn.relu(ops.cnn.conv2d(x, first, channels_last=True))
+        y = ops.nn.relu(ops.cnn.conv2d(x, second, stride=stride, channels_last=True) - 9)
+        return x * 2, kernels.max_pool2d(y, kernel=(3, 2), stride=(2, 1), padding=((0, 0), (0, 0)))
+
+    def theirs(x, first, second):
+        x = torch.conv2d(x.permute(0, 3, 1, 2), first.permute(3, 2, 0, 1)).relu()
+        y = (torch.conv2d(x, second.permute(3, 2, 0, 1), stride=stride) - 9).relu()
+        return [z.permute(0, 2, 3, 1) for z in (x * 2, torch.max_pool2d(y, (3, 2), (2, 1)))]
+
+    wanted = by_torch(torch, theirs, x, first, second)
+    handlers = ["conv", "conv_dx", "conv_dw", "max_pool", "unpool"]
+    for got in on_each_library(with_gradients(ours), x, first, second, handlers=handlers):
+        assert_same(got, wanted)
 
 
 @pytest.mark.parametrize(("units", "extras"), [(37, True), (6, False)])

@@ -40,6 +40,23 @@ def test_products_in_any_order_of_axes(on_each_library):
             assert_array_equal(got, wanted, err_msg=spec, strict=True)
 
 
+@pytest.mark.parametrize("odd", [1.0, np.inf, np.nan])
+def test_rows_of_zeros_count_only_beside_what_is_not_finite(on_each_library, odd):
+    x, w = whole_numbers("ik,kj->ij", {"i": 500, "k": 150, "j": 130})
+    dy = x @ w
+    x[::3] = dy[1::2] = dy[:200] = 0
+    x[6, -1] = dy[3, -1] = 1  # These rows only start with zeros.
+    w[7, 100] = x[5, 9] = odd
+
+    def products(x, w, dy):
+        return x @ w, dy @ w.T, x.T @ dy
+
+    with np.errstate(invalid="ignore"):
+        wanted = products(x, w, dy)
+    for got in on_each_library(products, x, w, dy, handlers=["product"]):
+        jax.tree.map(assert_array_equal, got, wanted)
+
+
 @settings(max_examples=12)
 @given(st.data())
 def test_random_products_and_transposes(data):

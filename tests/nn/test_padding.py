@@ -11,17 +11,6 @@ from numpy.testing import assert_allclose
 from samediff import DataSet, MultiLayerNetwork, nn, train
 
 
-@pytest.fixture
-def compilations():
-    def listen(event, duration, **_):
-        found.extend([event] * ("backend_compile" in event))
-
-    found = []
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    yield found
-    jax.monitoring.unregister_event_duration_listener(listen)
-
-
 def running_sum(*more, **settings):
     layers = [nn.SimpleRnn(1, activation="identity"), *more]
     net = MultiLayerNetwork(nn.SequenceInput(1), layers, updater=train.Sgd(0), **settings)

@@ -16,7 +16,7 @@ X, Y = RNG.normal(size=(50, 4)).astype(np.float32), RNG.integers(3, size=50)
 @pytest.fixture(params=["bundled", "step by step"], autouse=True)
 def _both_ways_to_dispatch(request, monkeypatch):
     if request.param != "bundled":
-        monkeypatch.setattr(trainer, "worth_bundling", lambda parameters: False)
+        monkeypatch.setattr(trainer, "most_steps", lambda *_: 0)
 
 
 def classifier(**settings):

@@ -35,7 +35,7 @@ def test_a_schedule_goes_on_after_loading_in_a_new_process(tmp_path):
 def test_the_rate_changes_exactly_between_epochs_without_compiling(
     monkeypatch, no_compiling, bundled
 ):
-    monkeypatch.setattr(trainer, "worth_bundling", lambda parameters: bundled)
+    monkeypatch.setattr(trainer, "most_steps", lambda *_: 128 * bundled)
     net = one_weight(train.Sgd(train.ExponentialSchedule(0.1, 0.5, by="epoch")))
     net.fit([ONE] * 3)
     with no_compiling():

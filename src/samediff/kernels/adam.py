@@ -1,6 +1,6 @@
 """Adam's update in one pass, and the rules for a large gradient that has a smaller form."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -9,16 +9,14 @@ import numpy as np
 from jax import Array
 
 from samediff.kernels import product
-from samediff.kernels.chain import number
 from samediff.kernels.finish import AS_IT_IS
 from samediff.kernels.library import Library, floats
-from samediff.kernels.lookup import moves_whole_rows
+from samediff.kernels.lookup import few_rows
 from samediff.kernels.packing import Pack
 from samediff.kernels.primitive import Kernel
 from samediff.kernels.program import Call, Step, Value
 
 _NO_IDS = np.zeros(0, np.int32)
-_LEAST_SPARSITY = 4  # The table's rows, over those of its gradient.
 _FEWEST_IN_PRODUCT = 1 << 17  # A smaller gradient stays in the cache.
 _MOST_IN_FACTOR = 1 << 18  # A larger second factor does not.
 _FAR_FROM_OVERFLOW = 1e18
@@ -71,18 +69,18 @@ _GRADIENT_PLACES = {update.primitive.name: 3, sum_of_squares.primitive.name: 0}
 def by_rows(library: Library, step: Step) -> Call | None:
     """The rule for either kernel on a gradient that adds a few rows to a table of zeros."""
     place = _GRADIENT_PLACES.get(step.name)
-    if place is None or (sparse := _few_rows(step.inputs[place])) is None:
+    if place is None or (sparse := few_rows(step.inputs[place])) is None:
         return None
-    gathered, others = _gathered(library, *sparse), step.inputs[:place] + step.inputs[place + 1 :]
+    others = step.inputs[:place] + step.inputs[place + 1 :]
 
     def call(arrays: Mapping[Value, Any]) -> Any:
-        ids, rows = gathered(arrays)
+        ids, rows = sparse.gathered(library, arrays)
         if not others:
             return _squares_native(library, rows)
         *state, rate, settings = (arrays[value] for value in others)
         return _native(library, *state, rows, rate, settings, ids=ids)
 
-    return Call([*sparse[1:], *others], call)
+    return Call([sparse.ids, sparse.rows, *others], call)
 
 
 def by_factors(library: Library, step: Step) -> Call | None:
@@ -122,25 +120,3 @@ def _thin_product(grad: Value) -> product.Product | None:
     is_thin = 2 * depth.size * sum(grad.shape) <= grad.aval.size
     fits = depth.size * columns.size <= _MOST_IN_FACTOR
     return dot if is_transposed and is_thin and fits else None
-
-
-def _few_rows(grad: Value) -> tuple[int, Value, Value] | None:
-    """The size of the table, the ids and their rows."""
-    if not (step := grad.made_by("scatter-add")) or grad.aval.dtype != np.float32:
-        return None
-    table, ids, rows = step.inputs
-    few = 0 < rows.aval.size * _LEAST_SPARSITY <= table.aval.size and table.shape[0] < 2**31
-    drops = step.params["mode"] != jax.lax.GatherScatterMode.CLIP
-    if moves_whole_rows(step, rows) and few and drops and number(table, spread=True) == 0:
-        return table.shape[0], ids, rows
-    return None
-
-
-def _gathered(library: Library, size: int, ids: Value, rows: Value) -> Callable[..., Any]:
-    def gather(arrays: Mapping[Value, Any]) -> Any:
-        inside = jnp.where(arrays[ids] < size, jnp.maximum(arrays[ids], -1), -1).astype(np.int32)
-        places = jax.ShapeDtypeStruct((ids.aval.size,), np.int32)  # type: ignore[no-untyped-call]
-        results = places, floats(*rows.shape)
-        return library.call("gather_rows", results, inside, arrays[rows])
-
-    return gather

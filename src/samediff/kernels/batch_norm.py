@@ -64,10 +64,17 @@ def _backward_twin(dy: Array, x: Array, mean: Array, scale: Array, gain: Array) 
     return [dx, (dy * unit).sum(leading), dy.sum(leading)]
 
 
-def _backward_native(library: Library, dy: Array, *kept: Array, beta: Array | None = None) -> Any:
+def _backward_native(
+    library: Library, dy: Array, *kept: Array, beta: Array | None = None, in_place: bool = False
+) -> Any:
     results = [floats(*dy.shape), floats(dy.shape[-1]), floats(dy.shape[-1])]
     return library.call(
-        "batch_norm_backward", results, dy, *kept, absent() if beta is None else beta
+        "batch_norm_backward",
+        results,
+        dy,
+        *kept,
+        absent() if beta is None else beta,
+        in_place=in_place,
     )
 
 
@@ -110,6 +117,11 @@ def through_relu(library: Library, step: Step) -> Call | None:
 
     def call(arrays: Mapping[Value, Any]) -> Any:
         operands = (arrays[value] for value in (error, x, mean, scale, gain))
-        return _backward_native(library, *operands, beta=arrays[beta])
+        return _backward_native(
+            library,
+            *operands,
+            beta=arrays[beta],
+            in_place=error.uses == 1 and error.step is not None,
+        )
 
     return Call([error, x, mean, scale, gain, beta], call)

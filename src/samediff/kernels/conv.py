@@ -115,15 +115,17 @@ def with_packs(
     return (call, [x, packed]) if packed else None
 
 
-def _input_gradient_native(library: Library, dy: Array, w: Array, *, window: Window) -> Any:
+def _input_gradient_native(
+    library: Library, dy: Array, w: Array, *, window: Window, finish: Finish = AS_IT_IS
+) -> Any:
     keeps_size = window.stride == (1, 1) and window.output_size == window.size
     # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
     short = keeps_size and w.shape[3] < 128 and (w.shape[2] % 16 == 0 or w.shape[3] < 8)
     if short or suits_winograd(dy.shape[0], w.shape[2:], window):
         mirrored = w[::-1, ::-1].transpose(0, 1, 3, 2)
-        return _forward_native(library, dy, mirrored, window=_mirror(window))
+        return _forward_native(library, dy, mirrored, window=_mirror(window), finish=finish)
     dx = floats(dy.shape[0], *window.size, w.shape[2])
-    return library.call("conv_dx", dx, dy, w.transpose(3, 0, 1, 2), layout=window.attribute())
+    return finish.call(library, "conv_dx", dx, dy, w.transpose(3, 0, 1, 2), window.attribute())
 
 
 def _mirror(window: Window) -> Window:
@@ -170,7 +172,7 @@ def _forward_suits(x: Array, w: Array, *, window: Window) -> bool:
 
 
 def _input_gradient_suits(dy: Array, w: Array, *, window: Window) -> bool:
-    return _window_fits(window, max(w.shape[2:]))
+    return 0 not in (*dy.shape, *w.shape, *window.size) and _window_fits(window, max(w.shape[2:]))
 
 
 def _filter_gradient_suits(x: Array, dy: Array, *, window: Window) -> bool:
@@ -191,6 +193,7 @@ input_gradient = Kernel(
     native=_input_gradient_native,
     suits=_input_gradient_suits,
     per_example=1,
+    finishes=True,
 )
 filter_gradient = Kernel(
     "conv_dw",

@@ -27,9 +27,10 @@ HANDLERS = (
     *("product", "column_sums", "lstm", "lstm_backward"),
     *("attention", "attention_backward", "layer_norm", "layer_norm_backward"),
     *("pack", "product_packed", "conv_packed", "pack_winograd", "winograd_packed"),
-    *("adam", "adam_of_product", "gather_rows", "sum_of_squares", "lookup"),
+    *("adam", "adam_of_product", "adam_deferred", "adam_catch_up", "sum_of_squares"),
+    *("lookup", "gather_rows"),
 )
-"""The names given to SAMEDIFF_HANDLER in native/."""
+"""The names given to SAMEDIFF_HANDLER in native/. XLA needs none of those in glue.cc."""
 
 _REINSTALL = "pip install --force-reinstall --no-deps --no-cache-dir"
 
@@ -50,6 +51,8 @@ class Library:
             for name in HANDLERS:
                 handler = getattr(self._handle, f"samediff_{name}")
                 jax.ffi.register_ffi_target(self._target(name), jax.ffi.pycapsule(handler))
+            self._run = self._handle.samediff_run
+            self._run.argtypes, self._run.restype = [ctypes.c_void_p] * 2, ctypes.c_char_p
         except (AttributeError, OSError, RuntimeError) as error:
             raise UnsupportedError(
                 f"JAX did not accept the kernels in {path} ({error}); check that JAX can use "
@@ -72,6 +75,19 @@ class Library:
         size = self._handle.samediff_packed_floats
         size.restype = ctypes.c_int64
         return int(size(ctypes.c_int64(depth), ctypes.c_int64(columns)))
+
+    def handler_of(self, target: str) -> str | None:
+        """The handler that XLA knows by this name, if it is one of these."""
+        return next((name for name in HANDLERS if self._target(name) == target), None)
+
+    def address(self, handler: str) -> int:
+        """Where its code lies."""
+        return ctypes.cast(getattr(self._handle, f"samediff_{handler}"), ctypes.c_void_p).value or 0
+
+    def run(self, program: int, addresses: Any) -> None:
+        """Run the `Script` that is encoded at this address."""
+        if error := self._run(program, addresses):
+            raise jax.errors.JaxRuntimeError(error.decode())
 
     def _target(self, name: str) -> str:
         return f"samediff_{self.instruction_set}_{name}"

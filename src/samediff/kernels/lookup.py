@@ -1,16 +1,20 @@
-"""The rule for taking whole rows of a table, and for summing them as they are taken."""
+"""Taking whole rows of a table, perhaps summed as they are taken, and the gradient of that."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from samediff.kernels.chain import number
 from samediff.kernels.library import Library, floats
 from samediff.kernels.program import Call, Step, Value
 
 _NARROWEST = 16
+_LEAST_SPARSITY = 4  # The table's rows, over those of its gradient.
 
 
 def rows(library: Library, step: Step) -> Call | None:
@@ -21,7 +25,7 @@ def rows(library: Library, step: Step) -> Call | None:
         if x.uses > 1 or not x.step or tuple(step.params["axes"]) != (len(x.shape) - 2,):
             return None
         gather, terms = x.step, x.shape[-2]
-    if not _takes_rows(gather):
+    if not takes_rows(gather):
         return None
     (table, ids), fill = gather.inputs, gather.params["fill_value"]
     numbers = np.array([math.nan if fill is None else fill], np.float32)
@@ -33,16 +37,51 @@ def rows(library: Library, step: Step) -> Call | None:
     return Call(gather.inputs, call)
 
 
-def _takes_rows(step: Step) -> bool:
+def takes_rows(step: Step) -> bool:
+    """Whether the C++ can do this gather."""
     if step.name != "gather" or step.params["mode"] != lax.GatherScatterMode.FILL_OR_DROP:
         return False
     (table, ids), (y,) = step.inputs, step.outputs
     if (table.aval.dtype, ids.aval.dtype) != (np.float32, np.int32):
         return False
-    return moves_whole_rows(step, y) and y.shape[-1] >= _NARROWEST and y.aval.size > 0
+    return _moves_whole_rows(step, y) and y.shape[-1] >= _NARROWEST and y.aval.size > 0
 
 
-def moves_whole_rows(step: Step, rows: Value) -> bool:
+class FewRows(NamedTuple):
+    """A table of `size` rows of zeros, to which `rows` are added at `ids`."""
+
+    size: int
+    ids: Value
+    rows: Value
+    """If it lacks the last axis of the ids, each is added for all ids along that."""
+
+    def gathered(self, library: Library, arrays: Mapping[Value, Any]) -> Any:
+        """The ids in order, each once, and their sums. Ids past any table fill the room left."""
+        ids, count = arrays[self.ids], self.ids.aval.size
+        inside = jnp.where(ids < self.size, jnp.maximum(ids, -1), -1).astype(np.int32)
+        places = jax.ShapeDtypeStruct((count,), np.int32)  # type: ignore[no-untyped-call]
+        results = places, floats(count, self.rows.shape[-1])
+        return library.call("gather_rows", results, inside, arrays[self.rows])
+
+
+def few_rows(grad: Value) -> FewRows | None:
+    """The small form of a table's gradient."""
+    if not (step := grad.made_by("scatter-add")) or grad.aval.dtype != np.float32:
+        return None
+    table, ids, rows = step.inputs
+    few = 0 < rows.aval.size * _LEAST_SPARSITY <= table.aval.size and table.shape[0] < 2**31
+    drops = step.params["mode"] != lax.GatherScatterMode.CLIP
+    if not (_moves_whole_rows(step, rows) and few and drops and number(table, spread=True) == 0):
+        return None
+    if (spread := rows.made_by("broadcast_in_dim")) and len(rows.shape) > 1:
+        *leading, _, last = range(len(rows.shape))
+        (source, *_), axes = spread.inputs, (*leading, last)
+        is_whole = source.shape == tuple(rows.shape[axis] for axis in axes)
+        rows = source if is_whole and spread.params["broadcast_dimensions"] == axes else rows
+    return FewRows(table.shape[0], ids, rows)
+
+
+def _moves_whole_rows(step: Step, rows: Value) -> bool:
     """Whether a gather takes, or a scatter puts, one of `rows` for each id of a table."""
     table, ids = step.inputs[:2]
     is_whole = len(table.shape) == 2 and rows.shape == (*ids.shape[:-1], table.shape[1])

@@ -142,7 +142,7 @@ def _backward_native(
     library: Library, d_outputs: Array, d_cell: Array, gates: Array, *others: Array
 ) -> Any:
     results = [floats(*gates.shape), floats(*d_cell.shape), floats(*d_cell.shape)]
-    return library.call("lstm_backward", results, d_outputs, d_cell, gates, *others)
+    return library.call("lstm_backward", results, gates, d_outputs, d_cell, *others, in_place=1)
 
 
 forward = Kernel("lstm", twin=_forward_twin, native=_forward_native, multiple_results=True)

@@ -12,7 +12,7 @@ from jax import Array
 from samediff.kernels.library import Library, floats
 from samediff.kernels.program import Value
 
-_SIZES = range(1 << 14, 1 << 24)  # A smaller array stays in the cache, and a larger is not doubled.
+_SIZES = range(1 << 12, 1 << 24)  # A smaller array stays in the cache, and a larger is not doubled.
 _WINOGRAD_PLANES = 36
 _DEEPEST = 8
 
@@ -119,21 +119,21 @@ class Packed:
         self._make = jax.jit(partial(_make_all), static_argnums=0)
         self._weights: Any = None
         self._arrays: dict[Formula, Array] = {}
-        self._lists: dict[Hashable, list[Array]] = {}
+        self._results: dict[Hashable, Any] = {}
 
-    def of(self, weights: Any, formulas: Sequence[Formula], owner: Hashable) -> list[Array]:
-        """An `owner` always asks for the same formulas, and is quicker to hash than they are."""
+    def given_to(self, user: Callable[..., Any], weights: Any, formulas: Sequence[Formula]) -> Any:
+        """`user(values)`, which is kept as long as they are. It always has the same formulas."""
         if weights is not self._weights:
-            self._weights, self._lists = weights, {}
+            self._weights, self._results = weights, {}
             self._arrays = dict(enumerate(jax.tree.leaves(weights)))
-        if (found := self._lists.get(owner)) is None:
+        if (found := self._results.get(user)) is None:
             if missing := tuple([x for x in formulas if x not in self._arrays]):
                 self._arrays.update(zip(missing, self._make(missing, weights), strict=True))
-            found = self._lists[owner] = [self._arrays[x] for x in formulas]
+            found = self._results[user] = user([self._arrays[x] for x in formulas])
         return found
 
-    def forget(self, owner: Hashable) -> None:
-        self._lists.pop(owner, None)
+    def forget(self, user: Hashable) -> None:
+        self._results.pop(user, None)
 
 
 def _make_all(formulas: Sequence[Formula], weights: Any) -> list[Array]:

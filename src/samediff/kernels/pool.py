@@ -17,8 +17,10 @@ from jax import Array, lax
 from jax.interpreters import ad
 
 from samediff.errors import ShapeError
-from samediff.kernels.library import Library, floats
+from samediff.kernels.chain import gated
+from samediff.kernels.library import Library, absent, floats
 from samediff.kernels.primitive import Kernel, transpose_into_each_other
+from samediff.kernels.program import Call, Step
 from samediff.kernels.window import Padding, Pair, Window
 
 _NOWHERE = np.int32(2**31 - 1)  # The position of padding.
@@ -115,8 +117,11 @@ def _unpool_twin(dy: Array, positions: Array, *, window: Window) -> Any:
     return jax.linear_transpose(lambda x: _pick_twin(x, positions, window=window), x)(dy)[0]
 
 
-def _unpool_native(library: Library, dy: Array, positions: Array, *, window: Window) -> Any:
-    return library.call("unpool", floats(dy.shape[0], *window.size, dy.shape[3]), dy, positions)
+def _unpool_native(
+    library: Library, dy: Array, positions: Array, maxima: Array | None = None, *, window: Window
+) -> Any:
+    dx = floats(dy.shape[0], *window.size, dy.shape[3])
+    return library.call("unpool", dx, dy, positions, absent() if maxima is None else maxima)
 
 
 def _sum_pool_twin(x: Array, *, window: Window) -> Any:
@@ -149,3 +154,19 @@ spread = Kernel("spread", twin=_spread_twin, native=_spread_native, per_example=
 ad.primitive_jvps[max_pool.primitive] = _max_pool_jvp
 transpose_into_each_other(pick, unpool)
 transpose_into_each_other(sum_pool, spread)
+
+
+def through_relu(library: Library, step: Step) -> Call | None:
+    """The rule that takes the gradient of max pooling together with that of a rectifier before."""
+    if step.name != "select_n" or not (found := gated(step.outputs[0])):
+        return None
+    error, gate = found
+    if not (back := error.made_by(unpool.primitive.name)) or error.uses > 1:
+        return None
+    pooling = back.inputs[1].made_by(max_pool.primitive.name)
+    if not pooling or pooling.inputs[0] is not gate or error.aval.dtype != np.float32:
+        return None
+    reads = [*back.inputs, pooling.outputs[0]]
+    return Call(
+        reads, lambda arrays: _unpool_native(library, *(arrays[x] for x in reads), **back.params)
+    )

@@ -14,6 +14,8 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from samediff.kernels import runtime
+from samediff.kernels.library import Library
+from samediff.kernels.program import Call, Step
 
 KERNELS: dict[str, "Kernel"] = {}
 """By the name of the primitive."""
@@ -116,6 +118,17 @@ class Kernel:
             if library is not None:
                 return self.native(library, *operands, **settings)
         return self.twin(*operands, **settings)
+
+
+def natively(library: Library, step: Step) -> Call | None:
+    """The rule that calls a kernel's C++ at once, as its lowering would later."""
+    kernel, types = KERNELS.get(step.name), (x.aval for x in step.inputs)
+    if not (kernel and (native := kernel.native) and kernel.runs_natively(*types, **step.params)):
+        return None
+    return Call(
+        step.inputs,
+        lambda arrays: native(library, *(arrays[x] for x in step.inputs), **step.params),
+    )
 
 
 def has_native(*arrays: Array) -> bool:

@@ -41,9 +41,9 @@ class Product(NamedTuple):
 
     def call(self, library: Library, a: Array, b: Array, *, finish: Finish) -> Any:
         # The columns can be more than the result's last axis, if that was joined or has size 1.
-        repeats = self.layout[1].size // self.shape[-1]
-        scale, shift = (x if x is None else jnp.tile(x, repeats) for x in finish[:2])
-        finish = finish._replace(scale=scale, shift=shift)
+        if (repeats := self.layout[1].size // self.shape[-1]) != 1:
+            scale, shift = (x if x is None else jnp.tile(x, repeats) for x in finish[:2])
+            finish = finish._replace(scale=scale, shift=shift)
         return finish.call(library, self.handler, floats(*self.shape), a, b, np.ravel(self.layout))
 
     def with_packs(self, packs: Packs) -> "Product":
@@ -69,9 +69,23 @@ def find(value: Value) -> Product | None:
     choices = ([_untransposed(x), (x, [*range(len(x.shape))])] for x in step.inputs)
     for (left, a), (right, b) in itertools.product(*choices):
         axes = _merged(_axes(step, _in_order(left, a), _in_order(right, b), strides))
-        if found := _arranged(left, right, value.shape, axes):
+        if (found := _arranged(left, right, value.shape, axes)) and _repays_call(found):
             return found
     return None
+
+
+def as_it_is(step: Step) -> Product | None:
+    """A `dot_general` of any size, with no transposes."""
+    (left, right), (y,) = step.inputs, step.outputs
+    if any(x.aval.dtype != np.float32 or 0 in x.shape for x in (left, right, y)):
+        return None
+    axes = _axes(step, *(_strides(x.shape) for x in (left, right, y)))
+    return _arranged(left, right, y.shape, _merged(axes))
+
+
+def _repays_call(product: Product) -> bool:
+    rows, columns, depth = (axis.size for axis in product.layout[:3])
+    return columns >= _FEWEST_COLUMNS and rows * columns * depth >= _FEWEST_PRODUCTS
 
 
 def _arranged(
@@ -86,10 +100,7 @@ def _arranged(
     rows = max((axis for axis in axes if not axis.b), default=_ONE)
     batch = [axis for axis in axes if axis not in (rows, columns, depth)]
     is_matrix = not deeper and not columns.a and 1 in (columns.b, depth.b) and 0 not in shape
-    products = rows.size * columns.size * depth.size
-    if is_matrix and columns.size >= _FEWEST_COLUMNS and products >= _FEWEST_PRODUCTS:
-        return Product((left, right), shape, [rows, columns, depth, *batch])
-    return None
+    return Product((left, right), shape, [rows, columns, depth, *batch]) if is_matrix else None
 
 
 def _untransposed(value: Value) -> tuple[Value, list[int]]:

@@ -70,12 +70,12 @@ class Program:
         if closed.effects:
             raise OpaqueError("a callback or a print")
         self._rules = tuple(rules)
-        self._steps: list[Step] = []
+        self.steps: list[Step] = []
         types = enumerate(closed.in_avals)
         self.arguments = [Value(aval, place=None if inner else place) for place, aval in types]
-        self._results = self._read(closed, self.arguments)
+        self.results = self._read(closed, self.arguments)
         self.changed = False
-        self.wanted = set(self._results)
+        self.wanted = set(self.results)
         """The values that are needed, now that the rules have had their say."""
         self._count_uses()
         self._calls = [*self._choose()][::-1]
@@ -86,7 +86,7 @@ class Program:
             results = call.function(arrays)
             several = step.equation.primitive.multiple_results
             arrays.update(zip(step.outputs, results if several else [results], strict=True))
-        return [arrays[value] for value in self._results]
+        return [arrays[value] for value in self.results]
 
     def _read(self, closed: Any, arguments: Sequence[Value]) -> list[Value]:
         jaxpr = closed.jaxpr
@@ -105,19 +105,19 @@ class Program:
                 step.outputs = self._read(equation.params[_CALLS[step.name]], step.inputs)
             else:
                 step.outputs = [Value(var.aval, step) for var in equation.outvars]
-                self._steps.append(step)
+                self.steps.append(step)
             values.update(zip(equation.outvars, step.outputs, strict=True))
         return [*map(value, jaxpr.outvars)]
 
     def _count_uses(self) -> None:
-        for value in self._results:
+        for value in self.results:
             value.uses += 1
-        for step in reversed(self._steps):
+        for step in reversed(self.steps):
             for value in step.inputs if any(x.uses for x in step.outputs) else ():
                 value.uses += 1
 
     def _choose(self) -> Iterator[tuple[Step, Call]]:
-        for step in reversed(self._steps):
+        for step in reversed(self.steps):
             if not self.wanted.isdisjoint(step.outputs):
                 call = next(filter(None, (rule(step) for rule in self._rules)), None)
                 self.changed |= call is not None

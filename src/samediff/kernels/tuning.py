@@ -13,7 +13,18 @@ import jax
 from jax.sharding import Mesh
 
 from samediff.errors import UnsupportedError
-from samediff.kernels import adam, batch_norm, columns, fusing, lookup, narrowing, runtime, sharding
+from samediff.kernels import (
+    adam,
+    batch_norm,
+    columns,
+    deferring,
+    fusing,
+    lookup,
+    narrowing,
+    pool,
+    runtime,
+    sharding,
+)
 from samediff.kernels.library import Library
 from samediff.kernels.packing import Packs
 from samediff.kernels.program import OpaqueError, Program, Rule
@@ -63,10 +74,12 @@ def _rules(bfloat16: bool, mesh: Mesh | None) -> list[Rule]:
         return [*rules, partial(sharding.by_shard, mesh)]
     if bfloat16 or (library := runtime.library_in_use()) is None:
         return rules
-    return native_rules(library)
+    rules = native_rules(library)
+    return [partial(deferring.tables_in_loop, library, rules), *rules]
 
 
 def native_rules(library: Library, packs: Packs | None = None) -> list[Rule]:
     """The rules that call the C++."""
-    others = batch_norm.through_relu, lookup.rows, columns.sums, adam.by_rows, adam.by_factors
+    others = [batch_norm.through_relu, pool.through_relu, lookup.rows, columns.sums]
+    others += [adam.by_rows, adam.by_factors]
     return [partial(fusing.finished, library, packs), *(partial(rule, library) for rule in others)]

@@ -83,10 +83,17 @@ class Checker:
         masks: list[Any] = [None] * len(inputs)
         if data.features_mask is not None:
             masks = _one_each(data.features_mask, "features masks", "input", inputs)
-            masks = list(map(_features_mask, inputs, (kind for kind, _ in types), masks))
-            self._show_masks_to_layers(masks)
+            masks = self.check_masks(features, masks)
         self.check_ids(features, masks)
         return Checked(Batch(tuple(features), tuple(masks)), nodes, self._architecture.arithmetic)
+
+    def check_masks(self, features: Sequence[Array], masks: Sequence[Array | None]) -> list[Any]:
+        """The masks, checked, of features whose shapes have passed."""
+        types, _ = self._infer(tuple([x.shape[1:] for x in features]))
+        kinds = (kind for kind, _ in types)
+        checked = list(map(_features_mask, self._architecture.inputs, kinds, masks))
+        self._show_masks_to_layers(checked)
+        return checked
 
     def check_ids(self, features: Sequence[Array], masks: Sequence[Array | None]) -> None:
         """Check the ids of each embedding, in features whose shapes have passed."""

@@ -35,7 +35,7 @@ class Predictor(Model):
         `masks` has a `(batch, steps)` array or None for each input. Returns an array, or a list
         if there are several outputs.
         """
-        outputs = self._runner.shortcut(features) if masks is None else None
+        outputs = self._runner.shortcut(features, masks)
         return unwrap(outputs or self._run(self._features(features, masks)))
 
     def feed_forward(self, *features: Any, masks: Any = None) -> dict[str, Array]:

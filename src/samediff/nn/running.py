@@ -44,17 +44,21 @@ class Runner:
             parts.append(found if longer is batch else padding.shortened(found, kinds))
             is_whole = isinstance(rows, slice) and len(batch.features[0]) == examples
             if is_whole and longer is batch and len(self._ready) < _MOST_REMEMBERED:
-                self._ready.add(kind[0])
+                self._ready.add(kind)
         dtype = self._architecture.dtype
         return [np.concatenate(y).astype(dtype, copy=False) for y in zip(*parts, strict=True)]
 
-    def shortcut(self, features: tuple[Any, ...]) -> list[Array] | None:
-        """The outputs without masks, if such features have needed no change before; else None."""
-        if (signature := _signature(features)) not in self._ready:
+    def shortcut(self, features: tuple[Any, ...], mask: Any) -> list[Array] | None:
+        """The outputs, if such features and such a mask have needed no change before; else None."""
+        if mask is not None and type(mask) is not np.ndarray:
             return None
-        masks = self._no_masks
+        masks = self._no_masks if mask is None else (mask,)
+        if (kind := (_signature(features), _signature(masks))) not in self._ready:
+            return None
+        if mask is not None:
+            self._checker.check_masks(features, masks)
         self._checker.check_ids(features, masks)
-        found = self._trainer.call(self._outputs, Batch(features, masks), (signature, masks))
+        found = self._trainer.call(self._outputs, Batch(features, masks), kind)
         return [np.array(y, self._architecture.dtype) for y in found]
 
 

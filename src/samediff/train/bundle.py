@@ -1,15 +1,23 @@
-"""Several steps in one dispatch. Starting a computation takes longer than a small model's step."""
+"""Several steps in one dispatch.
+
+Starting a computation takes longer than a small model's step, and an embedding's table needs a
+pass over all its rows only once for all steps.
+"""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 
 from samediff import kernels
 from samediff.arrays import Array
+from samediff.train.rule import Rule
 
 _MOST_PARAMETERS = 100_000
-_MOST_STEPS = 128
+_FEWEST_STEPS, _MOST_STEPS = 4, 128
+_MOST_UPDATES = 1 << 29  # Of single parameters in a dispatch, whose end Ctrl-C waits for.
+_TALL = 16
 _MOST_BYTES = 384 << 10  # They stay in the second-level cache.
 
 # Together these take a third off a small step: the first lets updater state change in place.
@@ -19,10 +27,22 @@ _XLA_OPTIONS = {
 }
 
 
-def worth_bundling(parameters: list[Array]) -> bool:
-    """Whether a model is small and has no filters: XLA's convolution is far slower in a loop."""
-    size = sum(array.size for array in parameters)
-    return size <= _MOST_PARAMETERS and all(array.ndim <= 2 for array in parameters)
+def most_steps(parameters: Mapping[str, Array], rules: Mapping[str, Rule]) -> int:
+    """How many steps to bundle, or 0: XLA's convolution is far slower in a loop, for one."""
+    size = sum(array.size for array in parameters.values())
+    in_tables = sum(
+        parameters[k].size for k, rule in rules.items() if _is_table(parameters[k], rule)
+    )
+    has_filters = any(array.ndim > 2 for array in parameters.values())
+    if has_filters or size - in_tables > max(_MOST_PARAMETERS, in_tables // 4):
+        return 0
+    return min(_MOST_STEPS, max(_MOST_UPDATES // max(size, 1), _FEWEST_STEPS))
+
+
+def _is_table(array: Array, rule: Rule) -> bool:
+    """Whether it looks like one that `kernels.deferring` serves."""
+    is_tall = array.ndim == 2 and len(array) >= _TALL * array.shape[1]
+    return is_tall and rule.is_fused(array) and not (rule.penalizes or rule.idle)
 
 
 @functools.cache
@@ -48,11 +68,11 @@ class Bundle:
     steps, and how they were bundled cannot change a bit of the result.
     """
 
-    def __init__(self, batch: Any) -> None:
+    def __init__(self, batch: Any, most: int) -> None:
         arrays, structure = jax.tree.flatten(batch)
         self._structure: Any = structure
         self._kinds = _kinds(arrays)
-        self.capacity, self.count = capacity(arrays), 0
+        self.capacity, self.count = min(capacity(arrays), most), 0
         self._stacks = [kernels.aligned((self.capacity, *x.shape), x.dtype) for x in arrays]
         self.add(batch)
 

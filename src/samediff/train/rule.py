@@ -76,7 +76,7 @@ class Rule:
             change += self._shrink(updater, clock) * param
         return self.constrain(param + change if self.ascends else param - change), slots
 
-    def is_fused(self, param: Array) -> bool:
+    def is_fused(self, param: Any) -> bool:
         """Whether a kernel does all of `apply` to this array, which `apply_if` then calls."""
         is_plain = type(self.updater) is Adam and not (self.constraints or self.ascends or self.l1)
         return is_plain and param.dtype == jnp.float32 and runtime.library_in_use() is not None

@@ -14,7 +14,7 @@ import numpy as np
 from samediff import kernels
 from samediff.arrays import Array
 from samediff.errors import ConfigError
-from samediff.train.bundle import Bundle, compiler_options, worth_bundling
+from samediff.train.bundle import Bundle, compiler_options, most_steps
 from samediff.train.interrupts import InterruptGuard
 from samediff.train.mode import PLAIN, Mode
 from samediff.train.resume import EpochStart
@@ -56,7 +56,7 @@ class Trainer:
         self._training = threading.Lock()
         self._guard = InterruptGuard()
         self._x64, self._compiled = x64 or objective.dtype == "float64", compiled
-        self._bundles = bundles and compiled and worth_bundling([*values.values()])
+        self._most_steps = most_steps(values, objective.rules) if bundles and compiled else 0
         self._waiting: Bundle | None = None
         self._mode = PLAIN
         counters = np.int32(iteration), np.False_, np.zeros(SCORES_KEPT, objective.dtype)
@@ -80,7 +80,7 @@ class Trainer:
     @property
     def bundling(self) -> bool:
         """Whether one dispatch takes several steps."""
-        return self._bundles and self._mode.mesh is None
+        return self._most_steps > 0 and self._mode.mesh is None
 
     def _step(self) -> Callable[..., State]:
         if not self._compiled:
@@ -162,7 +162,7 @@ class Trainer:
     def _bundle_with(self, lesson: Any) -> Bundle:
         if self._waiting is None or not self._waiting.add(lesson):
             self._current()
-            self._waiting = Bundle(lesson)
+            self._waiting = Bundle(lesson, self._most_steps)
         return self._waiting
 
     def follow(self, grads: HostValues) -> bool:

@@ -1,0 +1,67 @@
+"""A short program on our kernels alone: a call into JAX takes as long as a small network."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from samediff.kernels.glue import Glue
+from samediff.kernels.library import Library
+from samediff.kernels.program import Program
+
+
+class Direct:
+    """Stands for a compiled `function(data, *weights)`, and gives NumPy arrays.
+
+    Raises `NeedsXlaError` if it cannot. Calls must not overlap.
+    """
+
+    def __init__(self, library: Library, traced: Any, weights: int) -> None:
+        program, glue = Program(traced.jaxpr, []), Glue(library)
+        glue.views.update((x, glue.given(x.aval)) for x in program.arguments)
+        for step in program.steps:
+            if any(y.uses for y in step.outputs):
+                glue.write(step)
+
+        count = len(program.arguments)
+        self._dtypes = [x.aval.dtype for x in program.arguments[: count - weights]]
+        self._results: list[tuple[int, tuple[int, ...], Any]] = []
+        given = {*range(count)}
+        for value in program.results:
+            y, own = glue.view(value), glue.given(value.aval)
+            is_whole = y.is_compact and y.size == glue.script.sizes[y.slot]
+            if not is_whole or y.slot in given or y.slot in glue.constants:
+                y = glue.copy(y, own)
+            given.add(y.slot)
+            self._results.append((y.slot, y.shape, y.dtype))
+
+        self._library, self._structure = library, jax.tree.structure(traced.out_info)
+        self._code = glue.script.encoded(library, given | {*glue.constants})
+        self._start, self._script, self._constants = (
+            self._code.ctypes.data,
+            glue.script,
+            glue.constants,
+        )
+
+    def __call__(self, weights: Sequence[Array]) -> Callable[[Any], Any]:
+        """The function of the data alone. The caller keeps the weights alive."""
+        addresses = (ctypes.c_void_p * len(self._script.sizes))()
+        for slot, array in self._constants.items():
+            addresses[slot] = array.ctypes.data
+        for slot, x in enumerate(weights, len(self._dtypes)):
+            addresses[slot] = x.addressable_data(0).block_until_ready().unsafe_buffer_pointer()
+        return partial(self._run, addresses)
+
+    def _run(self, addresses: Any, data: Any) -> Any:
+        arrays, results = [*map(np.ascontiguousarray, jax.tree.leaves(data), self._dtypes)], []
+        for slot, x in enumerate(arrays):
+            addresses[slot] = x.ctypes.data
+        for slot, shape, dtype in self._results:
+            results.append(y := np.empty(shape, dtype))
+            addresses[slot] = y.ctypes.data
+        self._library.run(self._start, addresses)
+        return jax.tree.unflatten(self._structure, results)
