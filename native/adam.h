@@ -22,9 +22,9 @@ INLINED Floats<Lanes> InverseRoot(Floats<Lanes> v, float eps) {
   if constexpr (Lanes == 16) {
     const __m512 estimate = _mm512_rsqrt14_ps(v), rough = v * estimate;
     // The table turns the NaN for a v of 0 into 0, and that for infinity into the largest float.
-    const __m512 root = _mm512_fixupimm_ps(rough * (1.5f - rough * (0.5f * estimate)), v,
-                                           _mm512_set1_epi32(0x00e00800), 0);
-    const __m512 sum = root + eps, inverse = _mm512_rcp14_ps(sum);
+    const __m512 two_roots =
+        _mm512_fixupimm_ps(rough * (3 - rough * estimate), v, _mm512_set1_epi32(0x00e00800), 0);
+    const __m512 sum = two_roots * 0.5f + eps, inverse = _mm512_rcp14_ps(sum);
     return inverse + inverse * (1 - sum * inverse);
   }
 #endif

@@ -7,6 +7,10 @@
 
 namespace samediff {
 
+// In a pass through a large array, asks for what comes this much later. The processor's own
+// fetching starts anew on each page.
+INLINED void FetchOn(const float* place) { __builtin_prefetch(place + 2048, 0, 2); }
+
 class Ahead {
  public:
   // What is added last comes first. An address may be wrong: that costs time, and nothing else.

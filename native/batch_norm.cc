@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "ahead.h"
 #include "columns.h"
 #include "finish.h"
 
@@ -9,8 +10,6 @@ namespace samediff::batch_norm {
 namespace {
 
 constexpr Index kSampledRows = 64;
-constexpr Index kFloatsAhead =
-    4096;  // The processor fetches ahead for reading, less so for writing.
 
 // One pass gives both moments. They are taken around the mean of a sample, which is so near the
 // true mean that subtracting the square of the rest cancels next to nothing.
@@ -27,6 +26,7 @@ void Moments(ffi::ThreadPool pool, Array x, ffi::Result<Array> mean, ffi::Result
 
   columns.Sum<2>(pool, sums.data(), [data, centre = centre.data()](auto lanes, Index at, Index c) {
     constexpr int Lanes = decltype(lanes)::value;
+    FetchOn(data + at);
     const auto offset = Load<Lanes>(data + at) - Load<Lanes>(centre + c);
     return std::array{offset, offset * offset};
   });
@@ -45,7 +45,7 @@ void Fill(ffi::ThreadPool& pool, const Columns& columns, float* result, Value va
                     const Value own = value;  // No store can change a local.
                     for (Index at = rows.begin * width + c; at < rows.end * width; at += width) {
                       UNROLLED for (int v = 0; v < decltype(vectors)::value; ++v) {
-                        __builtin_prefetch(result + at + v * lanes + kFloatsAhead, 0, 2);
+                        FetchOn(result + at + v * lanes);
                         Store(result + at + v * lanes, own(lanes, at + v * lanes, c + v * lanes));
                       }
                     }
@@ -57,6 +57,7 @@ void Scale(ffi::ThreadPool& pool, Array x, Array mean, Array y, Sizes, Finish fi
   Fill(pool, Columns(x, mean.element_count()), y.typed_data(),
        [x = x.typed_data(), mean = mean.typed_data(), finish](auto lanes, Index at, Index c) {
          constexpr int Lanes = decltype(lanes)::value;
+         FetchOn(x + at);
          return finish.Apply<Lanes>(Load<Lanes>(x + at) - Load<Lanes>(mean + c), c, at);
        });
 }
@@ -73,6 +74,7 @@ void Backward(ffi::ThreadPool pool, Array dy, Array x, Array mean, Array scale, 
                                  gain = gain.typed_data(),
                                  beta = OrNull(beta)](auto lanes, Index at, Index c) {
     constexpr int Lanes = decltype(lanes)::value;
+    FetchOn(x + at), FetchOn(dy + at);
     const auto offset = Load<Lanes>(x + at) - Load<Lanes>(mean + c);
     auto error = Load<Lanes>(dy + at);
     if (beta) error = offset * Load<Lanes>(gain + c) + Load<Lanes>(beta + c) > 0 ? error : 0;

@@ -32,6 +32,17 @@ struct Conv {
   Index depth() const { return height.taps * width.taps * in_channels; }
   Index pixels() const { return batch * height.outputs * width.outputs; }
   double work() const { return double(pixels()) * depth() * CeilDiv(out_channels, kLanes); }
+
+  // A 1x1 filter has so little to do for each pixel that it would wait for the memory. This asks
+  // for the pixels of both sides that follow the given ones.
+  Ahead After(Index first, Index count, const Tensor& x, const Tensor& y) const {
+    Ahead ahead;
+    if (depth() == in_channels && height.stride * width.stride == 1 && first + count < pixels()) {
+      ahead.Add(y.typed_data() + (first + count) * out_channels, 1, 0, count * out_channels);
+      ahead.Add(x.typed_data() + (first + count) * in_channels, 1, 0, count * in_channels);
+    }
+    return ahead;
+  }
 };
 
 struct Block {
@@ -217,8 +228,9 @@ void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, 
   // each would then read a filter that leaves its cache.
   const Index tasks = Threads(pool);
   const bool is_small = conv.depth() * conv.out_channels <= kCachedFilterFloats;
-  const Index pixels =
-      std::clamp(CeilDiv(conv.pixels(), is_small ? tasks : 1), kFewestPixels, kMaxPixels);
+  const Index blocks = RoundUp(CeilDiv(conv.pixels(), kMaxPixels), is_small ? tasks : 1);
+  Index pixels = std::max(CeilDiv(conv.pixels(), blocks), kFewestPixels);
+  if (pixels > conv.width.outputs) pixels = RoundUp(pixels, conv.width.outputs);
   const Windows windows(conv, x, y, conv.in_channels, pixels);
   const ChannelGroups groups(conv.out_channels, windows.blocks.count(), tasks);
   const Offsets y_rows = Strided(windows.blocks.largest().pixels(), conv.out_channels);
@@ -230,14 +242,15 @@ void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, 
     const Offsets starts = windows.Starts(block);
     const Index offset = windows.blocks.FirstPixel(block) * conv.out_channels;
     const Gathered inputs{windows.Read(block, scratch.get()), starts, windows.taps};
+    Ahead ahead = conv.After(windows.blocks.FirstPixel(block), block.pixels(), x, y);
+    const Scattered target{y.typed_data() + offset, y_rows, &finish, offset};
     if (Packed) {
-      Multiply(inputs, Panels{w.typed_data(), conv.depth(), conv.out_channels}, channels,
-               {y.typed_data() + offset, y_rows}, Mode::kOverwrite);
+      const Panels filter{w.typed_data(), conv.depth(), conv.out_channels};
+      Multiply(inputs, filter, channels, target, Mode::kOverwrite, &ahead);
     } else {
-      Multiply(inputs, Dense{w.typed_data() + channels.begin, conv.out_channels, channels.size()},
-               {y.typed_data() + offset + channels.begin, y_rows}, Mode::kOverwrite);
+      const Dense filter{w.typed_data() + channels.begin, conv.out_channels, channels.size()};
+      Multiply(inputs, filter, target.From(channels.begin), Mode::kOverwrite, &ahead);
     }
-    finish.InPlace(y.typed_data(), offset, block.pixels(), conv.out_channels, channels);
   });
 }
 
@@ -265,10 +278,11 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
     for (Index i = runs[run].begin; i < runs[run].end; ++i) {
       const Block block = windows.blocks[i];
       const float* source = dy.typed_data() + windows.blocks.FirstPixel(block) * conv.out_channels;
+      Ahead ahead = conv.After(windows.blocks.FirstPixel(block), block.pixels(), x, dy);
       Multiply({windows.Read(block, scratch.get()), windows.taps, windows.Starts(block)},
                Dense{source + channels.begin, conv.out_channels, channels.size()},
                {partials[run] + channels.begin, dw_rows},
-               i == runs[run].begin ? Mode::kOverwrite : Mode::kAdd);
+               i == runs[run].begin ? Mode::kOverwrite : Mode::kAdd, &ahead);
     }
   });
   partials.Add(pool);

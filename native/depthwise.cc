@@ -1,6 +1,7 @@
 // Convolution of each channel by a filter of its own, and its two gradients. Vectors run along the
 // channels.
 
+#include "ahead.h"
 #include "finish.h"
 #include "partials.h"
 
@@ -126,10 +127,14 @@ void Filter(ffi::ThreadPool& pool, const Walk& walk, const float* source, const 
         }
       }
     });
+    const auto pixel = [=](int p) { return offset + p * step; };
+    finish.Apply<Lanes>(sums, c, pixel, [](int v) { return v * Lanes; });
     UNROLLED for (int p = 0; p < Pixels; ++p) {
-      const Index at = offset + p * step;
-      finish.Apply<Lanes>(sums[p], c, at);
-      UNROLLED for (int v = 0; v < Vectors; ++v) Store(y + at + v * Lanes, sums[p][v]);
+      const Index at = pixel(p);
+      UNROLLED for (int v = 0; v < Vectors; ++v) {
+        FetchOn(y + at + v * Lanes);
+        Store(y + at + v * Lanes, sums[p][v]);
+      }
     }
   };
   ParallelFor(pool, tasks.parts, 3.0 * result.element_count(),
@@ -161,6 +166,7 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
       Floats<Lanes> errors[Pixels][Vectors];
       UNROLLED for (int i = 0; i < Pixels * Vectors; ++i) {
         const Index p = i / Vectors, v = i % Vectors;
+        FetchOn(all_errors + offset + p * step + v * Lanes);
         errors[p][v] = Load<Lanes>(all_errors + offset + p * step + v * Lanes);
       }
       taps([&](Index weight, Index first) FLAT {

@@ -8,7 +8,8 @@
 namespace samediff {
 
 // y = gate > 0 ? clamp(y * scale + shift + addend, low, high) : 0. `scale` and `shift` have a value
-// for each channel; `addend` and `gate` have the shape of y. An empty array is left out.
+// for each channel; `addend` and `gate` have the shape of y. An empty array is left out, but a
+// scale needs a shift.
 class Finish {
  public:
   Finish() = default;  // Changes nothing.
@@ -22,33 +23,48 @@ class Finish {
         high_(limits[1]),
         limits_(low_ != -kInfinity || high_ != kInfinity) {}
 
-  // Finishes some adjacent vectors that belong at `offset` of the result. A NaN stays one.
-  template <int Lanes, int Vectors>
-  INLINED void Apply(Floats<Lanes> (&y)[Vectors], Index channel, Index offset) const {
-    const auto each = [&](const float* array, Index first, auto change) FLAT {
+  bool changes() const { return shift_ || addend_ || gate_ || limits_; }
+
+  // Finishes a tile. y[r][v] has the channels from `channel + column(v)`, and belongs at
+  // `row(r) + column(v)` of the result. A NaN stays one.
+  template <int Lanes, int Rows, int Vectors, typename Row, typename Column>
+  INLINED void Apply(Floats<Lanes> (&y)[Rows][Vectors], Index channel, Row row,
+                     Column column) const {
+    const auto each = [&](const float* array, auto start, auto change) FLAT {
       if (!array) return;
-      UNROLLED for (int v = 0; v < Vectors; ++v)
-          change(y[v], Load<Lanes>(array + first + v * Lanes));
+      UNROLLED for (int r = 0; r < Rows; ++r) {
+        UNROLLED for (int v = 0; v < Vectors; ++v)
+            change(y[r][v], Load<Lanes>(array + start(r) + column(v)));
+      }
     };
-    each(scale_, channel, [](auto& y, auto scale) FLAT { y *= scale; });
-    each(shift_, channel, [](auto& y, auto shift) FLAT { y += shift; });
-    each(addend_, offset, [](auto& y, auto addend) FLAT { y += addend; });
-    if (limits_) {
-      UNROLLED for (int v = 0; v < Vectors; ++v) y[v] = Clamp(y[v], low_, high_);
+    if (scale_) {
+      UNROLLED for (int v = 0; v < Vectors; ++v) {
+        const Index c = channel + column(v);
+        const auto scale = Load<Lanes>(scale_ + c), shift = Load<Lanes>(shift_ + c);
+        UNROLLED for (int r = 0; r < Rows; ++r) y[r][v] = y[r][v] * scale + shift;
+      }
+    } else {
+      each(shift_, [=](int) { return channel; }, [](auto& y, auto shift) FLAT { y += shift; });
     }
-    each(gate_, offset, [](auto& y, auto gate) FLAT { y = gate > 0 ? y : 0; });
+    each(addend_, row, [](auto& y, auto addend) FLAT { y += addend; });
+    if (limits_) {
+      UNROLLED for (int r = 0; r < Rows; ++r) {
+        UNROLLED for (int v = 0; v < Vectors; ++v) y[r][v] = Clamp(y[r][v], low_, high_);
+      }
+    }
+    each(gate_, row, [](auto& y, auto gate) FLAT { y = gate > 0 ? y : 0; });
   }
 
   template <int Lanes>
   INLINED Floats<Lanes> Apply(Floats<Lanes> y, Index channel, Index offset) const {
-    Floats<Lanes> one[] = {y};
-    Apply<Lanes>(one, channel, offset);
-    return one[0];
+    Floats<Lanes> tile[1][1] = {{y}};
+    Apply<Lanes>(tile, channel, [=](int) { return offset; }, [](int) { return 0; });
+    return tile[0][0];
   }
 
   // Finishes some channels of `count` rows of the result `y`, the first at `offset`.
   void InPlace(float* y, Index offset, Index count, Index pitch, Range channels) const {
-    if (!scale_ && !shift_ && !addend_ && !gate_ && !limits_) return;
+    if (!changes()) return;
     const Split chunks = Split::AtMost(CeilDiv(kChunkFloats, channels.size()), count);
     for (Index chunk = 0; chunk < chunks.parts; ++chunk) {
       const auto group = [=, self = *this, rows = chunks[chunk]](auto lanes, auto vectors,
@@ -56,10 +72,10 @@ class Finish {
         constexpr int Lanes = lanes, Vectors = vectors;
         for (Index i = rows.begin; i < rows.end; ++i) {
           const Index at = offset + i * pitch + c;
-          Floats<Lanes> x[Vectors];
-          UNROLLED for (int v = 0; v < Vectors; ++v) x[v] = Load<Lanes>(y + at + v * Lanes);
-          self.Apply<Lanes>(x, c, at);
-          UNROLLED for (int v = 0; v < Vectors; ++v) Store(y + at + v * Lanes, x[v]);
+          Floats<Lanes> x[1][Vectors];
+          UNROLLED for (int v = 0; v < Vectors; ++v) x[0][v] = Load<Lanes>(y + at + v * Lanes);
+          self.Apply<Lanes>(x, c, [=](int) { return at; }, [](int v) { return v * Lanes; });
+          UNROLLED for (int v = 0; v < Vectors; ++v) Store(y + at + v * Lanes, x[0][v]);
         }
       };
       ForEachGroup(channels.end, group, channels.begin);

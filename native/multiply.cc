@@ -1,5 +1,6 @@
 #include "multiply.h"
 
+#include "finish.h"
 #include "scratch.h"
 
 namespace samediff {
@@ -13,6 +14,7 @@ constexpr Index kMaxDepth = std::max<Index>(kPanelFloats / kPanelWidth, 128);
 
 // At this pace, fetching ahead stays within what one core gets from the main memory.
 constexpr int kStepsPerFetch = 12;
+constexpr Index kDeep = 96;  // From here a tile has the time to ask for its rows of c one by one.
 
 // Copies `depth` rows of b to `target`. The last vector of a row may overlap the one before it.
 void Copy(const Dense& b, Index depth, float* target, Index pitch) {
@@ -49,6 +51,8 @@ struct Strip {
   float* c;
   const Index* c_rows;
   Mode mode;
+  const Finish* finish;
+  Index offset, channel;
   Ahead& ahead;
 };
 
@@ -60,14 +64,14 @@ __attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index e
 
   for (; first + Rows <= end; first += Rows) {
     const float* rows[Rows];
-    UNROLLED for (int r = 0; r < Rows; ++r) {
-      rows[r] = s.a + s.a_rows[first + r];
-      // By the time the sums are done, their place in c is in the cache.
+    UNROLLED for (int r = 0; r < Rows; ++r) rows[r] = s.a + s.a_rows[first + r];
+    // By the time the sums are done, their place in c is in the cache.
+    const auto fetch_target = [&](int r) FLAT {
       const float* target = s.c + s.c_rows[first + r];
       UNROLLED for (int j = 0; j < Vectors * Lanes; j += kLineFloats)
           __builtin_prefetch(target + j);
       __builtin_prefetch(target + s.width - 1);
-    }
+    };
 
     Floats<Lanes> sums[Rows][Vectors] = {};
     const float* b = s.b;
@@ -81,6 +85,14 @@ __attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index e
       b += s.pitch;
     };
     Index k = 0;
+    if (Lanes == kLanes && Rows >= 4 && s.depth >= kDeep) {
+      _Pragma("GCC unroll 1") for (int r = 0; r < Rows; ++r, k += 4) {
+        fetch_target(r);
+        UNROLLED for (int i = 0; i < 4; ++i) add(k + i);
+      }
+    } else {
+      UNROLLED for (int r = 0; r < Rows; ++r) fetch_target(r);
+    }
     if constexpr (Lanes == kLanes && Rows >= 4) {
       for (; s.ahead.count() > 0 && k + kStepsPerFetch <= s.depth; k += kStepsPerFetch) {
         s.ahead.Fetch();
@@ -89,12 +101,23 @@ __attribute__((noinline)) void MultiplyTiles(const Strip s, Index first, Index e
     }
     _Pragma("GCC unroll 2") for (; k < s.depth; ++k) add(k);
 
-    UNROLLED for (int r = 0; r < Rows; ++r) {
+    const auto add_old = [&](int r) FLAT {
+      if (s.mode != Mode::kAdd) return;
+      const float* old = s.c + s.c_rows[first + r];
+      UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += Load<Lanes>(old + column(v));
+    };
+    const auto store = [&](int r) FLAT {
       float* target = s.c + s.c_rows[first + r];
-      if (s.mode == Mode::kAdd) {  // All loads come first, so a repeated column is added to once.
-        UNROLLED for (int v = 0; v < Vectors; ++v) sums[r][v] += Load<Lanes>(target + column(v));
-      }
       UNROLLED for (int v = 0; v < Vectors; ++v) Store(target + column(v), sums[r][v]);
+    };
+    // A row's loads come before its stores, so a repeated column is added to once.
+    if (s.finish) {
+      UNROLLED for (int r = 0; r < Rows; ++r) add_old(r);
+      const auto row = [&](int r) { return s.offset + s.c_rows[first + r]; };
+      s.finish->Apply<Lanes>(sums, s.channel, row, column);
+      UNROLLED for (int r = 0; r < Rows; ++r) store(r);
+    } else {
+      UNROLLED for (int r = 0; r < Rows; ++r) add_old(r), store(r);
     }
   }
   if constexpr (Rows > 1) {
@@ -160,6 +183,8 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, 
         if (b.step == 1) ahead.Add(coming.data, height, b.pitch, coming.columns);
         if (b.step != 1) ahead.Add(coming.data, coming.columns, b.step, depths.largest());
       }
+      const Scattered target = c.From(panels[p].begin * kLanes);
+      const bool finishes = c.finish && d + 1 == depths.parts && c.finish->changes();
       const Strip strip{a.data,
                         a.rows.data(),
                         a.columns.data() + depth.begin,
@@ -167,9 +192,12 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, 
                         depth.size(),
                         panel.pitch,
                         panel.columns,
-                        c.data + panels[p].begin * kLanes,
+                        target.data,
                         c.rows.data(),
                         d == 0 ? mode : Mode::kAdd,
+                        finishes ? c.finish : nullptr,
+                        target.offset,
+                        target.channel,
                         ahead};
       WithLanes(strip.width,
                 [&](auto lanes) { MultiplyStrip<decltype(lanes)::value>(strip, rows); });
@@ -182,7 +210,7 @@ void Multiply(const Gathered& a, const Panels& b, Range columns, const Scattered
               Ahead* later) {
   for (Index j = columns.begin; j < columns.end; j = RoundUp(j + 1, kPanelWidth)) {
     const Index end = std::min(RoundUp(j + 1, kPanelWidth), columns.end);
-    Multiply(a, Dense{b.At(0, j), b.pitch(), end - j}, {c.data + j, c.rows}, mode, later);
+    Multiply(a, Dense{b.At(0, j), b.pitch(), end - j}, c.From(j), mode, later);
   }
 }
 

@@ -54,10 +54,18 @@ struct Panels {
   void Fill(const Dense& b) const;
 };
 
+class Finish;
+
 // Element (i, j) is data[rows[i] + j]. Rows that are added to may overlap.
 struct Scattered {
   float* data;
   const Offsets& rows;
+  // What is done to the whole sums, and where `data` lies in the result that it knows.
+  const Finish* finish = nullptr;
+  Index offset = 0, channel = 0;
+
+  // Without its first `j` columns.
+  Scattered From(Index j) const { return {data + j, rows, finish, offset + j, channel + j}; }
 };
 
 enum class Mode { kOverwrite, kAdd };

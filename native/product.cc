@@ -74,23 +74,25 @@ void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const
       ahead.Add(a, count, depth.a, rows);
       if (b.step == 1) ahead.Add(b.data + count * b.pitch, count, b.pitch, kPanelWidth);
     }
-    Multiply({copy.get(), starts, Strided(picked, pitch)}, b, c,
+    Scattered target = c;
+    if (part + 1 < parts.parts) target.finish = nullptr;
+    Multiply({copy.get(), starts, Strided(picked, pitch)}, b, target,
              part ? Mode::kAdd : Mode::kOverwrite, &ahead);
     b.data += count * b.pitch;
   }
 }
 
 // Takes the rows of zeros out of `a_rows` and `c_rows`, if there are enough and b is finite, and
-// writes their results.
-template <typename Finite>
-void SkipZeros(const float* a, Index depth, Offsets& a_rows, float* c, Index width, Offsets& c_rows,
-               Finite b_is_finite) {
+// calls skip(offset in c) for each.
+template <typename Skip>
+void SkipZeros(const float* a, Index depth, const Dense& b, Offsets& a_rows, Offsets& c_rows,
+               Skip skip) {
   Offsets zeros;
   for (Index i = 0; i < Index(a_rows.size()); ++i) {
     if (IsZero(a + a_rows[i], depth)) zeros.push_back(i);
   }
-  if (Index(zeros.size()) < kFewestSkipped || !b_is_finite()) return;
-  for (const Index i : zeros) std::fill_n(c + c_rows[i], width, 0.0f), a_rows[i] = c_rows[i] = -1;
+  if (Index(zeros.size()) < kFewestSkipped || !IsFinite(b, depth)) return;
+  for (const Index i : zeros) skip(c_rows[i]), a_rows[i] = c_rows[i] = -1;
   for (Offsets* rows : {&a_rows, &c_rows})
     rows->erase(std::remove(rows->begin(), rows->end(), -1), rows->end());
 }
@@ -130,20 +132,21 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
     const Dense right{b.typed_data() + start.b + j.begin * columns.b, depth.b, j.size(), columns.b};
     const Index offset = start.c + i.begin * rows.c;
     Offsets a_rows = Strided(i.size(), rows.a), c_rows = Strided(i.size(), rows.c);
-    const Scattered target{c.typed_data() + offset + j.begin, c_rows};
+    const Scattered target{c.typed_data() + offset, c_rows, &finish, offset};
     if (!Packed && depth.a == 1 && i.size() >= kMinRows) {
-      SkipZeros(left, depth.size, a_rows, target.data, j.size(), c_rows,
-                [&] { return IsFinite(right, depth.size); });
+      SkipZeros(left, depth.size, right, a_rows, c_rows, [&](Index row) {
+        std::fill_n(target.data + row + j.begin, j.size(), 0.0f);
+        finish.InPlace(c.typed_data(), offset + row, 1, 0, j);
+      });
     }
     if (Packed) {
       Multiply({left, a_rows, a_columns}, Panels{b.typed_data(), depth.size, columns.size}, j,
-               {c.typed_data() + offset, c_rows}, Mode::kOverwrite);
+               target, Mode::kOverwrite);
     } else if (rows.a == 1 && depth.a > kPanelWidth) {
-      MultiplyTransposed(left, i.size(), depth, right, target);
+      MultiplyTransposed(left, i.size(), depth, right, target.From(j.begin));
     } else {
-      Multiply({left, a_rows, a_columns}, right, target, Mode::kOverwrite);
+      Multiply({left, a_rows, a_columns}, right, target.From(j.begin), Mode::kOverwrite);
     }
-    finish.InPlace(c.typed_data(), offset, i.size(), rows.c, j);
   });
 }
 

@@ -1,6 +1,7 @@
-// Convolution by 3x3 filters at stride 1 through Winograd's F(4x4, 3x3), which needs a quarter of
-// the multiplications. A tile of 6x6 inputs becomes 36 planes, each plane is a matrix product over
-// the channels, and the 36 products become 4x4 outputs.
+// Convolution by 3x3 or 5x5 filters at stride 1 through Winograd's F(4x4, 3x3) and F(2x2, 5x5),
+// which need a quarter and about a third of the multiplications. A tile of 6x6 inputs becomes 36
+// planes, each plane is a matrix product over the channels, and the 36 products become 4x4 or 2x2
+// outputs.
 
 #include "finish.h"
 #include "multiply.h"
@@ -35,18 +36,37 @@ constexpr Matrix<6, 6> kFromInputs{{{1, 0, -2.5, 0, 1, 0},
                                     {0, -a, -0.5, b, 1, 0},
                                     {0, a, -0.5, -b, 1, 0},
                                     {0, 1, 0, -2.5, 0, 1}}};
-constexpr Matrix<6, 3> kFromFilter{{{1, 0, 0},
-                                    {-2 / 3.f, -b / 3, -1 / 3.f},
-                                    {-2 / 3.f, b / 3, -1 / 3.f},
-                                    {1 / 6.f, b / 6, 1 / 3.f},
-                                    {1 / 6.f, -b / 6, 1 / 3.f},
-                                    {0, 0, 1}}};
-constexpr Matrix<4, 6> kToOutputs{{{1, 1, 1, 1, 1, 0},
-                                   {0, a, -a, b, -b, 0},
-                                   {0, 0.5, 0.5, 2, 2, 0},
-                                   {0, a / 2, -a / 2, 2 * b, -2 * b, 1}}};
-constexpr auto kFromOutputs = kToOutputs.Transposed();
-constexpr auto kToFilter = kFromFilter.Transposed();
+
+// Row i has scales[i] times the powers of point i. Infinity sees only the highest one.
+template <int Count>
+constexpr Matrix<6, Count> Powers(const float (&scales)[5]) {
+  constexpr float kPoints[] = {0, a, -a, b, -b}, kSquares[] = {0, 0.5, 0.5, 2, 2};
+  Matrix<6, Count> result{};
+  for (int i = 0; i < 5; ++i) {
+    for (int k = 0; k < Count; ++k) {
+      result.at[i][k] =
+          k > 1 ? result.at[i][k - 2] * kSquares[i] : scales[i] * (k ? kPoints[i] : 1);
+    }
+  }
+  result.at[5][Count - 1] = 1;
+  return result;
+}
+
+// For a filter of `Taps` by `Taps`.
+template <int Taps>
+struct Transforms {
+  static constexpr int kOutputs = 7 - Taps;
+  static constexpr auto kFromFilter = Powers<Taps>({1, -2 / 3.f, -2 / 3.f, 1 / 6.f, 1 / 6.f});
+  static constexpr auto kFromOutputs = Powers<kOutputs>({1, 1, 1, 1, 1});
+  static constexpr auto kToFilter = kFromFilter.Transposed();
+  static constexpr auto kToOutputs = kFromOutputs.Transposed();
+};
+
+// Calls `body` with 3 or 5, as a constant.
+template <typename Body>
+void WithTaps(Index taps, Body body) {
+  taps == 3 ? body(Constant<3>{}) : body(Constant<5>{});
+}
 
 using Vector = Floats<kLanes>;
 
@@ -122,17 +142,18 @@ struct Tile {
 
 // The tiles that cover the outputs, counted across the batch.
 struct Tiling {
-  Index down, across, count;
+  Index step, down, across, count;
 
-  explicit Tiling(const Tensor& y)
-      : down(CeilDiv(y.dimensions()[1], 4)),
-        across(CeilDiv(y.dimensions()[2], 4)),
+  Tiling(const Tensor& y, Index step)
+      : step(step),
+        down(CeilDiv(y.dimensions()[1], step)),
+        across(CeilDiv(y.dimensions()[2], step)),
         count(y.dimensions()[0] * down * across) {}
 
   Tile In(const Tensor& images, Index tile, Index top_padding = 0, Index left_padding = 0) const {
     const auto shape = images.dimensions();
-    const Index top = tile / across % down * 4 - top_padding,
-                left = tile % across * 4 - left_padding;
+    const Index top = tile / across % down * step - top_padding,
+                left = tile % across * step - left_padding;
     const Index pixel = (tile / across / down * shape[1] + top) * shape[2] + left;
     return {pixel * shape[3],
             shape[2] * shape[3],
@@ -179,6 +200,7 @@ double Work(const Tiling& tiling, Index inputs, Index outputs) {
   return double(tiling.count) * kPlanes * inputs * outputs / kLanes;
 }
 
+template <int Taps>
 void ReadFilter(ffi::ThreadPool& pool, const float* w, Index inputs, Index outputs,
                 const Planes& filter) {
   const Split rows = Split::AtMost(kLanes, inputs);
@@ -186,8 +208,8 @@ void ReadFilter(ffi::ThreadPool& pool, const float* w, Index inputs, Index outpu
     for (Index c = rows[task].begin; c < rows[task].end; ++c) {
       ForEachSlot({0, outputs}, [&](Index slot, Index k) {
         const float* taps = w + c * outputs + k;
-        Transform<kFromFilter>(
-            [=](int i, int j) { return Load<kLanes>(taps + (3 * i + j) * inputs * outputs); },
+        Transform<Transforms<Taps>::kFromFilter>(
+            [=](int i, int j) { return Load<kLanes>(taps + (Taps * i + j) * inputs * outputs); },
             filter.Writer(filter[0].At(c, slot)));
       });
     }
@@ -195,11 +217,12 @@ void ReadFilter(ffi::ThreadPool& pool, const float* w, Index inputs, Index outpu
 }
 
 // Each sum is one task's, so the cut may go by the threads without changing a bit.
+template <int Taps>
 void Convolve(ffi::ThreadPool& pool, Tensor x, const Planes& filter, Tensor y, Sizes window,
               Finish finish) {
   const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
   const Index threads = Threads(pool);
-  const Tiling tiling(y);
+  const Tiling tiling(y, Transforms<Taps>::kOutputs);
   const Index groups = CeilDiv(tiling.count, kTileGroup);
   const Index most = std::max<Index>(kBlockFloats / kPlanes / (inputs + outputs) / kTileGroup, 2);
   const Split blocks{groups, std::max(CeilDiv(groups, most), std::min(groups / 2, threads))};
@@ -221,13 +244,15 @@ void Convolve(ffi::ThreadPool& pool, Tensor x, const Planes& filter, Tensor y, S
         }
         for (Index t = 0; t < tiles.size(); ++t) {
           const Tile tile = tiling.In(y, tiles.begin + t);
-          ForEachSlot(slots.Within(outputs), [&, finish, target = y.typed_data()](Index slot,
-                                                                                  Index k) {
-            Transform<kToOutputs>(out.Reader(out.Row(t) + slot), [&](int i, int j, Vector value) {
-              const Index offset = tile.At(i, j) + k;
-              if (tile.Has(i, j)) Store(target + offset, finish.Apply<kLanes>(value, k, offset));
-            });
-          });
+          ForEachSlot(slots.Within(outputs),
+                      [&, finish, target = y.typed_data()](Index slot, Index k) {
+                        Transform<Transforms<Taps>::kToOutputs>(
+                            out.Reader(out.Row(t) + slot), [&](int i, int j, Vector value) {
+                              const Index offset = tile.At(i, j) + k;
+                              if (tile.Has(i, j))
+                                Store(target + offset, finish.Apply<kLanes>(value, k, offset));
+                            });
+                      });
         }
       });
 }
@@ -235,29 +260,34 @@ void Convolve(ffi::ThreadPool& pool, Tensor x, const Planes& filter, Tensor y, S
 void Forward(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window, Finish finish) {
   const Index inputs = x.dimensions()[3], outputs = y.dimensions()[3];
   const Planes filter(inputs, outputs);
-  ReadFilter(pool, w.typed_data(), inputs, outputs, filter);
-  Convolve(pool, x, filter, y, window, finish);
+  WithTaps(window[0], [&](auto taps) {
+    ReadFilter<taps>(pool, w.typed_data(), inputs, outputs, filter);
+    Convolve<taps>(pool, x, filter, y, window, finish);
+  });
 }
 
 // `layout` is the filter's inputs and outputs.
 void Pack(ffi::ThreadPool pool, Array w, ffi::Result<Array> packed, Sizes layout) {
-  ReadFilter(pool, w.typed_data(), layout[0], layout[1],
-             {layout[0], layout[1], packed->typed_data()});
+  const Planes filter(layout[0], layout[1], packed->typed_data());
+  WithTaps(w.element_count() == size_t(9 * layout[0] * layout[1]) ? 3 : 5, [&](auto taps) {
+    ReadFilter<taps>(pool, w.typed_data(), layout[0], layout[1], filter);
+  });
 }
 
 void ForwardPacked(ffi::ThreadPool& pool, Tensor x, Tensor w, Tensor y, Sizes window,
                    Finish finish) {
-  Convolve(pool, x, {x.dimensions()[3], y.dimensions()[3], w.typed_data()}, y, window, finish);
+  const Planes filter(x.dimensions()[3], y.dimensions()[3], w.typed_data());
+  WithTaps(window[0], [&](auto taps) { Convolve<taps>(pool, x, filter, y, window, finish); });
 }
 
 // Each plane's gradient is transpose(inputs) dy, summed over runs of tiles.
-void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw,
-                    Sizes window) {
+template <int Taps>
+void SumOverTiles(ffi::ThreadPool& pool, Tensor x, Tensor dy, Tensor dw, Sizes window) {
   const Index inputs = x.dimensions()[3], outputs = dy.dimensions()[3];
-  const Tiling tiling(dy);
+  const Tiling tiling(dy, Transforms<Taps>::kOutputs);
   const Split blocks = Split::AtMost(inputs + outputs > 128 ? 64 : 32, tiling.count);
   const Split runs{blocks.parts, std::min(blocks.parts, kRuns)};
-  const Partials partials(dw->typed_data(), dw->element_count(), runs.parts);
+  const Partials partials(dw.typed_data(), dw.element_count(), runs.parts);
 
   ParallelFor(pool, runs.parts, Work(tiling, inputs, outputs), [&](Index run) {
     const Planes in(blocks.largest(), inputs), out(blocks.largest(), outputs),
@@ -267,8 +297,9 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
       const Range tiles = blocks[block];
       ReadInputs(x, tiling, tiles, window, in);
       for (Index t = 0; t < tiles.size(); ++t) {
-        ReadTile<kFromOutputs>(dy.typed_data(), tiling.In(dy, tiles.begin + t), out,
-                               [&](Index slot, Index) { return out[0].At(t, slot); });
+        ReadTile<Transforms<Taps>::kFromOutputs>(
+            dy.typed_data(), tiling.In(dy, tiles.begin + t), out,
+            [&](Index slot, Index) { return out[0].At(t, slot); });
       }
       const Offsets in_rows = Strided(tiles.size(), in.pitch());
       const Mode mode = block == runs[run].begin ? Mode::kOverwrite : Mode::kAdd;
@@ -280,13 +311,19 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
     for (Index c = 0; c < inputs; ++c) {
       ForEachSlot({0, outputs}, [&](Index slot, Index k) {
         float* taps = partials[run] + c * outputs + k;
-        Transform<kToFilter>(sums.Reader(sums.Row(c) + slot), [=](int i, int j, Vector value) {
-          Store(taps + (3 * i + j) * inputs * outputs, value);
-        });
+        Transform<Transforms<Taps>::kToFilter>(
+            sums.Reader(sums.Row(c) + slot), [=](int i, int j, Vector value) {
+              Store(taps + (Taps * i + j) * inputs * outputs, value);
+            });
       });
     }
   });
   partials.Add(pool);
+}
+
+void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tensor> dw,
+                    Sizes window) {
+  WithTaps(window[0], [&](auto taps) { SumOverTiles<taps>(pool, x, dy, *dw, window); });
 }
 
 }  // namespace

@@ -19,11 +19,15 @@ def torch_conv(x, w, padding, **settings):
 
 
 @pytest.mark.parametrize(
-    ("shape", "outputs", "padding"),
-    [((9, 11, 14, 19), 83, ((1, 1), (1, 1))), ((30, 7, 8, 70), 16, ((3, 0), (0, 1)))],
+    ("shape", "taps", "outputs", "padding"),
+    [
+        ((9, 11, 14, 19), 3, 83, ((1, 1), (1, 1))),
+        ((30, 7, 8, 70), 3, 16, ((3, 0), (0, 1))),
+        ((5, 9, 12, 21), 5, 67, ((2, 2), (5, 0))),
+    ],
 )
-def test_winograd_with_bias_shortcut_and_relu(on_each_library, shape, outputs, padding):
-    x, w, b = draws(shape, (3, 3, shape[3], outputs), (outputs,))
+def test_winograd_with_bias_shortcut_and_relu(on_each_library, shape, taps, outputs, padding):
+    x, w, b = draws(shape, (taps, taps, shape[3], outputs), (outputs,))
     (shortcut,) = draws(torch_conv(torch.tensor(x), torch.tensor(w), padding).shape)
 
     def ours(x, w, b, shortcut):

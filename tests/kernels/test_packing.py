@@ -46,6 +46,14 @@ def test_all_shapes_share_the_packs(libraries, monkeypatch):
         assert sorted(handlers) == sorted([*kernels_of_one * 2, "pack_winograd", *["pack"] * 3])
 
 
+def test_a_large_filter_is_packed_for_winograd(instruction_set):
+    w, x = draws((5, 5, 20, 50), (1, 12, 11, 20))
+    planes = torch.tensor(x).double().permute(0, 3, 1, 2)
+    wanted = torch.conv2d(planes, torch.tensor(w).double().permute(3, 2, 0, 1)).permute(0, 2, 3, 1)
+    prediction = kernels.Prediction(lambda w, x: ops.cnn.conv2d(x, w, channels_last=True))
+    assert_same(prediction(jax.numpy.asarray(w), x, "any"), wanted.numpy())
+
+
 def test_a_network_predicts_by_its_latest_weights():
     net = MultiLayerNetwork(
         nn.VectorInput(150), [nn.Output(120, activation="identity", loss="mse")]

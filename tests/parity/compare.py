@@ -70,7 +70,8 @@ class Case:
 
     def _quick(self, net):
         """A step compiles sooner by itself than in a loop of several."""
-        net._store.trainer._most_steps *= self.is_ordinary
+        if not self.is_ordinary:
+            net._store.trainer._limits = None
         return net
 
     def _built(self, path, theirs):

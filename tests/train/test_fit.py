@@ -1,6 +1,7 @@
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ X, Y = RNG.normal(size=(50, 4)).astype(np.float32), RNG.integers(3, size=50)
 @pytest.fixture(params=["bundled", "step by step"], autouse=True)
 def _both_ways_to_dispatch(request, monkeypatch):
     if request.param != "bundled":
-        monkeypatch.setattr(trainer, "most_steps", lambda *_: 0)
+        monkeypatch.setattr(bundle, "limits", lambda *_: None)
 
 
 def classifier(**settings):
@@ -182,12 +183,12 @@ def test_ctrl_c_inside_a_step_waits_for_its_end():
     owner = net._store.trainer
     step = owner._step
 
-    def interrupted(*args):
-        state = step(*args)  # The old arrays are gone now, and the new ones not yet stored.
+    def interrupted(*args, **which):
+        state = step(**which)(*args)  # The old arrays are gone now, and the new ones not yet stored.
         signal.raise_signal(signal.SIGINT)
         return state
 
-    owner._step = interrupted
+    owner._step = lambda **which: partial(interrupted, **which)
     with pytest.raises(KeyboardInterrupt):
         net.fit(ONE, epochs=5)
     assert (net.iteration, net.params()) == (1, pytest.approx([0.8]))

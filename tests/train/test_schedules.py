@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import samediff
 from samediff import ConfigError, DataSet, MultiLayerNetwork, NumericalError, SameDiff, nn, train
-from samediff.train import trainer
+from samediff.train import bundle
 from tests.train.test_fit import ONE, X, Y, one_weight
 
 
@@ -35,7 +35,7 @@ def test_a_schedule_goes_on_after_loading_in_a_new_process(tmp_path):
 def test_the_rate_changes_exactly_between_epochs_without_compiling(
     monkeypatch, no_compiling, bundled
 ):
-    monkeypatch.setattr(trainer, "most_steps", lambda *_: 128 * bundled)
+    monkeypatch.setattr(bundle, "limits", lambda *_: bundle.OF_SMALL if bundled else None)
     net = one_weight(train.Sgd(train.ExponentialSchedule(0.1, 0.5, by="epoch")))
     net.fit([ONE] * 3)
     with no_compiling():

@@ -18,6 +18,8 @@ from samediff.kernels.program import Step, Value
 from samediff.kernels.window import Padding, Pair, Window
 
 _MAX_WINDOW_FLOATS = 2**18
+_WINOGRAD_SIDES = {(3, 3): 4, (5, 5): 2}  # By the filter
+_FEWEST_IN_TILE = {4: 8, 2: 3}
 _WINOGRAD_CHANNELS = range(16, 513)
 _WINOGRAD_TILES = 24  # Fewer do not repay transforming the filter.
 _CACHED_WINOGRAD_PLANE = 128 * 128
@@ -121,7 +123,9 @@ def _input_gradient_native(
     keeps_size = window.stride == (1, 1) and window.output_size == window.size
     # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
     short = keeps_size and w.shape[3] < 128 and (w.shape[2] % 16 == 0 or w.shape[3] < 8)
-    if short or suits_winograd(dy.shape[0], w.shape[2:], window):
+    # A large filter without padding has many more inputs than outputs, and so more tiles.
+    grows = window.kernel != (3, 3) and math.prod(window.size) > 1.5 * math.prod(window.output_size)
+    if short or (suits_winograd(dy.shape[0], w.shape[2:], window) and not grows):
         mirrored = w[::-1, ::-1].transpose(0, 1, 3, 2)
         return _forward_native(library, dy, mirrored, window=_mirror(window), finish=finish)
     dx = floats(dy.shape[0], *window.size, w.shape[2])
@@ -145,11 +149,14 @@ def _filter_gradient_native(library: Library, x: Array, dy: Array, *, window: Wi
 def suits_winograd(
     batch: int, channels: tuple[int, ...], window: Window, fewest: int = _WINOGRAD_TILES
 ) -> bool:
-    """Whether Winograd's algorithm, which computes tiles of 4 by 4 outputs, is the faster one."""
-    if (window.kernel, window.stride, window.dilation) != ((3, 3), (1, 1), (1, 1)):
+    """Whether Winograd's algorithm, which computes square tiles of outputs, is the faster one."""
+    side = _WINOGRAD_SIDES.get(window.kernel)
+    if not side or (window.stride, window.dilation) != ((1, 1), (1, 1)):
         return False
-    tiles = math.prod(-(-size // 4) for size in window.output_size)
-    fills_tiles = math.prod(window.output_size) >= 8 * tiles and 0 not in window.size
+    tiles = math.prod(-(-size // side) for size in window.output_size)
+    fills_tiles = (
+        math.prod(window.output_size) >= _FEWEST_IN_TILE[side] * tiles and 0 not in window.size
+    )
     wide = all(count in _WINOGRAD_CHANNELS for count in channels)
     return wide and fills_tiles and batch * tiles >= fewest
 

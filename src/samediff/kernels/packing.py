@@ -31,7 +31,7 @@ class Pack:
     depth: int
     columns: int
     strides: tuple[int, int] | None
-    """None for a 3x3 filter, which becomes Winograd's planes."""
+    """None for a filter that becomes Winograd's planes."""
 
     @property
     def type(self) -> jax.ShapeDtypeStruct:

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Primitive
+from jax.extend.core import Jaxpr, Primitive, subjaxprs
 from jax.interpreters import ad, batching, mlir
 
 from samediff.kernels import runtime
@@ -129,6 +129,18 @@ def natively(library: Library, step: Step) -> Call | None:
         step.inputs,
         lambda arrays: native(library, *(arrays[x] for x in step.inputs), **step.params),
     )
+
+
+def suits_loop(jaxpr: Jaxpr) -> bool:
+    """Whether no convolution is left to XLA, which runs one far slower inside a loop."""
+    for equation in jaxpr.eqns:
+        name, types = equation.primitive.name, (x.aval for x in equation.invars)
+        if name == "conv_general_dilated":
+            return False
+        kernel = KERNELS.get(name)
+        if kernel and kernel.is_bilinear and not kernel.runs_natively(*types, **equation.params):
+            return False
+    return all(map(suits_loop, subjaxprs(jaxpr)))
 
 
 def has_native(*arrays: Array) -> bool:

@@ -1,24 +1,24 @@
 """Several steps in one dispatch.
 
-Starting a computation takes longer than a small model's step, and an embedding's table needs a
-pass over all its rows only once for all steps.
+Starting a computation takes longer than a small model's step, and a tenth of a medium one's. An
+embedding's table needs a pass over all its rows only once for all steps.
 """
 
 import functools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import jax
 
 from samediff import kernels
 from samediff.arrays import Array
+from samediff.kernels import runtime
 from samediff.train.rule import Rule
 
-_MOST_PARAMETERS = 100_000
-_FEWEST_STEPS, _MOST_STEPS = 4, 128
+_SMALL, _MEDIUM = 100_000, 1 << 22  # Parameters
+_MOST_ARRAYS = 100
 _MOST_UPDATES = 1 << 29  # Of single parameters in a dispatch, whose end Ctrl-C waits for.
 _TALL = 16
-_MOST_BYTES = 384 << 10  # They stay in the second-level cache.
 
 # Together these take a third off a small step: the first lets updater state change in place.
 _XLA_OPTIONS = {
@@ -27,16 +27,36 @@ _XLA_OPTIONS = {
 }
 
 
-def most_steps(parameters: Mapping[str, Array], rules: Mapping[str, Rule]) -> int:
-    """How many steps to bundle, or 0: XLA's convolution is far slower in a loop, for one."""
+class Limits(NamedTuple):
+    """The most steps and bytes in a bundle."""
+
+    steps: int
+    nbytes: int
+
+    def capacity(self, batch: Any) -> int:
+        """The height of a stack of such batches."""
+        size: int = sum(array.nbytes for array in jax.tree.leaves(batch))
+        return max(1, min(self.steps, self.nbytes // max(size, 1)))
+
+
+OF_SMALL = Limits(128, 384 << 10)  # They stay in the second-level cache.
+OF_MEDIUM = Limits(16, 4 << 20)
+"""These depend on the batch too, and hold only steps that `kernels.suits_loop`."""
+FEWEST_STEPS = 4
+
+
+def limits(parameters: Mapping[str, Array], rules: Mapping[str, Rule]) -> Limits | None:
+    """None for a model whose steps each get a dispatch."""
     size = sum(array.size for array in parameters.values())
-    in_tables = sum(
-        parameters[k].size for k, rule in rules.items() if _is_table(parameters[k], rule)
-    )
-    has_filters = any(array.ndim > 2 for array in parameters.values())
-    if has_filters or size - in_tables > max(_MOST_PARAMETERS, in_tables // 4):
-        return 0
-    return min(_MOST_STEPS, max(_MOST_UPDATES // max(size, 1), _FEWEST_STEPS))
+    tables = [parameters[name] for name, rule in rules.items() if _is_table(parameters[name], rule)]
+    in_tables = sum(table.size for table in tables)
+    if all(array.ndim <= 2 for array in parameters.values()):  # It has no filters.
+        if size <= _SMALL:
+            return OF_SMALL
+        if size - in_tables <= max(_SMALL, in_tables // 4):
+            return Limits(min(max(_MOST_UPDATES // size, FEWEST_STEPS), 128), 2 << 20)
+    is_medium = size <= _MEDIUM and len(parameters) <= _MOST_ARRAYS
+    return OF_MEDIUM if is_medium and runtime.library_in_use() else None
 
 
 def _is_table(array: Array, rule: Rule) -> bool:
@@ -55,12 +75,6 @@ def compiler_options() -> dict[str, Any]:
     return _XLA_OPTIONS
 
 
-def capacity(batch: Any) -> int:
-    """The height of a stack of such batches."""
-    size: int = sum(array.nbytes for array in jax.tree.leaves(batch))
-    return max(1, min(_MOST_STEPS, _MOST_BYTES // max(size, 1)))
-
-
 class Bundle:
     """Batches of one shape, stacked.
 
@@ -68,11 +82,11 @@ class Bundle:
     steps, and how they were bundled cannot change a bit of the result.
     """
 
-    def __init__(self, batch: Any, most: int) -> None:
+    def __init__(self, batch: Any, capacity: int) -> None:
         arrays, structure = jax.tree.flatten(batch)
         self._structure: Any = structure
-        self._kinds = _kinds(arrays)
-        self.capacity, self.count = min(capacity(arrays), most), 0
+        self._kinds = kinds(arrays)
+        self.capacity, self.count = capacity, 0
         self._stacks = [kernels.aligned((self.capacity, *x.shape), x.dtype) for x in arrays]
         self.add(batch)
 
@@ -83,7 +97,7 @@ class Bundle:
     def add(self, batch: Any) -> bool:
         """Take `batch` if it is like the others. There must be room."""
         arrays, structure = jax.tree.flatten(batch)
-        if fits := self._structure == structure and _kinds(arrays) == self._kinds:
+        if fits := self._structure == structure and kinds(arrays) == self._kinds:
             for stack, array in zip(self._stacks, arrays, strict=True):
                 stack[self.count] = array
             self.count += 1
@@ -103,5 +117,15 @@ class Bundle:
         return jax.tree.unflatten(self._structure, self._stacks)
 
 
-def _kinds(arrays: list[Array]) -> list[Any]:
-    return [(array.shape, array.dtype) for array in arrays]
+def kinds(arrays: list[Array]) -> tuple[Any, ...]:
+    """What a stack of them depends on."""
+    return tuple([(array.shape, array.dtype) for array in arrays])
+
+
+def run(step: Callable[[Any, Any], Any], state: Any, lessons: Any, count: Any) -> Any:
+    """Train on the first `count` of some stacked batches."""
+
+    def next_state(index: Any, state: Any) -> Any:
+        return step(state, jax.tree.map(lambda stack: stack[index], lessons))
+
+    return jax.lax.fori_loop(0, count, next_state, state)

@@ -14,7 +14,7 @@ from samediff.data._splits import shuffled_order
 from samediff.data.batches import Batches, length, reading
 from samediff.data.dataset import DataSet, datasets
 from samediff.errors import ConfigError, DataError
-from samediff.train.bundle import capacity
+from samediff.train.bundle import OF_SMALL
 
 DEFAULT_BATCH_SIZE = 32
 
@@ -151,7 +151,7 @@ def plan(
     def minibatches(epoch: int, first: int) -> Iterator[Any]:
         return (rows(epoch, start, size) for start in starts[first:])
 
-    height = cache(lambda: capacity(take(slice(size))))
+    height = cache(lambda: OF_SMALL.capacity(take(slice(size))))
 
     def stacks(epoch: int, first: int) -> Iterator[Any]:
         full = examples // size

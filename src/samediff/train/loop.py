@@ -134,7 +134,7 @@ class _Run:
             self.feed.before_step(batch)
         for listener in self.listeners:
             listener._before_step(batch, self.first_iteration + self.started, epoch)
-        self.trainer.step(batch, epoch)
+        self.trainer.step(batch, epoch, in_memory=self.feed.uniform)
         self.advance(1)
         if self.listeners:
             self.tell("on_iteration", self.iteration(self.started - 1, epoch, batch))

@@ -113,15 +113,6 @@ class Objective:
         (score, changes), grads = jax.value_and_grad(loss, has_aux=True)(trained)
         return self._update(state, score + self._penalty(values, clock), grads, changes, clock)
 
-    def steps(self, state: State, lessons: Any, count: Array) -> State:
-        """Train on the first `count` of some stacked batches."""
-
-        def step(index: Array, state: State) -> State:
-            return self.step(state, jax.tree.map(lambda stack: stack[index], lessons))
-
-        done: State = jax.lax.fori_loop(0, count, step, state)
-        return done
-
     def follow(self, state: State, grads: Values, epoch: Array) -> State:
         """Take a step by given gradients. For an array without a rule, that is its decrease."""
         values, clock = self.widened(state.values), self.clock(state.iteration, epoch)

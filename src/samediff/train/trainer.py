@@ -4,6 +4,7 @@ import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -14,7 +15,8 @@ import numpy as np
 from samediff import kernels
 from samediff.arrays import Array
 from samediff.errors import ConfigError
-from samediff.train.bundle import Bundle, compiler_options, most_steps
+from samediff.train import bundle
+from samediff.train.bundle import Bundle
 from samediff.train.interrupts import InterruptGuard
 from samediff.train.mode import PLAIN, Mode
 from samediff.train.resume import EpochStart
@@ -56,7 +58,7 @@ class Trainer:
         self._training = threading.Lock()
         self._guard = InterruptGuard()
         self._x64, self._compiled = x64 or objective.dtype == "float64", compiled
-        self._most_steps = most_steps(values, objective.rules) if bundles and compiled else 0
+        self._limits = bundle.limits(values, objective.rules) if bundles and compiled else None
         self._waiting: Bundle | None = None
         self._mode = PLAIN
         counters = np.int32(iteration), np.False_, np.zeros(SCORES_KEPT, objective.dtype)
@@ -67,7 +69,9 @@ class Trainer:
 
     def _compile(self, objective: Objective) -> None:
         self.objective = objective
-        self._steps: dict[Mode, Callable[..., State]] = {}
+        self._steps: dict[tuple[Mode, bool], Callable[..., State]] = {}
+        self._capacities: dict[Any, int] = {}
+        self._traced_step = jax.jit(objective.step)  # So that looking at it traces nothing twice.
         self._score = self.compile(objective.score, static_argnums=(3,))
         self._gradient = self.compile(jax.grad(objective.score), static_argnums=(3,))
         self._follow = jax.jit(objective.follow, donate_argnums=0)
@@ -79,19 +83,33 @@ class Trainer:
 
     @property
     def bundling(self) -> bool:
-        """Whether one dispatch takes several steps."""
-        return self._most_steps > 0 and self._mode.mesh is None
+        """Whether one dispatch takes several steps, whatever the batches."""
+        return self._limits not in (None, bundle.OF_MEDIUM) and self._mode.mesh is None
 
-    def _step(self) -> Callable[..., State]:
+    def _capacity(self, lesson: Any) -> int:
+        """How many such steps a bundle takes, or 0. All ways of training must agree on it."""
+        if self._limits is None or not (self.bundling or self._mode == PLAIN):
+            return 0
+        arrays, structure = jax.tree.flatten(lesson)
+        if (kind := (structure, bundle.kinds(arrays))) not in self._capacities:
+            capacity = self._limits.capacity(arrays)
+            pays = self.bundling or (capacity >= bundle.FEWEST_STEPS and self._suits_loop(lesson))
+            self._capacities[kind] = capacity if pays else 0
+        return self._capacities[kind]
+
+    def _suits_loop(self, lesson: Any) -> bool:
+        with jax.enable_x64(self._x64):
+            traced = self._traced_step.trace(self._with_slots(self._state), lesson)
+        return kernels.suits_loop(traced.jaxpr.jaxpr)
+
+    def _step(self, *, bundled: bool) -> Callable[..., State]:
         if not self._compiled:
             return jax.disable_jit()(self.objective.step)
-        if (mode := self._mode) not in self._steps:
-            step: Callable[..., State] = self.objective.step
-            options = self._options
-            if self.bundling:
-                step, options = self.objective.steps, compiler_options() | options
-            self._steps[mode] = mode.compile(step, options)
-        return self._steps[mode]
+        if (key := (self._mode, bundled)) not in self._steps:
+            step = partial(bundle.run, self._traced_step) if bundled else self._traced_step
+            options = bundle.compiler_options() if self.bundling else {}
+            self._steps[key] = self._mode.compile(step, options | self._options)
+        return self._steps[key]
 
     @contextmanager
     def fitting(self, mode: Mode = PLAIN) -> Iterator[None]:
@@ -139,13 +157,17 @@ class Trainer:
             if moves:
                 self._state = self._put(state)
 
-    def step(self, batch: Any, epoch: int) -> None:
-        """Train on `batch`, without waiting. Whoever looks at the state next finds it done."""
+    def step(self, batch: Any, epoch: int, *, in_memory: bool = False) -> None:
+        """Train on `batch`, without waiting. Whoever looks at the state next finds it done.
+
+        Unless the next batches are `in_memory`, a long step runs at once, while they are read.
+        """
         lesson = batch, np.asarray(epoch, np.int32)  # `self.epoch` lags behind the steps under way.
         with self.lock:
-            if not self.bundling:
+            if not self._capacity(lesson):
+                self._current()
                 self._dispatch(lesson)
-            elif self._bundle_with(lesson).is_full:
+            elif self._bundle_with(lesson).is_full or not (self.bundling or in_memory):
                 self._current()
 
     def steps(self, batches: Any, epoch: int) -> None:
@@ -154,15 +176,15 @@ class Trainer:
         lessons = batches, np.full(count, epoch, np.int32)
         with self.lock:
             while done < count:
-                bundle = self._bundle_with(jax.tree.map(itemgetter(done), lessons))
-                done += 1 + bundle.extend(lessons, done + 1)
-                if bundle.is_full:
+                waiting = self._bundle_with(jax.tree.map(itemgetter(done), lessons))
+                done += 1 + waiting.extend(lessons, done + 1)
+                if waiting.is_full:
                     self._current()
 
     def _bundle_with(self, lesson: Any) -> Bundle:
         if self._waiting is None or not self._waiting.add(lesson):
             self._current()
-            self._waiting = Bundle(lesson, self._most_steps)
+            self._waiting = Bundle(lesson, self._capacity(lesson))
         return self._waiting
 
     def follow(self, grads: HostValues) -> bool:
@@ -195,13 +217,14 @@ class Trainer:
     def _current(self) -> State:
         """The state after all steps so far. The caller holds the lock."""
         if self._waiting is not None:
-            bundle, self._waiting = self._waiting, None
-            self._dispatch(bundle.stacked(), np.int32(bundle.count))
+            waiting, self._waiting = self._waiting, None
+            self._dispatch(waiting.stacked(), np.int32(waiting.count), bundled=True)
         return self._state
 
-    def _dispatch(self, *arguments: Any) -> None:
+    def _dispatch(self, *arguments: Any, bundled: bool = False) -> None:
         with self._guard, jax.enable_x64(self._x64):
-            self._state = self._step()(self._with_slots(self._state), *kernels.arrived(arguments))
+            step = self._step(bundled=bundled)
+            self._state = step(self._with_slots(self._state), *kernels.arrived(arguments))
 
     def _with_slots(self, state: State) -> State:
         if self._unsent:
