@@ -57,8 +57,8 @@ class Share {
         units(units),
         r_(r),
         runs_(units.size() == r.units ? 1 : blocks),
-        shape_{nullptr, depth, units.size() * blocks / runs_},
-        weights_(runs_ * shape_.size()),
+        room_(Panels{nullptr, depth, units.size() * blocks}.size()),
+        weights_{room_.get(), depth, units.size() * blocks},
         depth_(Strided(depth, 1)) {
     sources_.reserve(sequences.size());
     targets_.reserve(sequences.size());
@@ -66,12 +66,14 @@ class Share {
 
   void Pack(const Dense& weights) const {
     for (Index run = 0; run < runs_; ++run) {
-      const float* first = weights.data + Column(run) * weights.step;
-      Run(run).Fill({first, weights.pitch, shape_.columns, weights.step});
+      const float* first = weights.data + (run * r_.units + units.begin) * weights.step;
+      const Index width = weights_.columns / runs_;
+      weights_.Fill({first, weights.pitch, width, weights.step}, run * width);
     }
   }
 
-  // c = a weights, for the sequences that are live at step t. Each has a row in a and in c.
+  // c = a weights, for the sequences that are live at step t. Each has a row in a and in c, which
+  // gets this share's part of each block, one after another.
   void Multiply(Index t, const float* a, Index a_pitch, float* c, Index c_pitch, Ahead& ahead) {
     sources_.clear();
     targets_.clear();
@@ -80,10 +82,7 @@ class Share {
       sources_.push_back(n * a_pitch);
       targets_.push_back(n * c_pitch);
     }
-    for (Index run = 0; run < runs_; ++run) {
-      samediff::Multiply({a, sources_, depth_}, Run(run), {0, shape_.columns},
-                         {c + Column(run), targets_}, Mode::kOverwrite, &ahead);
-    }
+    samediff::Multiply({a, sources_, depth_}, weights_, {0, weights_.columns}, {c, targets_}, Mode::kOverwrite, &ahead);
   }
 
   // Asks for this share's rows of step t in an array with `blocks` values for each unit.
@@ -102,15 +101,10 @@ class Share {
   const Range sequences, units;
 
  private:
-  Index Column(Index run) const { return run * r_.units + units.begin; }
-  Panels Run(Index run) const {
-    return {weights_.get() + run * shape_.size(), shape_.depth, shape_.columns};
-  }
-
   const Recurrence r_;
   const Index runs_;
-  const Panels shape_;
-  const Scratch weights_;
+  const Scratch room_;
+  const Panels weights_;
   const Offsets depth_;
   Offsets sources_, targets_;
 };
@@ -147,7 +141,7 @@ void StepForward(const Recurrence r, Range mine, Index n, Index t, const float* 
     const Index u = mine.begin + offset;
     const auto sum = [&](int gate) {
       return Load<Lanes>(projected + 4 * row + gate * units + u) +
-             Load<Lanes>(fed_back + gate * units + u);
+             Load<Lanes>(fed_back + gate * mine.size() + offset);
     };
     const auto before = r.CellBefore<Lanes>(n, t, u), candidate = Tanh<Lanes>(sum(0));
     const auto forget = Sigmoid<Lanes>(r.Peep<Lanes>(sum(1), 1, u, before));
@@ -179,7 +173,8 @@ void Forward(ffi::ThreadPool pool, Array projected, Array first_hidden, Array fi
     share.Want(ahead, cells, t, 1);
     share.Want(ahead, gates, t, 4);
     share.Want(ahead, projected.typed_data(), t, 4);
-    share.Multiply(t, last, t ? r.steps * units : units, fed_back.get(), pitch, ahead);
+    float* own = fed_back.get() + 4 * share.units.begin;
+    share.Multiply(t, last, t ? r.steps * units : units, own, pitch, ahead);
     WithLanes(share.units.size(), [&](auto lanes) {
       for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
         if (const Index row = (n * r.steps + t) * units; r.Live(n, t) == 0) {
@@ -189,7 +184,7 @@ void Forward(ffi::ThreadPool pool, Array projected, Array first_hidden, Array fi
           continue;
         }
         StepForward<decltype(lanes)::value>(r, share.units, n, t, projected.typed_data(),
-                                            fed_back.get() + n * pitch, gates, cells, hidden);
+                                            own + n * pitch, gates, cells, hidden);
       }
     });
   });
@@ -243,7 +238,7 @@ void Backward(ffi::ThreadPool pool, Array, Array d_hidden, Array d_last_cell, Ar
     share.Want(ahead, r.cells, t - 1, 1);
     share.Want(ahead, d_hidden.typed_data(), t, 1);
     share.Want(ahead, sums, t, 4);
-    if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh, units, ahead);
+    if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh + share.units.begin, units, ahead);
     if (t < 0) return;
     for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
       const Index row = n * units;

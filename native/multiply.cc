@@ -144,10 +144,10 @@ Offsets Strided(Index count, Index step) {
   return offsets;
 }
 
-void Panels::Fill(const Dense& b) const {
-  for (Index j = 0; j < columns; j += kPanelWidth) {
-    const Index width = std::min(kPanelWidth, columns - j);
-    Copy({b.data + j * b.step, b.pitch, width, b.step}, depth, At(0, j), pitch());
+void Panels::Fill(const Dense& b, Index first) const {
+  for (Index j = 0, width; j < b.columns; j += width) {
+    width = std::min(kPanelWidth - (first + j) % kPanelWidth, b.columns - j);
+    Copy({b.data + j * b.step, b.pitch, width, b.step}, depth, At(0, first + j), pitch());
   }
 }
 

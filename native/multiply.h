@@ -51,7 +51,8 @@ struct Panels {
     return data + (j / kPanelWidth * depth + k) * pitch() + j % kPanelWidth;
   }
 
-  void Fill(const Dense& b) const;
+  // Copies b to the columns from `first`.
+  void Fill(const Dense& b, Index first = 0) const;
 };
 
 class Finish;

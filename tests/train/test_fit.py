@@ -184,7 +184,7 @@ def test_ctrl_c_inside_a_step_waits_for_its_end():
     step = owner._step
 
     def interrupted(*args, **which):
-        state = step(**which)(*args)  # The old arrays are gone now, and the new ones not yet stored.
+        state = step(**which)(*args)  # The old arrays are gone, and the new not yet stored.
         signal.raise_signal(signal.SIGINT)
         return state
 
