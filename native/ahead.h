@@ -7,6 +7,8 @@
 
 namespace samediff {
 
+constexpr Index kCachedFloats = 1 << 17;  // An array up to this size is in the cache already.
+
 // In a pass through a large array, asks for what comes this much later. The processor's own
 // fetching starts anew on each page.
 INLINED void FetchOn(const float* place) { __builtin_prefetch(place + 2048, 0, 2); }

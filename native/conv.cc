@@ -37,7 +37,8 @@ struct Conv {
   // for the pixels of both sides that follow the given ones.
   Ahead After(Index first, Index count, const Tensor& x, const Tensor& y) const {
     Ahead ahead;
-    if (depth() == in_channels && height.stride * width.stride == 1 && first + count < pixels()) {
+    const bool is_pointwise = depth() == in_channels && height.stride * width.stride == 1;
+    if (is_pointwise && first + count < pixels() && pixels() * out_channels > kCachedFloats) {
       ahead.Add(y.typed_data() + (first + count) * out_channels, 1, 0, count * out_channels);
       ahead.Add(x.typed_data() + (first + count) * in_channels, 1, 0, count * in_channels);
     }

@@ -115,6 +115,7 @@ void Filter(ffi::ThreadPool& pool, const Walk& walk, const float* source, const 
       rows, std::min(rows, RoundUp(CeilDiv(result.element_count(), kTaskFloats), Threads(pool)))};
   const Index advance = walk.columns.advance, step = walk.columns.period * walk.channels;
   float* y = result.typed_data();
+  const bool is_large = Index(result.element_count()) > kCachedFloats;
   const auto filter = [=](auto lanes, auto vectors, auto pixels, Index offset, Index c,
                           auto taps) FLAT {
     constexpr int Lanes = lanes, Vectors = vectors, Pixels = pixels;
@@ -132,7 +133,7 @@ void Filter(ffi::ThreadPool& pool, const Walk& walk, const float* source, const 
     UNROLLED for (int p = 0; p < Pixels; ++p) {
       const Index at = pixel(p);
       UNROLLED for (int v = 0; v < Vectors; ++v) {
-        FetchOn(y + at + v * Lanes);
+        if (is_large) FetchOn(y + at + v * Lanes);
         Store(y + at + v * Lanes, sums[p][v]);
       }
     }

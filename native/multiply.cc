@@ -154,9 +154,12 @@ void Panels::Fill(const Dense& b, Index first) const {
 void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, Ahead* later) {
   Ahead own, &ahead = later ? *later : own;
   const Index rows = a.rows.size();
-  const bool is_panel = b.pitch <= kPanelWidth && b.pitch % kLanes == 0;
-  const bool in_place = b.step == 1 && !b.picks && (is_panel || rows <= TileRows(kPanelVectors));
-  const Split depths = Split::AtMost(kMaxDepth, a.columns.size());
+  const bool is_plain = b.step == 1 && !b.picks;
+  const bool is_panel = is_plain && b.pitch <= kPanelWidth && b.pitch % kLanes == 0;
+  const bool in_place = is_panel || (is_plain && rows <= TileRows(kPanelVectors));
+  // A packed panel comes well enough from the second-level cache.
+  const Index most = is_panel ? std::max<Index>(kMaxDepth, 256) : kMaxDepth;
+  const Split depths = Split::AtMost(most, a.columns.size());
   // The last panel is the widest, so a ragged last vector has one before it to step back over.
   const Split panels = Split::AtMost(kPanelVectors, CeilDiv(b.columns, kLanes));
   const auto part = [&](Index d, Index p) {
