@@ -8,7 +8,7 @@
 namespace samediff::adam {
 namespace {
 
-constexpr Index kRowsAhead = 6;
+constexpr Index kRowsAhead = 12;
 
 // A table with its ledger, which starts as zeros: the number of noted steps, how many of them each
 // row has taken, and then the steps.
@@ -44,7 +44,6 @@ class Table {
     ParallelFor(pool, tasks.parts, double(rows) * width, [&](Index task) {
       const Range mine = tasks[task];
       for (Index row = mine.begin; row < mine.end; ++row) {
-        Fetch(std::min(row + kRowsAhead, rows - 1));
         CatchUp(row);
         taken_[row] = 0;
       }
@@ -92,7 +91,7 @@ class Table {
     const State at = state_ + row * width;
     __builtin_prefetch(taken_ + row);
     for (Index c = 0; c < std::min(width, 8 * kLineFloats); c += kLineFloats) {
-      for (const float* array : {at.param, at.m, at.v}) __builtin_prefetch(array + c, 0, 2);
+      for (const float* array : {at.param, at.m, at.v}) __builtin_prefetch(array + c);
     }
   }
 

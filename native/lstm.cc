@@ -82,7 +82,8 @@ class Share {
       sources_.push_back(n * a_pitch);
       targets_.push_back(n * c_pitch);
     }
-    samediff::Multiply({a, sources_, depth_}, weights_, {0, weights_.columns}, {c, targets_}, Mode::kOverwrite, &ahead);
+    samediff::Multiply({a, sources_, depth_}, weights_, {0, weights_.columns}, {c, targets_},
+                       Mode::kOverwrite, &ahead);
   }
 
   // Asks for this share's rows of step t in an array with `blocks` values for each unit.
@@ -238,7 +239,9 @@ void Backward(ffi::ThreadPool pool, Array, Array d_hidden, Array d_last_cell, Ar
     share.Want(ahead, r.cells, t - 1, 1);
     share.Want(ahead, d_hidden.typed_data(), t, 1);
     share.Want(ahead, sums, t, 4);
-    if (i > 0) share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh + share.units.begin, units, ahead);
+    if (i > 0)
+      share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh + share.units.begin, units,
+                     ahead);
     if (t < 0) return;
     for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
       const Index row = n * units;
