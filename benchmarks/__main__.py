@@ -23,7 +23,7 @@ def _options(arguments):
             default=[*known],
             help=f"any of {', '.join(known)} (default: all)",
         )
-    parser.add_argument("--rounds", type=int, default=5, help="timed rounds (default: 5)")
+    parser.add_argument("--rounds", type=int, default=11, help="timed rounds (default: 11)")
     parser.add_argument(
         "--seconds", type=float, default=0.2, help="the length of a turn in a round (default: 0.2)"
     )

@@ -1,5 +1,5 @@
 // Rows of zeros, as the masked steps of sequences and their errors are. A product may leave them
-// out where the other factor is finite, and that changes no bit of it.
+// out where the other factor is finite, and that changes no value of it.
 #pragma once
 
 #include "multiply.h"

@@ -82,6 +82,23 @@ def test_a_table_that_is_also_read_whole_is_always_up_to_date(on_each_library):
         assert_same(got, wanted, 1e-4)
 
 
+def test_rows_that_are_summed_after_the_update_are_those_from_before(on_each_library):
+    def step(_, carried):
+        def take(param):
+            return param.at[IDS[0] % 9].get(mode="fill", fill_value=0)
+
+        state = carried[0]
+        rows, grad = take(state[0]), jax.grad(lambda param: take(param).sum())(state[0])
+        settings = adam.Settings(0.1, 0.9, 0.1, 0.99, 0.01, 1e-6, 0, 0, True)
+        return tuple(adam.adam(*state, grad, settings)), rows.sum(1)
+
+    def sums(state, stop):
+        return jax.lax.fori_loop(0, stop, step, (state, jnp.zeros((4, WIDTH))))[1]
+
+    for got in on_each_library(sums, first_state(), 1, handlers=["lookup", "gather_rows", "adam"]):
+        assert_same(got, first_state()[0][IDS[0] % 9].sum(1))
+
+
 def test_a_network_trains_its_embedding_as_pytorch_does(instruction_set, monkeypatch):
     torch = pytest.importorskip("torch")
     handlers, call = set(), Library.call

@@ -178,6 +178,21 @@ def test_a_forked_process_goes_on_predicting(instruction_set):
     assert done.stdout == "7\n"
 
 
+def test_weights_that_a_failed_step_deleted_are_not_read(monkeypatch):
+    net, x, _ = wide()
+    net.output(x)
+
+    def failing(state, *_):
+        jax.tree.map(lambda array: array.delete(), state.values)
+        raise MemoryError
+
+    monkeypatch.setattr(net._store.trainer, "_step", lambda **_: failing)
+    with pytest.raises(MemoryError):
+        net.fit(x, np.arange(8) % 3)
+    with pytest.raises(RuntimeError, match="deleted"):
+        net.output(x)
+
+
 def test_a_mask_is_checked_in_every_call():
     net = MultiLayerNetwork(nn.SequenceInput(3), [nn.GlobalPool("avg")])
     (x,), mask = draws((2, 3, 4)), np.float32([[1, 1, 1, 1], [1, 1, 0, 0]])

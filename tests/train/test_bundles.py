@@ -65,6 +65,13 @@ def test_steps_give_the_same_bits_together_and_alone(dispatches, name):
     assert_array_equal(together.updater_state(), alone.updater_state())
 
 
+def test_slow_steps_get_a_dispatch_each(dispatches, monkeypatch):
+    monkeypatch.setattr("samediff.train.loop._SECONDS_BETWEEN_READS", 0)
+    kind, layers, x = MODELS["embedding"]
+    network(kind, layers).fit(x, LABELS, batch_size=7)
+    assert dispatches == [1] * 10
+
+
 def test_a_medium_step_does_not_wait_for_an_iterator(dispatches):
     kind, layers, x = MODELS["wide"]
     network(kind, layers).fit(DataSet(x[:4], LABELS[:4]) for _ in range(5))

@@ -178,6 +178,17 @@ def test_a_finite_loss_with_a_nan_gradient_stops_training():
     assert np.isfinite(net.params()).all()
 
 
+def test_ctrl_c_still_works_after_one_that_came_at_the_very_end():
+    net, handler = one_weight(train.Sgd(0.1)), signal.getsignal(signal.SIGINT)
+    net.fit(ONE)
+    signal.signal(signal.SIGINT, net._store.trainer._guard._on_signal)
+    try:
+        net.fit(ONE)
+        assert signal.getsignal(signal.SIGINT) is handler
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 def test_ctrl_c_inside_a_step_waits_for_its_end():
     net, handler = one_weight(train.Sgd(0.1)), signal.getsignal(signal.SIGINT)
     owner = net._store.trainer

@@ -117,6 +117,9 @@ def _deferrable(body: Program, fixed: int) -> list[list[int]]:
         live = (x for x in body.steps[:count] if any(y.uses for y in x.outputs))
         lookups = sum(lookup.takes_rows(x) and x.inputs[0] is param for x in live)
         is_unseen = all(x.uses == 1 for x in (m, v, *step.outputs)) and param.uses == lookups + 1
+        # A sum of rows takes them from the table itself, so it too must come before the update.
+        sums = (x.inputs[0].made_by("gather") for x in body.steps[count:] if x.name == "reduce_sum")
+        is_unseen &= not any(gather and gather.inputs[0] is param for gather in sums)
         if is_unseen and [*map(carried.get, state)] == step.outputs:
             found.append([*map(body.arguments.index, state)])
     return found

@@ -22,6 +22,7 @@ _FUNCTIONS = (
 )
 """A primitive and the type of its first operand, in the order of `Map` in native/glue.cc."""
 _REDUCTIONS = {"reduce_sum": "row_sums", "reduce_max": "row_maxima"}
+_MOST_ARRAYS = 16  # As in native/direct.cc
 _MOST_ELEMENTS = 1 << 17  # For more, XLA's fused loops on all threads repay the call.
 
 
@@ -67,7 +68,8 @@ class Glue:
     def _kernel(self, step: Step) -> list[View]:
         params = step.params
         handler = self._library.handler_of(params["target_name"])
-        if handler is None or params["input_output_aliases"]:
+        is_wide = len(step.inputs) + len(step.outputs) > _MOST_ARRAYS
+        if handler is None or is_wide or params["input_output_aliases"]:
             raise NeedsXlaError(params["target_name"])
         operands = [self._compact(self.view(x)) for x in step.inputs]
         results = [self.script.new(y.aval) for y in step.outputs]

@@ -18,7 +18,7 @@ from samediff.train.rule import Rule
 _SMALL, _MEDIUM = 100_000, 1 << 22  # Parameters
 _MOST_ARRAYS = 100
 _MOST_UPDATES = 1 << 29  # Of single parameters in a dispatch, whose end Ctrl-C waits for.
-_TALL = 16
+_TALL = 16  # A table has at least so many columns, and so many times as many rows.
 
 # Together these take a third off a small step: the first lets updater state change in place.
 _XLA_OPTIONS = {
@@ -32,6 +32,8 @@ class Limits(NamedTuple):
 
     steps: int
     nbytes: int
+    always: bool = True
+    """If not, it takes `FEWEST_STEPS` of the batch, and a step that `kernels.suits_loop`."""
 
     def capacity(self, batch: Any) -> int:
         """The height of a stack of such batches."""
@@ -40,8 +42,7 @@ class Limits(NamedTuple):
 
 
 OF_SMALL = Limits(128, 384 << 10)  # They stay in the second-level cache.
-OF_MEDIUM = Limits(16, 4 << 20)
-"""These depend on the batch too, and hold only steps that `kernels.suits_loop`."""
+OF_MEDIUM = Limits(16, 4 << 20, always=False)
 FEWEST_STEPS = 4
 
 
@@ -61,7 +62,7 @@ def limits(parameters: Mapping[str, Array], rules: Mapping[str, Rule]) -> Limits
 
 def _is_table(array: Array, rule: Rule) -> bool:
     """Whether it looks like one that `kernels.deferring` serves."""
-    is_tall = array.ndim == 2 and len(array) >= _TALL * array.shape[1]
+    is_tall = array.ndim == 2 and _TALL <= array.shape[1] <= len(array) / _TALL
     return is_tall and rule.is_fused(array) and not (rule.penalizes or rule.idle)
 
 

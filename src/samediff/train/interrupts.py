@@ -31,12 +31,13 @@ class InterruptGuard:
         if not (_in_main_thread() and callable(handler := signal.getsignal(signal.SIGINT))):
             yield
             return
-        self._handler = handler
+        if handler != self._on_signal:  # Ctrl-C can keep the last block from putting it back.
+            self._handler = handler
         try:
             signal.signal(signal.SIGINT, self._on_signal)
             yield
         finally:
-            signal.signal(signal.SIGINT, handler)
+            signal.signal(signal.SIGINT, self._handler)
 
     def __enter__(self) -> None:
         self._depth += _in_main_thread()

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
+from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -123,11 +124,12 @@ class _Run:
             self.tell("on_epoch_end")
 
     def steps(self, stack: Any, epoch: int) -> None:
-        count = len(jax.tree.leaves(stack)[0])
-        if self.unread + count > SCORES_KEPT:
-            self.collect()
-        self.trainer.steps(stack, epoch)
-        self.advance(count)
+        start, height = 0, len(jax.tree.leaves(stack)[0])
+        while start < height:
+            count = min(height - start, self.steps_between_reads - self.unread)
+            part = itemgetter(slice(start, start := start + count))
+            self.trainer.steps(stack if count == height else jax.tree.map(part, stack), epoch)
+            self.advance(count)
 
     def step(self, batch: Any, epoch: int) -> None:
         if self.feed.before_step:

@@ -84,7 +84,7 @@ class Trainer:
     @property
     def bundling(self) -> bool:
         """Whether one dispatch takes several steps, whatever the batches."""
-        return self._limits not in (None, bundle.OF_MEDIUM) and self._mode.mesh is None
+        return self._limits is not None and self._limits.always and self._mode.mesh is None
 
     def _capacity(self, lesson: Any) -> int:
         """How many such steps a bundle takes, or 0. All ways of training must agree on it."""
@@ -190,7 +190,8 @@ class Trainer:
     def follow(self, grads: HostValues) -> bool:
         """Take a step by gradients from elsewhere. Return whether they were finite."""
         with self.lock, self._guard, jax.enable_x64(self._x64):
-            state = self._follow(self._with_slots(self._current()), grads, np.int32(self.epoch))
+            self._current()
+            state = self._follow(self._donated(), grads, np.int32(self.epoch))
             self._state = state._replace(failed=self._put(np.False_))
             self.epoch_start = EpochStart(int(state.iteration), None)
             return not state.failed
@@ -224,7 +225,13 @@ class Trainer:
     def _dispatch(self, *arguments: Any, bundled: bool = False) -> None:
         with self._guard, jax.enable_x64(self._x64):
             step = self._step(bundled=bundled)
-            self._state = step(self._with_slots(self._state), *kernels.arrived(arguments))
+            self._state = step(self._donated(), *kernels.arrived(arguments))
+
+    def _donated(self) -> State:
+        """The state for a step that deletes it. If that fails, no one may take it for unchanged."""
+        state = self._with_slots(self._state)
+        self._state = state._replace(values=dict(state.values))
+        return state
 
     def _with_slots(self, state: State) -> State:
         if self._unsent:
