@@ -14,8 +14,8 @@ using Ids = ffi::Buffer<ffi::S32>;
 
 constexpr Index kTaskFloats = 1 << 14;
 
-// 1 / (sqrt(v) + eps). AVX-512's estimates, each with a step of Newton's, are right to a few units in
-// the last place, in a quarter of the time that its exact root and quotient take.
+// 1 / (sqrt(v) + eps). AVX-512's estimates, each with a step of Newton's, are right to a few units
+// in the last place, in a quarter of the time that its exact root and quotient take.
 template <int Lanes>
 INLINED Floats<Lanes> InverseRoot(Floats<Lanes> v, float eps) {
 #ifdef __AVX512F__

@@ -12,8 +12,8 @@ namespace {
 constexpr Index kMaxRows = 384, kMaxColumns = 384;
 constexpr Index kMinRows = 48;
 constexpr Index kCopiedDepth = 128;
-constexpr Index kFewestSkipped =
-    12;  // Fewer rows of zeros do not repay looking at the other factor.
+// Looking for rows of zeros pays only if each takes enough multiplications, and enough are found.
+constexpr Index kFewestSkipped = 12, kLeastInRow = 2048;
 
 // An axis of the product, with its stride in each array, or 0 in an array that lacks it.
 struct Extent {
@@ -133,7 +133,7 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
     const Index offset = start.c + i.begin * rows.c;
     Offsets a_rows = Strided(i.size(), rows.a), c_rows = Strided(i.size(), rows.c);
     const Scattered target{c.typed_data() + offset, c_rows, &finish, offset};
-    if (!Packed && depth.a == 1 && i.size() >= kMinRows) {
+    if (!Packed && depth.a == 1 && i.size() >= kMinRows && depth.size * j.size() >= kLeastInRow) {
       SkipZeros(left, depth.size, right, a_rows, c_rows, [&](Index row) {
         std::fill_n(target.data + row + j.begin, j.size(), 0.0f);
         finish.InPlace(c.typed_data(), offset + row, 1, 0, j);
