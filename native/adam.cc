@@ -12,7 +12,7 @@
 namespace samediff::adam {
 namespace {
 
-constexpr Index kProductRows = 24;
+constexpr Index kProductFloats = 24 << 10;  // Of a task
 
 // The results are the first three operands. With `ids`, as `gather_rows` gives them, the gradient
 // has a row for each.
@@ -49,11 +49,12 @@ void AdamOfProduct(ffi::ThreadPool pool, Array, Array, Array, Array x, Array pac
   if (!update.wanted) return;
   const Index rows = param->dimensions()[0], width = param->dimensions()[1];
   const Panels dy{packed.typed_data(), Index(x.element_count()) / rows, width};
-  const Offsets examples = Strided(dy.depth, kProductRows), targets = Strided(kProductRows, width);
+  const Index height = 24 * std::clamp<Index>(kProductFloats / 24 / width, 1, 4);
+  const Offsets examples = Strided(dy.depth, height), targets = Strided(height, width);
   const double work = double(rows) * width * (4 + dy.depth / kLanes);
-  ParallelFor(pool, CeilDiv(rows, kProductRows), work, [&](Index task) {
-    const Range mine = Range{task, task + 1}.Times(kProductRows).Within(rows);
-    const Scratch inputs(dy.depth * kProductRows), grad(kProductRows * width);
+  ParallelFor(pool, CeilDiv(rows, height), work, [&](Index task) {
+    const Range mine = Range{task, task + 1}.Times(height).Within(rows);
+    const Scratch inputs(dy.depth * height), grad(height * width);
     for (Index k = 0; k < dy.depth; ++k) {
       std::copy_n(x.typed_data() + k * rows + mine.begin, mine.size(), inputs.get() + examples[k]);
     }

@@ -5,12 +5,9 @@
 #include <immintrin.h>
 #endif
 
-#include "handler.h"
-#include "simd.h"
+#include "by_id.h"
 
 namespace samediff::adam {
-
-using Ids = ffi::Buffer<ffi::S32>;
 
 constexpr Index kTaskFloats = 1 << 14;
 

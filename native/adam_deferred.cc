@@ -9,6 +9,7 @@ namespace samediff::adam {
 namespace {
 
 constexpr Index kRowsAhead = 12;
+constexpr std::uint32_t kRowsInTurn = 16;
 
 // A table with its ledger, which starts as zeros: the number of noted steps, how many of them each
 // row has taken, and then the steps.
@@ -51,35 +52,34 @@ class Table {
     *noted_ = 0;
   }
 
-  // Calls visit(place among the ids, row) for each id in the table. One thread gets all of a row.
-  template <typename Visit>
-  void ForEach(ffi::ThreadPool& pool, const Ids& ids, Visit visit) const {
+  // Brings the rows with these ids up to date.
+  void CatchUp(ffi::ThreadPool& pool, const Ids& ids) const {
     const Index count = ids.element_count();
-    const std::int32_t* id = ids.typed_data();
-    // Ids go by frequency as a rule, so threads take turns at short runs of rows.
-    const std::uint32_t threads = Threads(pool);
-    ParallelFor(pool, threads, double(count) * width, [&](Index thread) {
-      std::vector<Index> mine(count + 1);
+    ShareRows(pool, count, [&](auto is_mine) {
+      std::vector<Index> mine(count);
       Index size = 0;
-      for (Index i = 0; i < count; ++i) {
-        const std::uint32_t row = id[i];
-        mine[size] = i;
-        size += (row < rows) & (row / kLineFloats % threads == thread);
-      }
+      for (Index i = 0; i < count; ++i) size += is_mine(mine[size] = ids.typed_data()[i]);
       for (Index n = 0; n < size; ++n) {
-        Fetch(id[mine[std::min(n + kRowsAhead, size - 1)]]);
-        visit(mine[n], id[mine[n]]);
+        Fetch(mine[std::min(n + kRowsAhead, size - 1)]);
+        CatchUp(mine[n]);
       }
     });
   }
 
-  // Takes the step for some rows, each named once, and notes it for the others.
-  void Step(ffi::ThreadPool& pool, const Update& update, const Ids& ids, const float* grad) const {
+  // Takes the step for the rows that have a gradient, and notes it for the others.
+  void Step(ffi::ThreadPool& pool, const Update& update, const Ids& ids,
+            const Array& errors) const {
     if (*noted_ == room_) Settle(pool);
-    ForEach(pool, ids, [&](Index i, Index row) {
-      CatchUp(row);
-      update(state_ + row * width, grad + i * width, width);
-      ++taken_[row];
+    ShareRows(pool, ids.element_count(), [&](auto is_mine) {
+      const ById grad(ids, errors, is_mine);
+      const Scratch sum(width);
+      for (Index n = 0; n < grad.size(); ++n) {
+        Fetch(grad[std::min(n + kRowsAhead, grad.size() - 1)]);
+        CatchUp(grad[n]);
+        grad.Sum(n, sum.get());
+        update(state_ + grad[n] * width, sum.get(), width);
+        ++taken_[grad[n]];
+      }
     });
     steps_[(*noted_)++] = update;
   }
@@ -87,6 +87,16 @@ class Table {
   const Index rows, width;
 
  private:
+  // Calls task(is_mine) for each thread, where is_mine(id) tells its rows of the table. Ids go by
+  // frequency as a rule, so threads take turns at short runs of rows.
+  template <typename Task>
+  void ShareRows(ffi::ThreadPool& pool, Index ids, Task task) const {
+    const std::uint32_t threads = Threads(pool);
+    ParallelFor(pool, threads, double(ids) * width, [&](Index thread) {
+      task([&](std::uint32_t id) { return (id < rows) & (id / kRowsInTurn % threads == thread); });
+    });
+  }
+
   INLINED void Fetch(Index row) const {
     const State at = state_ + row * width;
     __builtin_prefetch(taken_ + row);
@@ -105,15 +115,14 @@ class Table {
 void CatchUp(ffi::ThreadPool pool, Array, Array, Array, Ids, Ids ids, ffi::Result<Array> param,
              ffi::Result<Array> m, ffi::Result<Array> v, ffi::Result<Ids> ledger) {
   const Table table(*param, *m, *v, *ledger);
-  if (ids.element_count() == 0) return table.Settle(pool);
-  table.ForEach(pool, ids, [&](Index, Index row) { table.CatchUp(row); });
+  ids.element_count() ? table.CatchUp(pool, ids) : table.Settle(pool);
 }
 
 void Deferred(ffi::ThreadPool pool, Array, Array, Array, Ids, Array grad, Array rate,
               Array settings, Ids ids, ffi::Result<Array> param, ffi::Result<Array> m,
               ffi::Result<Array> v, ffi::Result<Ids> ledger) {
   const Update update = Update::Of(rate, settings);
-  if (update.wanted) Table(*param, *m, *v, *ledger).Step(pool, update, ids, grad.typed_data());
+  if (update.wanted) Table(*param, *m, *v, *ledger).Step(pool, update, ids, grad);
 }
 
 }  // namespace

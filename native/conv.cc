@@ -268,7 +268,9 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
   const Index affordable =
       std::min(1 + kMaxPartialFloats / size, CeilDiv(conv.pixels(), kMaxPixels));
   const Split runs{windows.blocks.count(), std::min({kTasks, windows.blocks.count(), affordable})};
-  const ChannelGroups groups(conv.out_channels, runs.parts);
+  // Each group of channels reads the inputs anew.
+  const ChannelGroups groups(conv.out_channels,
+                             runs.parts >= 2 * Threads(pool) ? kTasks : runs.parts);
   const Offsets dw_rows = Strided(conv.depth(), conv.out_channels);
   const Partials partials(dw->typed_data(), size, runs.parts);
 

@@ -1,11 +1,7 @@
 // The rows of a table that ids name, as an embedding takes them, or the sums of such rows;
 // and the way back, for the gradient.
 
-#include <array>
-#include <numeric>
-
-#include "handler.h"
-#include "simd.h"
+#include "by_id.h"
 
 namespace samediff::lookup {
 namespace {
@@ -42,52 +38,19 @@ void Lookup(ffi::ThreadPool pool, Array table, ffi::BufferR2<ffi::S32> ids, ffi:
   });
 }
 
-// The places of the ids that are not negative, by id and then by place: a radix sort.
-std::vector<Index> Sorted(const std::int32_t* ids, Index count) {
-  constexpr int kBits = 9, kDigits = 1 << kBits;
-  std::vector<Index> order;
-  order.reserve(count);
-  Index bits = 0;
-  for (Index i = 0; i < count; ++i) {
-    if (ids[i] >= 0) order.push_back(i), bits |= ids[i];
-  }
-  std::vector<Index> next(order.size());
-  for (int shift = 0; bits >> shift; shift += kBits, order.swap(next)) {
-    std::array<Index, kDigits + 1> starts{};
-    for (const Index i : order) ++starts[(ids[i] >> shift) % kDigits + 1];
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    for (const Index i : order) next[starts[(ids[i] >> shift) % kDigits]++] = i;
-  }
-  return order;
-}
-
 // Sums the rows that have the same id, and sorts them by it. The room that is left gets zeros, and
-// an id past any table. A negative id is left out. With fewer rows, each serves a run of ids.
-void Gather(ffi::ThreadPool pool, ffi::Buffer<ffi::S32> ids, Array rows,
-            ffi::Result<ffi::Buffer<ffi::S32>> sorted, ffi::Result<Array> sums) {
+// an id past any table. A negative id is left out.
+void Gather(ffi::ThreadPool pool, Ids ids, Array rows, ffi::Result<Ids> sorted,
+            ffi::Result<Array> sums) {
   const Index count = ids.element_count(), width = sums->element_count() / count;
-  const Index terms = sums->element_count() / rows.element_count();
-  const std::int32_t* id = ids.typed_data();
-  const std::vector<Index> order = Sorted(id, count);
-  std::int32_t* found = sorted->typed_data();
-  std::fill_n(found, count, std::numeric_limits<std::int32_t>::max());
-  std::vector<Index> starts(count + 1, order.size());
-  for (Index n = 0, place = 0; n < Index(order.size()); ++n) {
-    if (n == 0 || id[order[n]] != id[order[n - 1]])
-      found[place] = id[order[n]], starts[place++] = n;
-  }
+  const ById grad(ids, rows, [](std::int32_t id) { return id >= 0; });
   const Split tasks = Split::AtMost(CeilDiv(kTaskFloats, width), count);
   ParallelFor(pool, tasks.parts, count * width / 4, [&](Index task) {
-    for (Index place = tasks[task].begin, end = tasks[task].end; place < end; ++place) {
-      ForEachGroup(width, [&](auto lanes, auto vectors, Index c) FLAT {
-        constexpr int Lanes = lanes, Vectors = vectors;
-        Floats<Lanes> sum[Vectors] = {};
-        for (Index n = starts[place]; n < starts[place + 1]; ++n) {
-          const float* row = rows.typed_data() + order[n] / terms * width + c;
-          UNROLLED for (int v = 0; v < Vectors; ++v) sum[v] += Load<Lanes>(row + v * Lanes);
-        }
-        std::memcpy(sums->typed_data() + place * width + c, sum, sizeof sum);
-      });
+    for (Index n = tasks[task].begin, end = tasks[task].end; n < end; ++n) {
+      float* sum = sums->typed_data() + n * width;
+      n < grad.size() ? grad.Sum(n, sum) : void(std::fill_n(sum, width, 0.0f));
+      sorted->typed_data()[n] =
+          n < grad.size() ? grad[n] : std::numeric_limits<std::int32_t>::max();
     }
   });
 }

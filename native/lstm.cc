@@ -6,11 +6,13 @@
 // forget, output and input gates. Peepholes are (3, units), for the same gates.
 
 #include <deque>
+#include <optional>
 
 #include "exp.h"
 #include "handler.h"
 #include "multiply.h"
 #include "scratch.h"
+#include "zeros.h"
 
 namespace samediff::lstm {
 namespace {
@@ -64,7 +66,8 @@ class Share {
     targets_.reserve(sequences.size());
   }
 
-  void Pack(const Dense& weights) const {
+  void Pack(const Dense& weights) {
+    given_ = weights;
     for (Index run = 0; run < runs_; ++run) {
       const float* first = weights.data + (run * r_.units + units.begin) * weights.step;
       const Index width = weights_.columns / runs_;
@@ -74,11 +77,16 @@ class Share {
 
   // c = a weights, for the sequences that are live at step t. Each has a row in a and in c, which
   // gets this share's part of each block, one after another.
-  void Multiply(Index t, const float* a, Index a_pitch, float* c, Index c_pitch, Ahead& ahead) {
+  void Multiply(Index t, const float* a, Index a_pitch, float* c, Index c_pitch, Ahead& ahead,
+                bool skips_zeros = false) {
     sources_.clear();
     targets_.clear();
     for (Index n = sequences.begin; n < sequences.end; ++n) {
       if (r_.Live(n, t) == 0) continue;
+      if (skips_zeros && IsZero(a + n * a_pitch, weights_.depth) && HasFiniteWeights()) {
+        std::fill_n(c + n * c_pitch, weights_.columns, 0.0f);
+        continue;
+      }
       sources_.push_back(n * a_pitch);
       targets_.push_back(n * c_pitch);
     }
@@ -102,6 +110,13 @@ class Share {
   const Range sequences, units;
 
  private:
+  bool HasFiniteWeights() {
+    if (!finite_) finite_ = IsFinite(given_, weights_.depth);
+    return *finite_;
+  }
+
+  Dense given_{};
+  std::optional<bool> finite_;
   const Recurrence r_;
   const Index runs_;
   const Scratch room_;
@@ -239,9 +254,10 @@ void Backward(ffi::ThreadPool pool, Array, Array d_hidden, Array d_last_cell, Ar
     share.Want(ahead, r.cells, t - 1, 1);
     share.Want(ahead, d_hidden.typed_data(), t, 1);
     share.Want(ahead, sums, t, 4);
+    // After the last step that counts in the loss, the errors are zeros.
     if (i > 0)
       share.Multiply(t + 1, sums + (t + 1) * wide, r.steps * wide, dh + share.units.begin, units,
-                     ahead);
+                     ahead, /*skips_zeros=*/true);
     if (t < 0) return;
     for (Index n = share.sequences.begin; n < share.sequences.end; ++n) {
       const Index row = n * units;

@@ -13,7 +13,7 @@ namespace {
 constexpr Index kPlanes = 36;
 constexpr Index kBlockFloats = 1 << 17;  // The planes of a block stay in the second-level cache.
 constexpr Index kTileGroup = 8;
-constexpr Index kRuns = 8;
+constexpr Index kRuns = 8, kTilesInRun = 256;  // Each run transforms a whole filter.
 
 template <int R, int C>
 struct Matrix {
@@ -286,7 +286,8 @@ void SumOverTiles(ffi::ThreadPool& pool, Tensor x, Tensor dy, Tensor dw, Sizes w
   const Index inputs = x.dimensions()[3], outputs = dy.dimensions()[3];
   const Tiling tiling(dy, Transforms<Taps>::kOutputs);
   const Split blocks = Split::AtMost(inputs + outputs > 128 ? 64 : 32, tiling.count);
-  const Split runs{blocks.parts, std::min(blocks.parts, kRuns)};
+  const Split runs{blocks.parts, std::min(blocks.parts, std::clamp(tiling.count / kTilesInRun,
+                                                                   kRuns / 2, kRuns))};
   const Partials partials(dw.typed_data(), dw.element_count(), runs.parts);
 
   ParallelFor(pool, runs.parts, Work(tiling, inputs, outputs), [&](Index run) {

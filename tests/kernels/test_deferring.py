@@ -14,7 +14,7 @@ from samediff.kernels.library import Library
 from tests.kernels.checks import assert_same, draws
 
 ROWS, WIDTH, STEPS, UNWANTED = 700, 85, 140, 3  # More steps than a ledger has room for
-DEFERRED = ["lookup", "gather_rows", "adam_deferred", "adam_catch_up"]
+DEFERRED = ["lookup", "adam_deferred", "adam_catch_up"]
 IDS = np.random.default_rng(0).integers(-1, ROWS + 1, (STEPS, 4, 3))
 IDS[:, 0, :2] = 5
 
@@ -97,6 +97,25 @@ def test_rows_that_are_summed_after_the_update_are_those_from_before(on_each_lib
 
     for got in on_each_library(sums, first_state(), 1, handlers=["lookup", "gather_rows", "adam"]):
         assert_same(got, first_state()[0][IDS[0] % 9].sum(1))
+
+
+@pytest.mark.parametrize("size", [1.0, 1e12, 1e20])
+def test_the_sum_of_squares_tells_an_overflow(on_each_library, size):
+    def step(_, carried):
+        def loss(param):
+            return size * param.at[np.full((4, 3), 5)].get(mode="fill", fill_value=0).sum(1).sum()
+
+        state, grad = carried[0], jax.grad(loss)(carried[0][0])
+        settings = adam.Settings(0.1, 0.9, 0.1, 0.99, 0.01, 1e-6, 0, 0, False)
+        return tuple(adam.adam(*state, grad, settings)), adam.sum_of_squares(grad)
+
+    def squares(state, stop):
+        return jax.lax.fori_loop(0, stop, step, (state, 0.0))[1]
+
+    handlers = ["gather_rows", "sum_of_squares", "adam_deferred"]
+    wanted = WIDTH * (12 * size) ** 2 if size < 1e19 else np.inf
+    for got in on_each_library(squares, first_state(), 1, handlers=handlers):
+        assert got == pytest.approx(wanted, rel=1e-5)
 
 
 def test_a_network_trains_its_embedding_as_pytorch_does(instruction_set, monkeypatch):

@@ -153,6 +153,19 @@ def test_lstm(on_each_library, units, extras):
         assert_same(got, wanted, 1e-4)
 
 
+@pytest.mark.parametrize("units", [37, 141])
+def test_lstm_whose_last_steps_do_not_count(on_each_library, units):
+    operands = [x / 4 for x in lstm_operands(3, 12, units)]
+    counts = np.float32(np.arange(12) < np.array([[5], [12], [0]]))[..., None]
+    wanted = by_torch(
+        torch, lambda *x: torch_lstm(*x, mask=None)[0] * torch.tensor(counts), *operands
+    )
+    ours = with_gradients(lambda *x: our_lstm(*x, mask=None)[0] * counts)
+    handlers = ["product", "lstm", "lstm_backward", *["column_sums"] * (units > 100)]
+    for got in on_each_library(ours, *operands, handlers=handlers):
+        assert_same(got, wanted, 1e-4)
+
+
 def test_threads_share_out_the_units_of_few_sequences(on_each_library):
     operands = [x / 4 for x in lstm_operands(2, 30, 141)]
     mask = np.float32(np.arange(30) % [[7], [40]] != 3)

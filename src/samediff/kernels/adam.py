@@ -1,6 +1,7 @@
 """Adam's update in one pass, and the rules for a large gradient that has a smaller form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -83,6 +84,25 @@ def by_rows(library: Library, step: Step) -> Call | None:
     return Call([sparse.ids, sparse.rows, *others], call)
 
 
+def bound_by_rows(library: Library, step: Step) -> Call | None:
+    """The rule for `sum_of_squares` of such a gradient, where nothing else gathers its rows."""
+    if step.name != sum_of_squares.primitive.name or not (sparse := few_rows(step.inputs[0])):
+        return None
+    ids, rows = sparse.ids.aval.size, sparse.rows.aval.size // sparse.rows.shape[-1]
+
+    def call(arrays: Mapping[Value, Any]) -> Any:
+        # Each row serves `ids / rows` ids, and at worst all ids are the same.
+        bound = _squares_native(library, arrays[sparse.rows]) * (ids * ids / rows)
+        return _squares_unless_below(library, bound, lambda: sparse.gathered(library, arrays)[1])
+
+    return Call([sparse.ids, sparse.rows], call)
+
+
+def _squares_unless_below(library: Library, bound: Array, grad: Callable[[], Array]) -> Any:
+    is_far = bound <= _FAR_FROM_OVERFLOW
+    return jax.lax.cond(is_far, lambda: bound, lambda: _squares_native(library, grad()))
+
+
 def by_factors(library: Library, step: Step) -> Call | None:
     """The rule for either kernel on a gradient that is a product of two thin matrices."""
     place = _GRADIENT_PLACES.get(step.name)
@@ -95,11 +115,8 @@ def by_factors(library: Library, step: Step) -> Call | None:
         x, dy = (arrays[value] for value in dot.operands)
         if not others:
             bound = _squares_native(library, x) * _squares_native(library, dy)
-            return jax.lax.cond(
-                bound <= _FAR_FROM_OVERFLOW,
-                lambda: bound,
-                lambda: _squares_native(library, dot.call(library, x, dy, finish=AS_IT_IS)),
-            )
+            grad = partial(dot.call, library, x, dy, finish=AS_IT_IS)
+            return _squares_unless_below(library, bound, grad)
         *state, rate, settings = (arrays[value] for value in others)
         packed = Pack(library, depth.size, columns.size, (depth.b, columns.b))(dy)
         results = [floats(*dot.shape)] * 3

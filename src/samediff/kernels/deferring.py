@@ -56,7 +56,7 @@ class _Table:
         assert sparse
 
         def call(arrays: Mapping[Value, Any]) -> Any:
-            ids, rows = sparse.gathered(self.library, arrays)
+            ids, rows = sparse.inside(arrays), arrays[sparse.rows]
             return self.run("adam_deferred", rows, arrays[rate], arrays[settings], ids)
 
         return Call([sparse.ids, sparse.rows, rate, settings], call)
@@ -74,7 +74,7 @@ def tables_in_loop(library: Library, others: Sequence[Rule], step: Step) -> Call
     if not (tables := [_Table(library, x) for x in found if tested.isdisjoint(x)]):
         return None
     own = [rule for table in tables for rule in (table.reading, table.training)]
-    body = Program(params["body_jaxpr"], [*own, *others])
+    body = Program(params["body_jaxpr"], [*own, partial(adam.bound_by_rows, library), *others])
 
     def follow(arguments: Sequence[Array], ledgers: Sequence[Array]) -> None:
         for table, ledger in zip(tables, ledgers, strict=True):

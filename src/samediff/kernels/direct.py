@@ -39,7 +39,8 @@ class Direct:
             given.add(y.slot)
             self._results.append((y.slot, y.shape, y.dtype))
 
-        self._library, self._structure = library, jax.tree.structure(traced.out_info)
+        self._library = library
+        self._structure: Any = jax.tree.structure(traced.out_info)
         self._code = glue.script.encoded(library, given | {*glue.constants})
         self._start, self._script, self._constants = (
             self._code.ctypes.data,
@@ -59,9 +60,16 @@ class Direct:
     def _run(self, addresses: Any, data: Any) -> Any:
         arrays, results = [*map(np.ascontiguousarray, jax.tree.leaves(data), self._dtypes)], []
         for slot, x in enumerate(arrays):
-            addresses[slot] = x.ctypes.data
+            addresses[slot] = _address(x)
         for slot, shape, dtype in self._results:
             results.append(y := np.empty(shape, dtype))
-            addresses[slot] = y.ctypes.data
+            addresses[slot] = _address(y)
         self._library.run(self._start, addresses)
-        return jax.tree.unflatten(self._structure, results)
+        return self._structure.unflatten(results)
+
+
+def _address(x: Any) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(x))
+    except (TypeError, ValueError):  # It is read-only or empty. This way takes longer.
+        return int(x.ctypes.data)

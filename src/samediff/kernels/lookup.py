@@ -55,13 +55,17 @@ class FewRows(NamedTuple):
     rows: Value
     """If it lacks the last axis of the ids, each is added for all ids along that."""
 
+    def inside(self, arrays: Mapping[Value, Any]) -> Any:
+        """The ids, with -1 for those outside the table."""
+        ids = arrays[self.ids]
+        return jnp.where(ids < self.size, jnp.maximum(ids, -1), -1).astype(np.int32)
+
     def gathered(self, library: Library, arrays: Mapping[Value, Any]) -> Any:
         """The ids in order, each once, and their sums. Ids past any table fill the room left."""
-        ids, count = arrays[self.ids], self.ids.aval.size
-        inside = jnp.where(ids < self.size, jnp.maximum(ids, -1), -1).astype(np.int32)
+        count = self.ids.aval.size
         places = jax.ShapeDtypeStruct((count,), np.int32)  # type: ignore[no-untyped-call]
         results = places, floats(count, self.rows.shape[-1])
-        return library.call("gather_rows", results, inside, arrays[self.rows])
+        return library.call("gather_rows", results, self.inside(arrays), arrays[self.rows])
 
 
 def few_rows(grad: Value) -> FewRows | None:
