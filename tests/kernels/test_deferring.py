@@ -110,11 +110,12 @@ def test_the_sum_of_squares_tells_an_overflow(on_each_library, size):
         return tuple(adam.adam(*state, grad, settings)), adam.sum_of_squares(grad)
 
     def squares(state, stop):
-        return jax.lax.fori_loop(0, stop, step, (state, 0.0))[1]
+        return jax.lax.fori_loop(0, stop, step, (state, 0.0))
 
-    handlers = ["gather_rows", "sum_of_squares", "adam_deferred"]
+    handlers = ["gather_rows", "sum_of_squares", "adam_deferred", "adam_catch_up"]
     wanted = WIDTH * (12 * size) ** 2 if size < 1e19 else np.inf
-    for got in on_each_library(squares, first_state(), 1, handlers=handlers):
+    for state, got in on_each_library(squares, first_state(), 1, handlers=handlers):
+        assert_array_equal(state, first_state())
         assert got == pytest.approx(wanted, rel=1e-5)
 
 
