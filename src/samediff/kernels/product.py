@@ -1,7 +1,6 @@
 """Matrix products, with the transposes around them folded into strides."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from samediff.kernels.finish import Finish
 from samediff.kernels.library import Library, floats
 from samediff.kernels.packing import Packs
 from samediff.kernels.program import Step, Value
+from samediff.kernels.views import compact_strides
 
 _FEWEST_PRODUCTS = 1 << 12  # XLA compiles a smaller one into the loop around it.
 _FEWEST_COLUMNS = 4
@@ -64,7 +64,7 @@ def find(value: Value) -> Product | None:
             return None
     if step is None or any(x.aval.dtype != np.float32 for x in (*step.inputs, result)):
         return None
-    strides = [_strides(value.shape)[order.index(axis)] for axis in range(len(order))]
+    strides = [compact_strides(value.shape)[order.index(axis)] for axis in range(len(order))]
     # An operand that the C++ cannot read in its first order is transposed after all.
     choices = ([_untransposed(x), (x, [*range(len(x.shape))])] for x in step.inputs)
     for (left, a), (right, b) in itertools.product(*choices):
@@ -79,7 +79,7 @@ def as_it_is(step: Step) -> Product | None:
     (left, right), (y,) = step.inputs, step.outputs
     if any(x.aval.dtype != np.float32 or 0 in x.shape for x in (left, right, y)):
         return None
-    axes = _axes(step, *(_strides(x.shape) for x in (left, right, y)))
+    axes = _axes(step, *(compact_strides(x.shape) for x in (left, right, y)))
     return _arranged(left, right, y.shape, _merged(axes))
 
 
@@ -111,12 +111,8 @@ def _untransposed(value: Value) -> tuple[Value, list[int]]:
     return value, order
 
 
-def _strides(shape: Sequence[int]) -> list[int]:
-    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-
-
 def _in_order(value: Value, order: Sequence[int]) -> list[int]:
-    strides = _strides(value.shape)
+    strides = compact_strides(value.shape)
     return [strides[axis] for axis in order]
 
 

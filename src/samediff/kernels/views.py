@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
+def compact_strides(shape: Sequence[int]) -> list[int]:
+    """Those of an array with no gaps, whose last axis is innermost."""
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
 class View(NamedTuple):
     """Element `index` is number `first + dot(index, strides)` of a slot. Each has four bytes."""
 
@@ -16,8 +21,7 @@ class View(NamedTuple):
 
     @classmethod
     def whole(cls, slot: int, dtype: Any, shape: Sequence[int]) -> "View":
-        strides = (math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        return cls(slot, dtype, tuple(shape), tuple(strides))
+        return cls(slot, dtype, tuple(shape), tuple(compact_strides(shape)))
 
     @property
     def size(self) -> int:
@@ -25,7 +29,7 @@ class View(NamedTuple):
 
     @property
     def is_compact(self) -> bool:
-        axes = zip(self.shape, self.strides, self.reshaped(self.shape).strides, strict=True)
+        axes = zip(self.shape, self.strides, compact_strides(self.shape), strict=True)
         return self.size == 0 or all(size == 1 or a == b for size, a, b in axes)
 
     def reshaped(self, shape: Sequence[int]) -> "View":
