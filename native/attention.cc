@@ -11,8 +11,9 @@ namespace {
 using Vector = Floats<kLanes>;
 
 constexpr Index kBlockFloats = 1 << 16;  // Two blocks of weights stay in the second-level cache.
+constexpr Index kMostWanted = 1 << 14;
 constexpr Index kMinQueries = 48, kMaxQueries = 144;
-constexpr Index kTasks = 8;
+constexpr Index kTasks = 8, kRowsAtOnce = 4;
 
 // Some steps of one head of one example, as a matrix.
 struct Steps {
@@ -29,16 +30,25 @@ struct Steps {
   }
 };
 
+// Adds some steps of a head to what is fetched ahead, unless they are too many to stay in the
+// cache.
+void Want(Ahead& ahead, const Tensor& x, Index head, Range range) {
+  const Steps steps(x, head, range);
+  if (steps.count * steps.size <= kMostWanted)
+    ahead.Add(x.typed_data() + steps.offset, steps.count, steps.pitch, steps.size);
+}
+
 // A number for each of some queries and each key that one of them may see. Rows are whole vectors.
 class Scores {
  public:
-  Scores(Index head, Range queries, Index keys)
+  Scores(Index head, Range queries, Index keys, Ahead& ahead)
       : head(head),
         queries(queries),
         keys(keys),
         width(RoundUp(keys, kLanes)),
         data_(queries.size() * OddLines(width)),
-        rows_(Strided(queries.size(), OddLines(width))) {}
+        rows_(Strided(queries.size(), OddLines(width))),
+        ahead_(ahead) {}
 
   float* Row(Index i) const { return data_.get() + rows_[i]; }
 
@@ -47,7 +57,7 @@ class Scores {
     const Steps left(a, head, queries), right(b, head, {0, keys});
     Multiply({a.typed_data() + left.offset, Strided(left.count, left.pitch), Strided(left.size, 1)},
              Dense{b.typed_data() + right.offset, 1, keys, right.pitch}, {data_.get(), rows_},
-             Mode::kOverwrite);
+             Mode::kOverwrite, &ahead_);
   }
 
   // Gives each query in `y` a weighted sum of the keys' rows in `x`.
@@ -55,15 +65,15 @@ class Scores {
     const Steps from(x, head, {0, keys}), to(y, head, queries);
     Multiply({data_.get(), rows_, Strided(keys, 1)},
              Dense{x.typed_data() + from.offset, from.pitch, from.size},
-             {y.typed_data() + to.offset, Strided(to.count, to.pitch)}, Mode::kOverwrite);
+             {y.typed_data() + to.offset, Strided(to.count, to.pitch)}, Mode::kOverwrite, &ahead_);
   }
 
-  // Adds to each key in `y`, an array like `like`, a weighted sum of the queries' rows in `x`.
-  void AddOverQueries(const Tensor& x, const Tensor& like, float* y) const {
+  // Gives each key in `y`, an array like `like`, a weighted sum of the queries' rows in `x`.
+  void SumOverQueries(const Tensor& x, const Tensor& like, float* y, Mode mode) const {
     const Steps from(x, head, queries), to(like, head, {0, keys});
     Multiply({data_.get(), Strided(keys, 1), rows_},
              Dense{x.typed_data() + from.offset, from.pitch, from.size},
-             {y + to.offset, Strided(keys, to.pitch)}, Mode::kAdd);
+             {y + to.offset, Strided(keys, to.pitch)}, mode, &ahead_);
   }
 
   const Index head;
@@ -73,20 +83,39 @@ class Scores {
  private:
   const Scratch data_;
   const Offsets rows_;
+  Ahead& ahead_;  // The products fetch this.
 };
 
-// The softmax of scale * row, in place.
-void Softmax(float* row, Index width, float scale) {
-  Vector most = Vector{} - kInfinity, sums = {};
+float Largest(const float* row, Index width) {
+  Vector most = Vector{} - kInfinity;
   for (Index j = 0; j < width; j += kLanes) most = Larger(Load<kLanes>(row + j), most);
-  const float top = Across<kLanes>(most, [](auto a, auto b) { return Larger(a, b); });
+  return Across<kLanes>(most, [](auto a, auto b) { return Larger(a, b); });
+}
+
+// Turns a row into exp(scale * (row - top)), and returns its sum.
+float Exponentiate(float* row, Index width, float top, float scale) {
+  Vector sums = {};
   for (Index j = 0; j < width; j += kLanes) {
     const Vector power = Exponential<kLanes>((Load<kLanes>(row + j) - top) * scale).value();
     Store(row + j, power);
     sums += power;
   }
-  const float share = 1 / Across<kLanes>(sums, std::plus{});
-  for (Index j = 0; j < width; j += kLanes) Store(row + j, Load<kLanes>(row + j) * share);
+  return Across<kLanes>(sums, std::plus{});
+}
+
+// The softmax of scale * row, in place. Each pass over a row waits for the one before, so a few
+// rows take turns.
+void Softmax(const Scores& scores, Range rows, float scale) {
+  const Index width = scores.width;
+  float found[kRowsAtOnce];
+  const auto each = [&](auto pass) FLAT {
+    for (Index i = 0; i < rows.size(); ++i) pass(scores.Row(rows.begin + i), found[i]);
+  };
+  each([=](float* row, float& top) { top = Largest(row, width); });
+  each([=](float* row, float& x) { x = 1 / Exponentiate(row, width, x, scale); });
+  each([=](float* row, float share) {
+    for (Index j = 0; j < width; j += kLanes) Store(row + j, Load<kLanes>(row + j) * share);
+  });
 }
 
 // Turns the errors of a row of weights into those of its scores.
@@ -135,31 +164,37 @@ struct Attention {
     return mask.typed_data() + ((matrix + head % shape[1]) * shape[2] + query % shape[2]) * keys;
   }
 
-  Scores Block(Index head, Range block) const {
-    return {head, block, std::max<Index>(Seen(block.end - 1), 1)};
+  Index Keys(Range block) const { return std::max<Index>(Seen(block.end - 1), 1); }
+
+  Scores Block(Index head, Range block, Ahead& ahead) const {
+    return {head, block, Keys(block), ahead};
+  }
+
+  // Hides the keys that the query of this row may not see, and returns whether any is left.
+  bool Hide(const Scores& scores, Index i) const {
+    const Index query = scores.queries.begin + i, seen = Seen(query);
+    float* row = scores.Row(i);
+    std::fill(row + seen, row + scores.width, -kInfinity);
+    if (!mask.element_count()) return seen > 0;
+    const float* visible = Visible(scores.head, query);
+    for (Index j = 0; j < seen; ++j) row[j] = visible[j] != 0 ? row[j] : -kInfinity;
+    return std::any_of(visible, visible + seen, [](float flag) { return flag != 0; });
   }
 
   // Returns the queries that see no key. Their weights are zeros.
   std::vector<Index> Weigh(const Scores& weights) const {
     std::vector<Index> blind;
     weights.Fill(q, k);
-    for (Index i = 0; i < weights.queries.size(); ++i) {
-      const Index query = weights.queries.begin + i, seen = Seen(query);
-      float* row = weights.Row(i);
-      std::fill(row + seen, row + weights.width, -kInfinity);
-      bool sees = seen > 0;
-      if (mask.element_count()) {
-        const float* visible = Visible(weights.head, query);
-        for (Index j = 0; j < seen; ++j) row[j] = visible[j] != 0 ? row[j] : -kInfinity;
-        sees = std::any_of(visible, visible + seen, [](float flag) { return flag != 0; });
+    const Index count = weights.queries.size();
+    for (Index first = 0; first < count; first += kRowsAtOnce) {
+      const Range rows = Range{first, first + kRowsAtOnce}.Within(count);
+      for (Index i = rows.begin; i < rows.end; ++i) {
+        if (!Hide(weights, i)) blind.push_back(weights.queries.begin + i);
       }
-      if (sees) {
-        Softmax(row, weights.width, scale);
-      } else {
-        std::fill_n(row, weights.width, 0.0f);
-        blind.push_back(query);
-      }
+      Softmax(weights, rows, scale);
     }
+    for (const Index query : blind)
+      std::fill_n(weights.Row(query - weights.queries.begin), weights.width, 0.0f);
     return blind;
   }
 };
@@ -168,7 +203,13 @@ void Forward(ffi::ThreadPool pool, Tensor q, Tensor k, Tensor v, Array mask, Arr
              ffi::Result<Tensor> y) {
   const Attention a(q, k, mask, settings);
   ParallelFor(pool, a.heads * a.blocks.parts, a.work(), [&](Index task) {
-    const Scores weights = a.Block(task / a.blocks.parts, a.blocks[task % a.blocks.parts]);
+    Ahead ahead;
+    const Index head = task / a.blocks.parts, next = (task + 1) / a.blocks.parts;
+    const Scores weights = a.Block(head, a.blocks[task % a.blocks.parts], ahead);
+    Want(ahead, k, next, {0, a.keys});
+    Want(ahead, q, next, a.blocks[(task + 1) % a.blocks.parts]);
+    Want(ahead, *y, head, weights.queries);
+    Want(ahead, v, head, {0, a.keys});
     const std::vector<Index> blind = a.Weigh(weights);
     weights.SumOverKeys(v, *y);
     for (const Index query : blind) {  // The values may be NaN.
@@ -187,20 +228,28 @@ void Backward(ffi::ThreadPool pool, Tensor dy, Tensor q, Tensor k, Tensor v, Arr
       for_values(dv->typed_data(), v.element_count(), runs);
   ParallelFor(pool, a.heads * runs, 2 * a.work(), [&](Index task) {
     const Index head = task / runs, run = task % runs;
-    Steps(k, head, {0, a.keys}).Clear(for_keys[run]);
-    Steps(v, head, {0, a.keys}).Clear(for_values[run]);
+    const Index seen = a.Keys(a.blocks[run]);  // The first block overwrites these.
+    Steps(k, head, {seen, a.keys}).Clear(for_keys[run]);
+    Steps(v, head, {seen, a.keys}).Clear(for_values[run]);
     for (Index block = run; block < a.blocks.parts; block += runs) {
-      const Scores weights = a.Block(head, a.blocks[block]),
-                   errors = a.Block(head, a.blocks[block]);
+      Ahead ahead;
+      const Mode mode = block == run ? Mode::kOverwrite : Mode::kAdd;
+      const Scores weights = a.Block(head, a.blocks[block], ahead),
+                   errors = a.Block(head, a.blocks[block], ahead);
+      if (a.blocks.parts == 1) {
+        for (const Tensor* x : {&k, &q}) Want(ahead, *x, head + 1, {0, x->dimensions()[1]});
+        for (const Tensor* x : {&*dk, &*dq, &v, &*dv, &dy})
+          Want(ahead, *x, head, {0, x->dimensions()[1]});
+      }
       a.Weigh(weights);
-      weights.AddOverQueries(dy, v, for_values[run]);
+      weights.SumOverQueries(dy, v, for_values[run], mode);
       errors.Fill(dy, v);
       for (Index i = 0; i < errors.queries.size(); ++i) {
         std::fill(errors.Row(i) + errors.keys, errors.Row(i) + errors.width, 0.0f);
         SoftmaxBackward(weights.Row(i), errors.Row(i), errors.width, a.scale);
       }
       errors.SumOverKeys(k, *dq);
-      errors.AddOverQueries(q, k, for_keys[run]);
+      errors.SumOverQueries(q, k, for_keys[run], mode);
     }
   });
   for_keys.Add(pool);

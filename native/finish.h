@@ -2,6 +2,7 @@
 // a shortcut, and a rectifier or its gradient.
 #pragma once
 
+#include "ahead.h"
 #include "handler.h"
 #include "simd.h"
 
@@ -24,6 +25,12 @@ class Finish {
         limits_(low_ != -kInfinity || high_ != kInfinity) {}
 
   bool changes() const { return shift_ || addend_ || gate_ || limits_; }
+
+  // Adds what `Apply` reads for this block of the result to what is fetched ahead.
+  void Want(Ahead& ahead, Index offset, Index rows, Index pitch, Index width) const {
+    for (const float* array : {addend_, gate_})
+      if (array) ahead.Add(array + offset, rows, pitch, width);
+  }
 
   // Finishes a tile. y[r][v] has the channels from `channel + column(v)`, and belongs at
   // `row(r) + column(v)` of the result. A NaN stays one.

@@ -188,6 +188,10 @@ void Multiply(const Gathered& a, const Dense& b, const Scattered& c, Mode mode, 
       }
       const Scattered target = c.From(panels[p].begin * kLanes);
       const bool finishes = c.finish && d + 1 == depths.parts && c.finish->changes();
+      if (const Index first = TileRows(kPanelVectors); finishes && rows > 2 * first) {
+        c.finish->Want(ahead, target.offset + c.rows[first], rows - first, c.rows[1] - c.rows[0],
+                       panel.columns);
+      }
       const Strip strip{a.data,
                         a.rows.data(),
                         a.columns.data() + depth.begin,

@@ -32,6 +32,9 @@ struct Layout {
     for (Index i = 12; i < Index(numbers.size()); i += 4) batch.push_back(at(i));
   }
 
+  // Whether the steps of a sum lie far apart in a.
+  bool transposed() const { return rows.a == 1 && depth.a > kPanelWidth; }
+
   Index matrices() const {
     Index count = 1;
     for (const Extent& axis : batch) count *= axis.size;
@@ -50,13 +53,14 @@ struct Layout {
   }
 };
 
-// Where a's rows lie side by side, each step of a sum reads another cache line. A compact copy
-// keeps those lines from evicting each other.
+// Where a's rows lie side by side, each step of a sum reads another cache line. In the copy those
+// lines follow each other, for a group of rows as wide as one.
 void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const Scattered& c) {
-  const Index pitch = OddLines(rows);
-  const Scratch copy(kCopiedDepth * pitch);
-  const Offsets starts = Strided(rows, 1);
   const Split parts = Split::AtMost(kCopiedDepth, depth.size);
+  const Index pitch = OddLines(parts.largest() * kLineFloats), groups = rows / kLineFloats;
+  const Scratch copy((groups + 1) * pitch);
+  Offsets starts(rows);
+  for (Index i = 0; i < rows; ++i) starts[i] = i / kLineFloats * pitch + i % kLineFloats;
   for (Index part = 0; part < parts.parts; ++part) {
     const Index count = parts[part].size();
     Index picks[kCopiedDepth], picked = 0;
@@ -65,8 +69,13 @@ void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const
       const bool is_zero = k > 0 && b.step == 1 && IsZero(b.data + k * b.pitch, b.columns);
       if (!is_zero || !IsFinite(a + k * depth.a, rows)) picks[picked++] = k;
     }
-    for (Index k = 0; k < picked; ++k)
-      std::copy_n(a + picks[k] * depth.a, rows, copy.get() + k * pitch);
+    for (Index k = 0; k < picked; ++k) {
+      const float* from = a + picks[k] * depth.a;
+      float* to = copy.get() + k * kLineFloats;
+      for (Index g = 0; g < groups; ++g, from += kLineFloats, to += pitch)
+        std::memcpy(to, from, kLineFloats * sizeof(float));
+      std::copy_n(from, rows % kLineFloats, to);
+    }
     a += count * depth.a;
     b.picks = picked < count ? picks : nullptr;
     Ahead ahead;
@@ -76,7 +85,7 @@ void MultiplyTransposed(const float* a, Index rows, Extent depth, Dense b, const
     }
     Scattered target = c;
     if (part + 1 < parts.parts) target.finish = nullptr;
-    Multiply({copy.get(), starts, Strided(picked, pitch)}, b, target,
+    Multiply({copy.get(), starts, Strided(picked, kLineFloats)}, b, target,
              part ? Mode::kAdd : Mode::kOverwrite, &ahead);
     b.data += count * b.pitch;
   }
@@ -97,20 +106,21 @@ void SkipZeros(const float* a, Index depth, const Dense& b, Offsets& a_rows, Off
     rows->erase(std::remove(rows->begin(), rows->end(), -1), rows->end());
 }
 
-// The rows and the panels of the result, cut so that each thread gets as many blocks, and at least
-// two. Each block reads its operands anew, which costs least if it is square. Each sum is one
-// task's, so the cut may go by the threads without changing a bit.
+// The rows and the panels of the result, cut so that each thread gets as many blocks: at least two,
+// unless a block must copy its part of a. Each block reads its operands anew, which costs least if
+// it is square. Each sum is one task's, so the cut may go by the threads without changing a bit.
 std::pair<Split, Split> CutIntoBlocks(const Layout& layout, Index threads) {
   Split down = Split::AtMost(kMaxRows, layout.rows.size);
   Split across =
       Split::AtMost(kMaxColumns / kPanelWidth, CeilDiv(layout.columns.size, kPanelWidth));
+  const Index least = layout.transposed() ? 1 : 2;
   for (;;) {
     const Index count = down.parts * across.parts * layout.matrices();
-    const bool enough = count >= 2 * threads && (count % threads == 0 || count >= 8 * threads);
+    const bool enough = count >= least * threads && (count % threads == 0 || count >= 8 * threads);
     const bool has_rows = down.total / (down.parts + 1) >= kMinRows;
     const bool has_panels = across.parts < across.total;
     if (enough || !(has_rows || has_panels)) return {down, across};
-    const bool is_tall = down.largest() > across.largest() * kPanelWidth;
+    const bool is_tall = down.largest() >= across.largest() * kPanelWidth;
     ++(has_rows && (is_tall || !has_panels) ? down : across).parts;
   }
 }
@@ -142,7 +152,7 @@ void Product(ffi::ThreadPool& pool, Array a, Array b, Array c, Sizes numbers, Fi
     if (Packed) {
       Multiply({left, a_rows, a_columns}, Panels{b.typed_data(), depth.size, columns.size}, j,
                target, Mode::kOverwrite);
-    } else if (rows.a == 1 && depth.a > kPanelWidth) {
+    } else if (layout.transposed()) {
       MultiplyTransposed(left, i.size(), depth, right, target.From(j.begin));
     } else {
       Multiply({left, a_rows, a_columns}, right, target.From(j.begin), Mode::kOverwrite);
