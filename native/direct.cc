@@ -1,13 +1,15 @@
 // Calls one handler after another in XLA's place, for programs so short that a call into JAX would
 // weigh. kernels/direct.py writes them as numbers:
 //
-//   program: threads, slots, calls, each call
+//   program: threads, pieces, slots, calls, each call
 //   call:    handler, layout, numbers, operands, results, each operand, each result
 //   layout and numbers: an address, or 0 if the handler has no such attribute, and a size
-//   operand and result: slot, first element, whether it is whole numbers, floats to allocate
-//                       before the call, whether to free the slot after it, rank, each size
+//   operand and result: slot, first element, how much further it lies for each piece, whether it
+//                       is whole numbers, floats to allocate before the call, whether to free the
+//                       slot after it, rank, each size
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -22,18 +24,23 @@ constexpr int kMostArrays = 16;
 
 thread_local std::string last_error;
 
-// What the handlers ask of XLA. The context is the number of threads.
+struct Context {
+  Index threads;  // For one piece
+  Index helpers;  // For all of them
+};
+
+// What the handlers ask of XLA.
 XLA_FFI_Api Api() {
   XLA_FFI_Api api{XLA_FFI_Api_STRUCT_SIZE};
   api.XLA_FFI_Error_Create = [](XLA_FFI_Error_Create_Args* args) {
     return reinterpret_cast<XLA_FFI_Error*>(&(last_error = args->message));
   };
   api.XLA_FFI_ThreadPool_NumThreads = [](XLA_FFI_ThreadPool_NumThreads_Args* args) {
-    *args->num_threads = *reinterpret_cast<Index*>(args->ctx);
+    *args->num_threads = reinterpret_cast<Context*>(args->ctx)->threads;
     return static_cast<XLA_FFI_Error*>(nullptr);
   };
   api.XLA_FFI_ThreadPool_Schedule = [](XLA_FFI_ThreadPool_Schedule_Args* args) {
-    workers::Schedule(*reinterpret_cast<Index*>(args->ctx) - 1, args->task, args->data);
+    workers::Schedule(reinterpret_cast<Context*>(args->ctx)->helpers, args->task, args->data);
     return static_cast<XLA_FFI_Error*>(nullptr);
   };
   return api;
@@ -41,20 +48,17 @@ XLA_FFI_Api Api() {
 
 class Run {
  public:
-  Run(Index* program, float* const* given)
-      : next_(program), threads_(Next()), slots_(Next()), given_(given) {}
+  Run(Index* program, float* const* given, Index piece, Context context)
+      : next_(program), slots_(Next()), given_(given), piece_(piece), context_(context) {}
 
-  bool All() {
-    for (Index calls = Next(); calls > 0; --calls) {
-      if (!Call()) return false;
-    }
-    return true;
+  void All() {
+    for (Index calls = Next(); calls > 0; --calls) Call();
   }
 
  private:
   Index Next() { return *next_++; }
 
-  bool Call() {
+  void Call() {
     static const XLA_FFI_Api api = Api();
     const auto handler = reinterpret_cast<XLA_FFI_Handler*>(Next());
 
@@ -76,11 +80,11 @@ class Run {
     void* arrays[kMostArrays];
     Index ending[kMostArrays], ended = 0;
     for (Index i = 0; i < operands + results; ++i) {
-      const Index slot = Next(), first = Next(), is_whole = Next(), room = Next();
+      const Index slot = Next(), first = Next(), further = Next() * piece_, is_whole = Next(), room = Next();
       if (room) slots_[slot].emplace(room);
       if (Next()) ending[ended++] = slot;
       const auto type = is_whole ? XLA_FFI_DataType_S32 : XLA_FFI_DataType_F32;
-      float* data = (slots_[slot] ? slots_[slot]->get() : given_[slot]) + first;
+      float* data = (slots_[slot] ? slots_[slot]->get() : given_[slot]) + first + further;
       const Index rank = Next();
       buffers[i] = {XLA_FFI_Buffer_STRUCT_SIZE, nullptr, type, data, rank, next_};
       next_ += rank;
@@ -89,21 +93,34 @@ class Run {
     }
 
     XLA_FFI_CallFrame frame{XLA_FFI_CallFrame_STRUCT_SIZE, nullptr, &api};
-    frame.ctx = reinterpret_cast<XLA_FFI_ExecutionContext*>(&threads_);
+    frame.ctx = reinterpret_cast<XLA_FFI_ExecutionContext*>(&context_);
     frame.stage = XLA_FFI_ExecutionStage_EXECUTE;
     frame.args = {XLA_FFI_Args_STRUCT_SIZE, nullptr, operands, operand_kinds, arrays};
     frame.rets = {XLA_FFI_Rets_STRUCT_SIZE, nullptr, results, result_kinds, arrays + operands};
     frame.attrs = {XLA_FFI_Attrs_STRUCT_SIZE, nullptr, named, kinds, present, attributes};
-    if (handler(&frame)) return false;
+    if (handler(&frame)) throw std::runtime_error(last_error);
     for (Index i = 0; i < ended; ++i) slots_[ending[i]].reset();
-    return true;
   }
 
   Index* next_;
-  Index threads_;
   std::vector<std::optional<Scratch>> slots_;
   float* const* const given_;
+  const Index piece_;
+  Context context_;
 };
+
+// Each thread takes whole pieces while there are enough for all. They share those that are left.
+void RunPieces(Index* program, float* const* given) {
+  const Index threads = program[0], pieces = program[1], left = pieces % threads;
+  for (const Range some : {Range{0, pieces - left}, Range{pieces - left, pieces}}) {
+    const Index teams = std::min(some.size(), threads);
+    const auto run = [&](Index i) {
+      Run(program + 2, given, some.begin + i, {threads / teams, threads - 1}).All();
+    };
+    if (some.size() == 1) run(0);
+    if (some.size() > 1) ShareOut(threads - 1, {some.size(), teams}, std::cref(run));
+  }
+}
 
 }  // namespace
 
@@ -112,9 +129,12 @@ class Run {
 SAMEDIFF_EXPORT const char* samediff_run(Index* program, float* const* given) {
   const workers::FlushDenormals flush;
   try {
-    return Run(program, given).All() ? nullptr : last_error.c_str();
+    RunPieces(program, given);
+    return nullptr;
   } catch (const std::bad_alloc&) {
     return "samediff: out of scratch memory";
+  } catch (const std::exception& error) {
+    return (last_error = error.what()).c_str();
   }
 }
 

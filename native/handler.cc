@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "workers.h"
+
 namespace samediff {
 namespace {
 
@@ -71,17 +73,30 @@ class Job {
   std::exception_ptr error_;
 };
 
-}  // namespace
-
-void ShareOut(ffi::ThreadPool& pool, Split shares, const std::function<void(Index)>& task) {
+template <typename Schedule>
+void Share(Split shares, const std::function<void(Index)>& task, Schedule schedule) {
   const auto job = std::make_shared<Job>(shares, task);
   try {
-    for (Index n = 1; n < shares.parts; ++n) pool.Schedule([job, n] { job->Work(n); });
+    for (Index n = 1; n < shares.parts; ++n) schedule([job, n] { job->Work(n); });
   } catch (const std::bad_alloc&) {
     // Go on with fewer helpers: those that have started are using the caller's stack.
   }
   job->Work(0);
   job->Wait();
+}
+
+}  // namespace
+
+void ShareOut(ffi::ThreadPool& pool, Split shares, const std::function<void(Index)>& task) {
+  Share(shares, task, [&](auto work) { pool.Schedule(std::move(work)); });
+}
+
+void ShareOut(Index helpers, Split shares, const std::function<void(Index)>& task) {
+  Share(shares, task, [=](auto work) {
+    using Work = decltype(work);
+    const auto run = [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); };
+    workers::Schedule(helpers, run, new Work(std::move(work)));
+  });
 }
 
 void ParallelSteps(ffi::ThreadPool& pool, Index steps, Index parts, double work,

@@ -36,6 +36,9 @@ constexpr double kWorkPerThread = 1e4;
 // Runs the tasks on a thread for each of their shares.
 void ShareOut(ffi::ThreadPool& pool, Split shares, const std::function<void(Index)>& task);
 
+// The same without XLA, on this thread and as many as `helpers` of our own.
+void ShareOut(Index helpers, Split shares, const std::function<void(Index)>& task);
+
 // Runs task(0) to task(count - 1) on this thread and XLA's pool, and rethrows what one threw.
 // `work` estimates the vector instructions of all tasks, so that small jobs wake no thread.
 template <typename Task>

@@ -9,18 +9,22 @@ import jax
 import numpy as np
 from jax import Array
 
-from samediff.kernels.glue import Glue
+from samediff.kernels.glue import Glue, NeedsXlaError
 from samediff.kernels.library import Library
 from samediff.kernels.program import Program
+
+_MOST_GLUE = 1 << 17  # For more elements, XLA's fused loops on all threads repay the call.
+_GLUE_IN_PIECES = 0.5  # Pieces use all threads too, so there it may be this share of the kernels'.
 
 
 class Direct:
     """Stands for a compiled `function(data, *weights)`, and gives NumPy arrays.
 
-    Raises `NeedsXlaError` if it cannot. Calls must not overlap.
+    With several `pieces`, the function was traced for one, and the data and the results have that
+    many times its rows. Raises `NeedsXlaError` if it cannot. Calls must not overlap.
     """
 
-    def __init__(self, library: Library, traced: Any, weights: int) -> None:
+    def __init__(self, library: Library, traced: Any, weights: int, pieces: int = 1) -> None:
         program, glue = Program(traced.jaxpr, []), Glue(library)
         glue.views.update((x, glue.given(x.aval)) for x in program.arguments)
         for step in program.steps:
@@ -37,11 +41,16 @@ class Direct:
             if not is_whole or y.slot in given or y.slot in glue.constants:
                 y = glue.copy(y, own)
             given.add(y.slot)
-            self._results.append((y.slot, y.shape, y.dtype))
+            shape = (pieces * y.shape[0], *y.shape[1:]) if pieces > 1 else y.shape
+            self._results.append((y.slot, shape, y.dtype))
+
+        if glue.elements > max(_MOST_GLUE, (pieces > 1) * _GLUE_IN_PIECES * glue.from_kernels):
+            raise NeedsXlaError("large arrays")
 
         self._library = library
         self._structure: Any = jax.tree.structure(traced.out_info)
-        self._code = glue.script.encoded(library, given | {*glue.constants})
+        cut = given - {*range(len(self._dtypes), count)}
+        self._code = glue.script.encoded(library, given | {*glue.constants}, pieces, cut)
         self._start, self._script, self._constants = (
             self._code.ctypes.data,
             glue.script,

@@ -23,7 +23,6 @@ _FUNCTIONS = (
 """A primitive and the type of its first operand, in the order of `Map` in native/glue.cc."""
 _REDUCTIONS = {"reduce_sum": "row_sums", "reduce_max": "row_maxima"}
 _MOST_ARRAYS = 16  # As in native/direct.cc
-_MOST_ELEMENTS = 1 << 17  # For more, XLA's fused loops on all threads repay the call.
 
 
 class NeedsXlaError(Exception):
@@ -34,7 +33,9 @@ class Glue:
     """Writes steps into `script`, and keeps the view of each value."""
 
     def __init__(self, library: Library) -> None:
-        self._library, self._elements = library, 0
+        self._library = library
+        self.elements = self.from_kernels = 0
+        """How many the small steps pass over, and how many the kernels give."""
         self.script = Script()
         self.views: dict[Value, View] = {}
         self.constants: dict[int, np.ndarray[Any, Any]] = {}
@@ -73,6 +74,7 @@ class Glue:
             raise NeedsXlaError(params["target_name"])
         operands = [self._compact(self.view(x)) for x in step.inputs]
         results = [self.script.new(y.aval) for y in step.outputs]
+        self.from_kernels += sum(y.size for y in results)
         self.script.call(handler, operands, results, **{k: x.val for k, x in params["attributes"]})
         return results
 
@@ -118,12 +120,12 @@ class Glue:
         elif step.name == "dot_general" and (dot := product.as_it_is(step)):
             absent = [View.whole(y.slot, np.float32, [0])] * 4
             factors = [self._compact(self.view(x)) for x in dot.operands]
-            self._count(factors[0].size * dot.layout[1].size // 16)
+            self.elements += factors[0].size * dot.layout[1].size // 16
             self.script.call("product", factors + absent, [y], dot.layout, [-np.inf, np.inf])
         elif step.name in _REDUCTIONS and function[1] == "float32" and operands[0].size:
             (x,), axes = operands, step.params["axes"]
             rows = x.with_axes([*(n for n in range(len(x.shape)) if n not in axes), *axes])
-            self._count(x.size)
+            self.elements += x.size
             self.script.call(_REDUCTIONS[step.name], [self._compact(rows)], [y])
         elif function in _FUNCTIONS and _is_plain(step):
             spread = [x.spread(y.shape, range(len(x.shape))) for x in operands]
@@ -136,7 +138,7 @@ class Glue:
         return x if x.is_compact else self.copy(x, self.script.new(x))
 
     def _map(self, function: int, operands: Sequence[View], y: View) -> View:
-        self._count(y.size)
+        self.elements += y.size
         three = [*operands, *operands, *operands][:3]
         *outer, inner = axes = loops([*three, y])
         if outer and inner[0] < min(16, outer[-1][0]):  # Vectors run along the last loop.
@@ -144,11 +146,6 @@ class Glue:
         if y.size:
             self.script.call("map", three, [y], [function, *np.ravel(axes)])
         return y
-
-    def _count(self, elements: int) -> None:
-        self._elements += elements
-        if self._elements > _MOST_ELEMENTS:
-            raise NeedsXlaError("large arrays")
 
 
 def _is_plain(step: Step) -> bool:

@@ -44,8 +44,13 @@ class Script:
         numbers = None if numbers is None else np.array(numbers, np.float32)
         self._calls.append(_Call(handler, operands, results, layout, numbers))
 
-    def encoded(self, library: Library, given: set[int]) -> np.ndarray[Any, Any]:
-        """The program, which points into this object. It allocates the slots not `given`."""
+    def encoded(
+        self, library: Library, given: set[int], pieces: int, cut: set[int]
+    ) -> np.ndarray[Any, Any]:
+        """The program, which points into this object. It allocates the slots not `given`.
+
+        It runs once for each of the `pieces`, of which each has its own part of the slots in `cut`.
+        """
         arrays = [[*call.operands, *call.results] for call in self._calls]
         uses = [view.slot for views in arrays for view in views]
         last = {slot: use for use, slot in enumerate(uses)}
@@ -60,11 +65,12 @@ class Script:
             for view, use in zip(views, counter, strict=False):
                 slot, is_own = view.slot, view.slot not in given
                 room = self.sizes[slot] + 1 if is_own and use == first[slot] else 0
-                yield from (slot, view.first, view.dtype != np.float32, room)
+                yield from (slot, view.first, self.sizes[slot] * (slot in cut))
+                yield from (view.dtype != np.float32, room)
                 yield from (is_own and use == last[slot], len(view.shape), *view.shape)
 
         calls = [x for pair in zip(self._calls, arrays, strict=True) for x in numbers(*pair)]
-        return np.array([_threads(), len(self.sizes), len(self._calls), *calls], np.int64)
+        return np.array([_threads(), pieces, len(self.sizes), len(self._calls), *calls], np.int64)
 
 
 def _threads() -> int:

@@ -129,6 +129,12 @@ def shortened(outputs: Iterable[Array], kinds: list[InputType]) -> tuple[Array, 
     return along_time(cut, tuple(outputs), kinds)
 
 
+def keeps_examples_apart(nodes: Mapping[str, Node]) -> bool:
+    """Whether each example's prediction is sure not to depend on the others."""
+    layers = [node.layer for node in nodes.values()]
+    return all(isinstance(x, Builtin) and not x._mixes_examples() for x in layers)
+
+
 def row_groups(
     nodes: Mapping[str, Node], examples: int
 ) -> Iterator[tuple[Array | slice, int | None]]:
@@ -137,8 +143,7 @@ def row_groups(
     A group has a power of two of rows, so the last may repeat its last example. Layers that may
     mix examples get them all at once, as they came.
     """
-    layers = [node.layer for node in nodes.values()]
-    if not examples or not all(isinstance(x, Builtin) and not x._mixes_examples() for x in layers):
+    if not examples or not keeps_examples_apart(nodes):
         yield slice(None), None
         return
     largest = max(flat_size(node.output_type) or 1 for node in nodes.values())

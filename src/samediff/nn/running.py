@@ -23,7 +23,8 @@ class Runner:
         self._architecture, self._checker, self._trainer = architecture, checker, trainer
         widened = trainer.objective.widened
         self._outputs = kernels.Prediction(
-            lambda values, batch: outputs(architecture, widened(values), batch)
+            lambda values, batch: outputs(architecture, widened(values), batch),
+            by_example=padding.keeps_examples_apart(architecture.nodes),
         )
         self.lengthen = padding.Lengthener(architecture)
         self._no_masks = (None,) * len(architecture.inputs)
