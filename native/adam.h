@@ -10,6 +10,7 @@
 namespace samediff::adam {
 
 constexpr Index kTaskFloats = 1 << 14;
+constexpr Index kFetchAhead = 256;  // The processor's own fetching starts anew on each page.
 
 // 1 / (sqrt(v) + eps). AVX-512's estimates, each with a step of Newton's, are right to a few units
 // in the last place, in a quarter of the time that its exact root and quotient take.
@@ -85,6 +86,7 @@ struct Update {
   void operator()(State at, const float* grad, Index size) const {
     ForEachGroup<kLanes, 1>(size, [=, self = *this](auto lanes, auto, Index i) FLAT {
       constexpr int Lanes = lanes;
+      for (const float* array : {at.param, at.m, at.v}) __builtin_prefetch(array + i + kFetchAhead);
       auto x = Held<Lanes>::From(at + i);
       grad ? self.Apply(x, Load<Lanes>(grad + i)) : self.Coast(x);
       x.To(at + i);

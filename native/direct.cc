@@ -80,7 +80,8 @@ class Run {
     void* arrays[kMostArrays];
     Index ending[kMostArrays], ended = 0;
     for (Index i = 0; i < operands + results; ++i) {
-      const Index slot = Next(), first = Next(), further = Next() * piece_, is_whole = Next(), room = Next();
+      const Index slot = Next(), first = Next(), further = Next() * piece_, is_whole = Next(),
+                  room = Next();
       if (room) slots_[slot].emplace(room);
       if (Next()) ending[ended++] = slot;
       const auto type = is_whole ? XLA_FFI_DataType_S32 : XLA_FFI_DataType_F32;

@@ -15,7 +15,7 @@ from samediff.arrays import Array
 from samediff.kernels import runtime
 from samediff.train.rule import Rule
 
-_SMALL, _MEDIUM = 100_000, 1 << 22  # Parameters
+_SMALL, _MEDIUM = 100_000, 1 << 25  # Parameters
 _MOST_ARRAYS = 100
 _MOST_UPDATES = 1 << 29  # Of single parameters in a dispatch, whose end Ctrl-C waits for.
 _TALL = 16  # A table has at least so many columns, and so many times as many rows.
