@@ -156,6 +156,46 @@ def test_networks_predict_side_by_side_with_no_call_into_jax(libraries, monkeypa
             assert all((y == outputs[0]).all() for y in outputs)
 
 
+@pytest.mark.parametrize("threads", [1, 2, 3, 7, 16])
+def test_pieces_give_the_same_bits_on_any_number_of_threads(libraries, monkeypatch, threads):
+    def function(data, w):
+        x, shifts = data
+        y = jnp.tanh(x @ w + shifts[:, None, None])
+        return y, y.sum(1), x
+
+    x, shifts, w = draws((16, 40, 50), (16,), (50, 90), scale=0.3)
+    y = np.tanh(x.astype("float64") @ w + shifts[:, None, None])
+    traced, w = jax.jit(function).trace((x[:2], shifts[:2]), w), jnp.asarray(w)
+    for library in libraries:
+        found = []
+        for count in 1, threads:
+            monkeypatch.setenv("PJRT_NPROC", str(count))
+            found.append(Direct(library, traced, 1, pieces=8)([w])((x, shifts)))
+        assert_same(found[0], (y, y.sum(1), x))
+        jax.tree.map(assert_array_equal, *found)
+
+
+class Centred(nn.Layer):
+    def output_type(self, x):
+        return x
+
+    def forward(self, params, x, ctx):
+        return x - x.sum(0) / len(x)
+
+
+@pytest.mark.parametrize("mixes", [False, True])
+def test_a_large_batch_runs_in_pieces_unless_its_examples_mix(instruction_set, mixes):
+    layers = [nn.Conv1D(64, 1, activation="relu"), nn.Conv1D(64, 1), nn.GlobalPool("avg")]
+    net = MultiLayerNetwork(nn.SequenceInput(5, 500), [*layers, *[Centred()] * mixes], seed=0)
+    (x,), table = draws((64, 5, 500)), net.param_table
+    first, second = (table[f"{n}_W"].reshape(-1, 64).T for n in (0, 1))  # DL4J's order
+    wanted = (second @ np.maximum(first @ x.astype("float64"), 0)).mean(2)
+    for _ in range(2):
+        assert_same(net.output(x), wanted - mixes * wanted.mean(0), 1e-4)
+    (compiled,) = net._runner._outputs._compiled.values()
+    assert (isinstance(compiled.run, Direct) and compiled.run._code[1] > 1) != mixes
+
+
 def test_the_caller_keeps_its_denormal_numbers(instruction_set):
     net, x, _ = wide()
     net.output(x)
