@@ -1,5 +1,6 @@
 """Dot-product attention that never holds the weights of all queries at once."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,8 +9,9 @@ import numpy as np
 from jax import Array
 
 from samediff.kernels.backward import tangents
+from samediff.kernels.cudnn import Fused
 from samediff.kernels.library import Library, absent, floats
-from samediff.kernels.primitive import Kernel, has_native
+from samediff.kernels.primitive import Kernel, has_cudnn, has_native
 
 _FEWEST_STEPS, _FEWEST_FEATURES, _FEWEST_PRODUCTS = 8, 4, 1 << 12
 
@@ -21,14 +23,19 @@ def attend(
 
     `scale` is positive. The queries count as the last steps, and one that sees no key gives 0.
     """
-    if not (has_native(q, k, v) and _suits(q, k, v)):
+    on_gpu = has_cudnn(q, k, v) and _suits_cudnn(q, k, v)
+    if not (on_gpu or (has_native(q, k, v) and _suits(q, k, v))):
         return _definition(q, k, v, visible, scale, np.bool_(causal) if causal else None)
     mask = absent()
     if visible is not None:
         mask = jnp.broadcast_to(visible, (*visible.shape[:3], k.shape[2])).astype(np.float32)
-    # The C++ has the layout of the projections around it, so these transposes cancel theirs.
-    operands = (x.swapaxes(1, 2) for x in (q, k, v))
-    y: Array = _attend(*operands, jnp.asarray(mask), jnp.array([scale, causal], np.float32))
+    # Both have the layout of the projections around them, so these transposes cancel theirs.
+    q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
+    y: Array
+    if on_gpu:
+        (y,) = _fused[causal](q * scale, k, v, mask)
+    else:
+        y = _attend(q, k, v, jnp.asarray(mask), jnp.array([scale, causal], np.float32))
     return y.swapaxes(1, 2)
 
 
@@ -38,11 +45,18 @@ def _suits(q: Array, k: Array, v: Array) -> bool:
     return is_wide and queries * keys * size >= _FEWEST_PRODUCTS
 
 
+def _suits_cudnn(q: Array, k: Array, v: Array) -> bool:
+    return k.shape == v.shape and q.shape[:2] == k.shape[:2] and q.shape[3] % 8 == 0
+
+
+def _past(queries: int, keys: int) -> Array:
+    return jnp.tri(queries, keys, keys - queries, dtype=bool)[None, None]
+
+
 def _definition(q: Array, k: Array, v: Array, visible: Any, scale: Any, causal: Any) -> Array:
     scores = (q * scale) @ k.mT
     if causal is not None:
-        queries, keys = scores.shape[-2:]
-        past = jnp.tri(queries, keys, keys - queries, dtype=bool)[None, None] | ~causal
+        past = _past(*scores.shape[-2:]) | ~causal
         visible = past if visible is None else visible & past
     if visible is None:
         return jax.nn.softmax(scores) @ v
@@ -87,3 +101,33 @@ def _attend(*operands: Array) -> Any:
 def _attend_jvp(primals: tuple[Array, ...], moves: tuple[Array, ...]) -> tuple[Array, Array]:
     y = forward(*primals)
     return y, tangents(backward, moves[:3], primals, [y])[0]
+
+
+def _by_xla(causal: bool, q: Array, k: Array, v: Array, mask: Array) -> list[Array]:
+    q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
+    visible, hides = mask != 0 if mask.size else None, np.True_ if causal else None
+    return [_definition(q, k, v, visible, 1, hides).swapaxes(1, 2)]
+
+
+def _by_cudnn(causal: bool, q: Array, k: Array, v: Array, mask: Array) -> list[Array]:
+    narrow = (x.astype(jnp.bfloat16) for x in (q, k, v))
+    attended = partial(jax.nn.dot_product_attention, *narrow, scale=1.0, implementation="cudnn")
+    queries, keys = q.shape[1], k.shape[1]
+    if not mask.size and (queries == keys or not causal):  # Its queries count as the first steps.
+        return [attended(is_causal=causal).astype(q.dtype)]
+    visible = _past(queries, keys) if causal else jnp.ones((1, 1, queries, keys), bool)
+    visible = visible & (mask != 0) if mask.size else visible
+    sees = visible.any(-1, keepdims=True)
+    return [jnp.where(sees.swapaxes(1, 2), attended(mask=visible | ~sees).astype(q.dtype), 0)]
+
+
+_fused = {
+    causal: Fused(
+        "causal_attention" if causal else "attention",
+        definition=partial(_by_xla, causal),
+        by_cudnn=partial(_by_cudnn, causal),
+        results=1,
+        bfloat16=True,
+    )
+    for causal in (False, True)
+}

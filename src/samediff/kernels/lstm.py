@@ -12,8 +12,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from samediff.kernels.backward import tangents
+from samediff.kernels.cudnn import Fused
 from samediff.kernels.library import Library, absent, floats
-from samediff.kernels.primitive import Kernel, has_native
+from samediff.kernels.primitive import Kernel, has_cudnn, has_native
 
 _Function = Callable[[Array], Array]
 _Pair = tuple[Array, Array]
@@ -36,6 +37,10 @@ def lstm(
     `state` is the output and the cell before the first step. `peepholes` has a column for each
     gate. `activations` are those of the candidate and the gates; None is tanh and sigmoid.
     """
+    if not activations and peepholes is None and has_cudnn(x, w, rw, b, *state):
+        live = absent() if mask is None else mask.astype(x.dtype)
+        hidden, cell = _whole(x, w, rw, b, *state, live)
+        return hidden, (hidden[:, -1], cell)
     projected = x @ w + b  # One large product for all steps is much faster than one in each.
     dtype = jnp.result_type(projected, *state)
     live = absent() if mask is None else mask.astype(dtype)
@@ -190,3 +195,43 @@ def _recur_jvp(primals: tuple[Array, ...], given: tuple[Any, ...]) -> tuple[_Pai
     kept = gates, cells, first_cell, rw, mask, peepholes
     d_outputs, d_cell = tangents(backward, (d_sums, *moves[1:3]), kept, results)
     return results, (d_outputs, d_cell)
+
+
+def _whole_by_xla(x: Array, w: Array, rw: Array, b: Array, *others: Array) -> list[Array]:
+    hidden, cell, mask = others
+    outputs, (_, cell), *_ = _scan(x @ w + b, hidden, cell, rw, mask, absent())
+    return [outputs, cell]
+
+
+def _whole_by_cudnn(x: Array, w: Array, rw: Array, b: Array, *others: Array) -> list[Array]:
+    """It takes all steps, masked or not: cuDNN has faults with sequences of several lengths."""
+    from jax.experimental import rnn
+
+    def in_its_order(weights: Array) -> Array:
+        candidate, forget, output, update = jnp.split(weights, 4, axis=-1)
+        return jnp.concatenate([update, forget, candidate, output], -1).T.ravel()
+
+    (hidden, cell, mask), (batch, steps, inputs) = others, x.shape
+    weights = jnp.concatenate([*map(in_its_order, (w, rw, b, jnp.zeros_like(b)))])
+    lengths = jnp.full(batch, steps, jnp.int32)
+    settings = inputs, len(rw), 1, 0.0, False, lax.Precision.HIGHEST  # One layer, one direction
+    outputs, _, cells = rnn.lstm(x, hidden[None], cell[None], weights, lengths, *settings)
+    if not mask.size:
+        return [outputs, cells[0]]
+    return [outputs * mask[..., None], cells[0] * mask[:, -1:]]
+
+
+def _only_ends(mask: Array) -> Array:
+    """Whether each row is ones and then zeros, so that no step reads a state that was masked."""
+    return (jnp.cumprod(mask == 1, axis=1, dtype=mask.dtype) == mask).all()
+
+
+_whole = Fused(
+    "lstm",
+    definition=_whole_by_xla,
+    by_cudnn=_whole_by_cudnn,
+    results=2,
+    bfloat16=False,
+    takes=_only_ends,
+    overwrites=True,
+)

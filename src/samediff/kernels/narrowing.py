@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from samediff.kernels import attention
+from samediff.kernels import attention, cudnn
 from samediff.kernels.primitive import KERNELS, Kernel
 from samediff.kernels.program import Call, Program, Step, Value
 
@@ -20,7 +20,7 @@ _SUMS_IN_FLOAT32 = {"precision": None, "preferred_element_type": np.dtype(np.flo
 def in_bfloat16(step: Step) -> Call | None:
     """Round both factors of a float32 matrix product or convolution."""
     kernel = KERNELS.get(step.name)
-    if kernel and kernel in (attention.forward, attention.backward):
+    if kernel and (kernel in (attention.forward, attention.backward) or step.name in cudnn.OPS):
         return _within_twin(kernel, step)
     is_product = kernel.is_bilinear if kernel else step.name in _PRODUCTS
     if not is_product or any(x.aval.dtype != np.float32 for x in (*step.inputs, *step.outputs)):

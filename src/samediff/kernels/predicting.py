@@ -52,9 +52,9 @@ class Prediction:
         return self._packed.given_to(run, weights, formulas)(data)
 
     def _compile(self, weights: Any, data: Any) -> _Compiled:
-        plain = jax.jit(partial(self._function))
         if (library := self._library) is None:
-            return _Compiled(plain, None)
+            return _Compiled(tuning.jit(self._function), None)
+        plain = jax.jit(partial(self._function))
         try:
             tuned, traced, read = _tuned(library, plain, weights, data)
         except OpaqueError:

@@ -145,10 +145,19 @@ def suits_loop(jaxpr: Jaxpr) -> bool:
 
 def has_native(*arrays: Array) -> bool:
     """Whether the C++ is in use, and these are in float32, not empty, and of known sizes."""
+    return _are_plain(arrays) and runtime.library_in_use() is not None
+
+
+def has_cudnn(*arrays: Array) -> bool:
+    """Like `has_native`, for a GPU."""
+    return _are_plain(arrays) and runtime.cudnn_in_use()
+
+
+def _are_plain(arrays: Sequence[Array]) -> bool:
     sizes = [size for x in arrays for size in x.shape]
     if any(map(jax.export.is_symbolic_dim, sizes)) or 0 in sizes:
         return False
-    return all(x.dtype == np.float32 for x in arrays) and runtime.library_in_use() is not None
+    return all(x.dtype == np.float32 for x in arrays)
 
 
 def _at_full_precision(twin: Callable[..., Any]) -> Callable[..., Any]:

@@ -49,6 +49,12 @@ def library_in_use() -> Library | None:
     return active_library() if jax.default_backend() == "cpu" else None
 
 
+def cudnn_in_use() -> bool:
+    """Whether computations go to a GPU of NVIDIA's, and may use more than XLA."""
+    is_gpu = jax.default_backend() == "gpu"
+    return is_gpu and "cuda" in jax.devices()[0].client.platform_version and bool(_allowed())
+
+
 @functools.cache
 def _start() -> Status:
     _allowed()  # A misspelt setting raises before anything has changed.

@@ -17,6 +17,7 @@ from samediff.kernels import (
     adam,
     batch_norm,
     columns,
+    cudnn,
     deferring,
     fusing,
     lookup,
@@ -72,6 +73,8 @@ def _rules(bfloat16: bool, mesh: Mesh | None) -> list[Rule]:
     rules: list[Rule] = [narrowing.in_bfloat16] if bfloat16 else []
     if mesh is not None:
         return [*rules, partial(sharding.by_shard, mesh)]
+    if runtime.cudnn_in_use():
+        return [partial(cudnn.where_it_fits, bfloat16), *rules]
     if bfloat16 or (library := runtime.library_in_use()) is None:
         return rules
     rules = native_rules(library)
