@@ -180,4 +180,19 @@ def _cell(
         return {"w": (features, wide), "rw": (units, wide), "b": (wide,), "peepholes": (3 * units,)}
 
     weights = {"rw": rw, "w": w, "b": b, "peepholes": peepholes}
-    return Cell(name, units, step, weights, shapes, {"h": h, "c": c})
+    is_usual = activations[:2] == ("tanh", "sigmoid") and activations[2] in (None, "tanh")
+    whole = _by_kernel if is_usual and clip is None else None
+    return Cell(name, units, step, weights, shapes, {"h": h, "c": c}, whole=whole)
+
+
+def _by_kernel(x: Array, mask: Array | None, weights: Weights, state: State) -> tuple[Array, State]:
+    def in_its_order(blocks: Array) -> Array:
+        update, forget, candidate, output = jnp.split(blocks, 4, axis=-1)
+        return jnp.concatenate([candidate, forget, output, update], -1)
+
+    (h, c), w, rw = state, in_its_order(weights["w"]), in_its_order(weights["rw"])
+    b = in_its_order(weights["b"]) if "b" in weights else jnp.zeros(w.shape[1], h.dtype)
+    if (peepholes := weights.get("peepholes")) is not None:
+        to_update, to_forget, to_output = jnp.split(peepholes, 3)
+        peepholes = jnp.stack([to_forget, to_output, to_update], 1)
+    return lstm_kernel(x, w, rw, b, mask, (h, c), peepholes, None)

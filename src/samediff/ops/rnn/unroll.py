@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from samediff.ops.nn import ACTIVATION, ACTIVATIONS
 State = tuple[Array, ...]
 Weights = Mapping[str, Array]
 Step = Callable[[Array, State, Weights], tuple[Array, State]]
+Whole = Callable[[Array, Array | None, Weights, State], tuple[Array, State]]
 
 _DIRECTION = one_of("a direction", ("forward", "backward", "bidirectional", "bidirectional_sum"))
 
@@ -43,6 +45,11 @@ class Cell:
     state: Mapping[str, Array | None]
     project: Callable[[Array, Weights], Array] = input_product
     """The work on the input that does not depend on the state."""
+    whole: Whole | None = None
+    """`(x, mask, weights, state) -> (outputs, last state)` for all steps, with the batch first.
+
+    A masked step zeroes the state.
+    """
 
     def once(self, x: Array) -> tuple[Array, State]:
         """Take one step on `(batch, features)`."""
@@ -80,15 +87,19 @@ class Cell:
         if live is not None:
             x = jnp.where(live, x, 0)  # NaN in the padding would reach the gradients.
 
+        run: Callable[..., tuple[Array, State]] = self._scan
+        is_blank = all(part is None for part in self.state.values())
+        if self.whole and mask is None and (lengths is None or is_blank):
+            run = partial(_at_once, self.whole, left_padded)
         if both:
             (ahead, first), (back, second) = (
-                self._scan(x, live, *_half((weights, state), index), reverse=index == 1)
+                run(x, live, *_half((weights, state), index), reverse=index == 1)
                 for index in (0, 1)
             )
             y = jnp.concatenate([ahead, back], -1) if direction == "bidirectional" else ahead + back
             state = tuple(jnp.stack(pair) for pair in zip(first, second, strict=True))
         else:
-            y, state = self._scan(x, live, weights, state, reverse=direction == "backward")
+            y, state = run(x, live, weights, state, reverse=direction == "backward")
         if empty is not None:
             state = tuple(jnp.where(empty[None] if both else empty, 0, part) for part in state)
         return jnp.moveaxis(y, (1, 2, 0), axes), *state
@@ -124,6 +135,38 @@ class Cell:
         zeros = jnp.zeros((*directions, batch, self.units), dtype)
         state = tuple(given.pop(key, zeros).astype(dtype) for key in self.state)
         return given, state
+
+
+def _at_once(
+    whole: Whole,
+    left_padded: bool,
+    x: Array,
+    live: Array | None,
+    weights: Weights,
+    state: State,
+    *,
+    reverse: bool,
+) -> tuple[Array, State]:
+    """`Cell._scan` by `whole`. The padding is moved to the front, where the state is 0 anyway."""
+
+    def in_order(steps: Array) -> Array:
+        return steps[:, ::-1] if reverse else steps
+
+    x = in_order(x.swapaxes(0, 1))
+    mask = None if live is None else in_order(live[..., 0].T)
+    if mask is None or left_padded != reverse:
+        y, state = whole(x, mask, weights, state)
+    else:
+        lengths = mask.sum(1)
+        y, state = whole(_rolled(x, lengths), mask[:, ::-1], weights, state)
+        y = _rolled(y, -lengths)
+    return in_order(y).swapaxes(0, 1), state
+
+
+def _rolled(x: Array, firsts: Array) -> Array:
+    """Each sequence from this step of its own, and then the steps before."""
+    steps = (firsts[:, None] + jnp.arange(x.shape[1])[None]) % x.shape[1]
+    return x.at[jnp.arange(len(x))[:, None], steps].get(unique_indices=True)
 
 
 def _half(tensors: tuple[Weights, State], index: int) -> tuple[Weights, State]:
