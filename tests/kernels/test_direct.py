@@ -185,10 +185,10 @@ class Centred(nn.Layer):
 
 @pytest.mark.parametrize("mixes", [False, True])
 def test_a_large_batch_runs_in_pieces_unless_its_examples_mix(instruction_set, mixes):
-    layers = [nn.Conv1D(64, 1, activation="relu"), nn.Conv1D(64, 1), nn.GlobalPool("avg")]
+    layers = [nn.Conv1D(64, 1, activation="relu"), nn.Conv1D(8, 1), nn.GlobalPool("avg")]
     net = MultiLayerNetwork(nn.SequenceInput(5, 500), [*layers, *[Centred()] * mixes], seed=0)
     (x,), table = draws((64, 5, 500)), net.param_table
-    first, second = (table[f"{n}_W"].reshape(-1, 64).T for n in (0, 1))  # DL4J's order
+    first, second = table["0_W"].reshape(5, 64).T, table["1_W"].reshape(64, 8).T  # DL4J's order
     wanted = (second @ np.maximum(first @ x.astype("float64"), 0)).mean(2)
     for _ in range(2):
         assert_same(net.output(x), wanted - mixes * wanted.mean(0), 1e-4)

@@ -11,6 +11,7 @@ from samediff.kernels.pool import max_pool2d as max_pool2d
 from samediff.kernels.predicting import Prediction as Prediction
 from samediff.kernels.primitive import suits_loop as suits_loop
 from samediff.kernels.runtime import Status, status
+from samediff.kernels.runtime import are_native as are_native
 from samediff.kernels.runtime import start as start
 from samediff.kernels.tuning import jit as jit
 

@@ -15,7 +15,8 @@ from samediff.kernels.library import Library, floats
 from samediff.kernels.lookup import few_rows
 from samediff.kernels.packing import Pack
 from samediff.kernels.primitive import Kernel
-from samediff.kernels.program import Call, Step, Value
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step, Value
 
 _NO_IDS = np.zeros(0, np.int32)
 _FEWEST_IN_PRODUCT = 1 << 17  # A smaller gradient stays in the cache.

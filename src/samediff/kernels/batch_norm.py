@@ -11,7 +11,8 @@ from samediff.kernels.backward import tangents
 from samediff.kernels.chain import chains, gated, origin
 from samediff.kernels.library import Library, absent, floats
 from samediff.kernels.primitive import Kernel
-from samediff.kernels.program import Call, Step, Value
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step, Value
 
 _Triple = tuple[Array, Array, Array]
 _FEWEST_VALUES = 1 << 12

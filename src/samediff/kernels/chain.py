@@ -11,7 +11,7 @@ import numpy as np
 from samediff.kernels.finish import Finish
 from samediff.kernels.library import floats
 from samediff.kernels.packing import Packs
-from samediff.kernels.program import Step, Value
+from samediff.kernels.steps import Step, Value
 
 
 @dataclass

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from samediff.kernels.library import Library, absent, floats
-from samediff.kernels.program import Call, Step, Value
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step, Value
 
 _FEWEST_VALUES = 1 << 13
 _WIDTHS = range(4, 1 << 14)

@@ -14,7 +14,7 @@ from samediff.kernels.finish import AS_IT_IS, Finish
 from samediff.kernels.library import Library, floats
 from samediff.kernels.packing import Packs
 from samediff.kernels.primitive import Kernel, are_bilinear
-from samediff.kernels.program import Step, Value
+from samediff.kernels.steps import Step, Value
 from samediff.kernels.window import Padding, Pair, Window
 
 _MAX_WINDOW_FLOATS = 2**18

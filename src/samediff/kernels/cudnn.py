@@ -20,7 +20,8 @@ from jax.custom_derivatives import SymbolicZero
 
 from samediff.kernels.backward import tangents
 from samediff.kernels.primitive import Kernel
-from samediff.kernels.program import Call, Step
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step
 
 _Function = Callable[..., list[Array]]
 _Shapes = tuple[tuple[int, ...], ...]

@@ -16,7 +16,8 @@ from jax import Array, lax
 
 from samediff.kernels import adam, lookup
 from samediff.kernels.library import Library
-from samediff.kernels.program import Call, Program, Rule, Step, Value
+from samediff.kernels.program import Call, Program, Rule
+from samediff.kernels.steps import Step, Value
 
 _MOST_NOTED = 128
 _ALL_ROWS = np.zeros(0, np.int32)
@@ -44,7 +45,8 @@ class _Table:
         (table, ids), take = found
 
         def call(arrays: Mapping[Value, Any]) -> Any:
-            return take({table: self.run("adam_catch_up", arrays[ids])[0], ids: arrays[ids]})
+            wanted = lookup.narrowed(arrays[ids])
+            return take({table: self.run("adam_catch_up", wanted)[0], ids: wanted})
 
         return Call([ids], call)
 

@@ -13,6 +13,7 @@ from samediff.kernels.glue import Glue, NeedsXlaError
 from samediff.kernels.library import Library
 from samediff.kernels.program import Program
 
+_MOST_STEPS, _STEPS_PER_KERNEL = 48, 8  # XLA fuses a longer run of small steps into a few loops.
 _MOST_GLUE = 1 << 17  # For more elements, XLA's fused loops on all threads repay the call.
 _GLUE_IN_PIECES = 0.5  # Pieces use all threads too, so there it may be this share of the kernels'.
 
@@ -44,6 +45,8 @@ class Direct:
             shape = (pieces * y.shape[0], *y.shape[1:]) if pieces > 1 else y.shape
             self._results.append((y.slot, shape, y.dtype))
 
+        if glue.steps > _MOST_STEPS + _STEPS_PER_KERNEL * glue.kernels:
+            raise NeedsXlaError("many small steps")
         if glue.elements > max(_MOST_GLUE, (pieces > 1) * _GLUE_IN_PIECES * glue.from_kernels):
             raise NeedsXlaError("large arrays")
 

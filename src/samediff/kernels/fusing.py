@@ -11,8 +11,9 @@ from samediff.kernels import conv, product
 from samediff.kernels.chain import Chain, chains
 from samediff.kernels.library import Library, floats
 from samediff.kernels.packing import Packs
-from samediff.kernels.primitive import KERNELS
-from samediff.kernels.program import Call, Step, Value
+from samediff.kernels.primitive import native_kernel
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step, Value
 
 _ENDS = {"dot_general", conv.forward.primitive.name, "transpose"}
 _ENDS |= {"add", "add_any", "sub", "mul", "min", "max", "select_n"}
@@ -40,14 +41,24 @@ def _start(
     if dot := product.find(value):
         dot = dot.with_packs(packs) if packs else dot
         return partial(dot.call, library), dot.operands
-    if not ((step := value.step) and (kernel := KERNELS.get(step.name)) and kernel.native):
+    if not (step := value.step):
         return None
-    types = (x.aval for x in step.inputs)
-    if not kernel.finishes or not kernel.runs_natively(*types, **step.params):
+    if step.name == "squeeze":  # As after a convolution in one dimension
+        (whole,) = step.inputs
+        keeps_channels = whole.uses == 1 and whole.shape[-1:] == value.shape[-1:]
+        if keeps_channels and (found := _start(library, packs, whole)):
+            return partial(_reshaped, found[0], value.shape), found[1]
+    if not ((kernel := native_kernel(step)) and kernel.native and kernel.finishes):
         return None
     if packs and kernel is conv.forward and (start := conv.with_packs(library, packs, step)):
         return start
     return partial(kernel.native, library, **step.params), step.inputs
+
+
+def _reshaped(
+    kernel: Callable[..., Any], shape: tuple[int, ...], *operands: Any, finish: Any
+) -> Any:
+    return kernel(*operands, finish=finish).reshape(shape)
 
 
 def _scaled(library: Library, chain: Chain) -> Call | None:

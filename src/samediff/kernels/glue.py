@@ -1,14 +1,15 @@
 """The steps of a traced function as calls of a `Script`. The small ones go to native/glue.cc."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from samediff.kernels import product
 from samediff.kernels.library import Library
-from samediff.kernels.program import Step, Value
 from samediff.kernels.script import Script
+from samediff.kernels.steps import Step, Value
 from samediff.kernels.views import View, loops
 
 _OF_FLOATS = (
@@ -36,10 +37,16 @@ class Glue:
         self._library = library
         self.elements = self.from_kernels = 0
         """How many the small steps pass over, and how many the kernels give."""
+        self.kernels = 0
         self.script = Script()
         self.views: dict[Value, View] = {}
         self.constants: dict[int, np.ndarray[Any, Any]] = {}
         """By their slots."""
+
+    @property
+    def steps(self) -> int:
+        """The number of calls that are not to kernels."""
+        return len(self.script) - self.kernels
 
     def view(self, value: Value) -> View:
         if value not in self.views:
@@ -57,6 +64,12 @@ class Glue:
     def write(self, step: Step) -> None:
         if step.name == "ffi_call":
             results = self._kernel(step)
+        elif step.name == "split":
+            x, ends = (
+                self.view(step.inputs[0]),
+                [*accumulate(map(int, step.params["sizes"]), initial=0)],
+            )
+            results = [x.along(step.params["axis"], range(*pair)) for pair in pairwise(ends)]
         elif len(step.outputs) == 1 and step.outputs[0].aval.dtype in (np.float32, np.int32, bool):
             results = [self._moved(step) or self._computed(step)]
         else:
@@ -74,6 +87,7 @@ class Glue:
             raise NeedsXlaError(params["target_name"])
         operands = [self._compact(self.view(x)) for x in step.inputs]
         results = [self.script.new(y.aval) for y in step.outputs]
+        self.kernels += 1
         self.from_kernels += sum(y.size for y in results)
         self.script.call(handler, operands, results, **{k: x.val for k, x in params["attributes"]})
         return results

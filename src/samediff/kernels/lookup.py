@@ -11,9 +11,10 @@ from jax import lax
 
 from samediff.kernels.chain import number
 from samediff.kernels.library import Library, floats
-from samediff.kernels.program import Call, Step, Value
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step, Value
 
-_NARROWEST = 16
+_NARROWEST, _LAST_ID = 16, 2**31 - 1
 _LEAST_SPARSITY = 4  # The table's rows, over those of its gradient.
 
 
@@ -31,7 +32,7 @@ def rows(library: Library, step: Step) -> Call | None:
     numbers = np.array([math.nan if fill is None else fill], np.float32)
 
     def call(arrays: Mapping[Value, Any]) -> Any:
-        operands = arrays[table], arrays[ids].reshape(-1, terms)
+        operands = arrays[table], narrowed(arrays[ids]).reshape(-1, terms)
         return library.call("lookup", floats(*y.shape), *operands, numbers=numbers)
 
     return Call(gather.inputs, call)
@@ -42,9 +43,15 @@ def takes_rows(step: Step) -> bool:
     if step.name != "gather" or step.params["mode"] != lax.GatherScatterMode.FILL_OR_DROP:
         return False
     (table, ids), (y,) = step.inputs, step.outputs
-    if (table.aval.dtype, ids.aval.dtype) != (np.float32, np.int32):
+    if table.aval.dtype != np.float32 or ids.aval.dtype not in (np.int32, np.int64):
         return False
-    return _moves_whole_rows(step, y) and y.shape[-1] >= _NARROWEST and y.aval.size > 0
+    is_wide = _moves_whole_rows(step, y) and y.shape[-1] >= _NARROWEST
+    return is_wide and y.aval.size > 0 and table.shape[0] <= _LAST_ID
+
+
+def narrowed(ids: Any) -> Any:
+    """In int32, where an id outside the table stays outside."""
+    return ids if ids.dtype == np.int32 else jnp.clip(ids, -1, _LAST_ID).astype(np.int32)
 
 
 class FewRows(NamedTuple):
@@ -73,7 +80,7 @@ def few_rows(grad: Value) -> FewRows | None:
     if not (step := grad.made_by("scatter-add")) or grad.aval.dtype != np.float32:
         return None
     table, ids, rows = step.inputs
-    few = 0 < rows.aval.size * _LEAST_SPARSITY <= table.aval.size and table.shape[0] < 2**31
+    few = 0 < rows.aval.size * _LEAST_SPARSITY <= table.aval.size and table.shape[0] <= _LAST_ID
     drops = step.params["mode"] != lax.GatherScatterMode.CLIP
     if not (_moves_whole_rows(step, rows) and few and drops and number(table, spread=True) == 0):
         return None

@@ -11,7 +11,8 @@ from jax import Array
 
 from samediff.kernels import attention, cudnn
 from samediff.kernels.primitive import KERNELS, Kernel
-from samediff.kernels.program import Call, Program, Step, Value
+from samediff.kernels.program import Call, Program
+from samediff.kernels.steps import Step, Value
 
 _PRODUCTS = "dot_general", "conv_general_dilated"
 _SUMS_IN_FLOAT32 = {"precision": None, "preferred_element_type": np.dtype(np.float32)}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -10,11 +11,13 @@ import numpy as np
 from jax import Array
 
 from samediff.kernels.library import Library, floats
-from samediff.kernels.program import Value
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step, Value
 
 _SIZES = range(1 << 12, 1 << 24)  # A smaller array stays in the cache, and a larger is not doubled.
 _WINOGRAD_PLANES = 36
-_DEEPEST = 8
+_DEEPEST, _LONGEST = 16, 256  # The steps of a formula: one after another, and in all
+_VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "stop_gradient", "copy"}
 
 Formula = int | tuple[Any, ...]
 """The place of a weight, or a function and the formulas of its arguments.
@@ -48,9 +51,21 @@ class Pack:
 class _Bound:
     primitive: Any
     params: tuple[tuple[str, Any], ...]
+    result: int | None
+    """Which, if there are several."""
+
+    @classmethod
+    def giving(cls, value: Value) -> "_Bound | None":
+        if not (step := value.step):
+            return None
+        primitive, params = step.equation.primitive, (*step.params.items(),)
+        if step.name == "split":
+            return cls(primitive, params, step.outputs.index(value))
+        return None if primitive.multiple_results else cls(primitive, params, None)
 
     def __call__(self, *inputs: Array) -> Any:
-        return self.primitive.bind(*inputs, **dict(self.params))
+        found = self.primitive.bind(*inputs, **dict(self.params))
+        return found if self.result is None else found[self.result]
 
 
 @dataclass(frozen=True)
@@ -67,32 +82,48 @@ class Packs:
 
     def __init__(self, library: Library, weights: int) -> None:
         """The first `weights` arguments of the program seldom change."""
-        self._library, self._weights = library, weights
+        self._library, self._weights, self._steps_left = library, weights, 0
         self.values: dict[Formula, Value] = {}
 
     def request(
         self, value: Value, depth: int, columns: int, strides: tuple[int, int] | None
     ) -> Value | None:
-        """The packed form of `value`, if that is a weight and repays it."""
+        """The packed form of `value`, if that follows from weights and repays it."""
         while (step := value.made_by("reshape")) and not step.params.get("dimensions"):
             value = step.inputs[0]
-        if value.step or not (strides is None or value.aval.size in _SIZES):
+        if not (strides is None or value.aval.size in _SIZES):
             return None
         pack = Pack(self._library, depth, columns, strides)
         return self.derived(pack, [value], pack.type)
+
+    def beforehand(self, step: Step) -> Call | None:
+        """The rule for any other step on weights alone, whose result is no larger than they are."""
+        y = step.outputs[0]
+        if step.equation.primitive.multiple_results or step.name in _VIEWS:
+            return None
+        most = min(sum(x.aval.size for x in step.inputs), _SIZES.stop)
+        if y.aval.dtype != np.float32 or y.aval.size > most or not (bound := _Bound.giving(y)):
+            return None
+        made = self.derived(bound, step.inputs, y.aval)
+        return Call([made], itemgetter(made)) if made else None
 
     def derived(
         self, function: Callable[..., Any], inputs: Sequence[Value], kind: Any
     ) -> Value | None:
         """The result of a hashable function, if its inputs follow from weights in a few steps."""
+        self._steps_left = _LONGEST
         formula = self._applied(function, inputs, _DEEPEST)
         if formula is None or not _has_weight(formula):  # Else it could be for a loop's body.
             return None
         return self.values.setdefault(formula, Value(kind))
 
     def _applied(self, function: Any, inputs: Sequence[Value], depth: int) -> Formula | None:
-        arguments = [self._formula(x, depth) for x in inputs]
-        return None if None in arguments else (function, *arguments)
+        arguments = []
+        for x in inputs:
+            if (formula := self._formula(x, depth)) is None:
+                return None
+            arguments.append(formula)
+        return function, *arguments
 
     def _formula(self, value: Value, depth: int) -> Formula | None:
         if value.place is not None:
@@ -101,10 +132,10 @@ class Packs:
             return (
                 _Number(value.aval.dtype, np.array(value.constant, value.aval.dtype).tobytes()),
             )
-        if not (step := value.step) or not depth or step.equation.primitive.multiple_results:
+        if not (depth and self._steps_left and value.step and (bound := _Bound.giving(value))):
             return None
-        bound = _Bound(step.equation.primitive, (*step.params.items(),))
-        return self._applied(bound, step.inputs, depth - 1)
+        self._steps_left -= 1
+        return self._applied(bound, value.step.inputs, depth - 1)
 
 
 def _has_weight(formula: Formula) -> bool:

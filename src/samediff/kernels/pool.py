@@ -20,7 +20,8 @@ from samediff.errors import ShapeError
 from samediff.kernels.chain import gated
 from samediff.kernels.library import Library, absent, floats
 from samediff.kernels.primitive import Kernel, transpose_into_each_other
-from samediff.kernels.program import Call, Step
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step
 from samediff.kernels.window import Padding, Pair, Window
 
 _NOWHERE = np.int32(2**31 - 1)  # The position of padding.

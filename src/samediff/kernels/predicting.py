@@ -13,7 +13,8 @@ from samediff.kernels.glue import NeedsXlaError
 from samediff.kernels.library import Library
 from samediff.kernels.packing import Formula, Packed, Packs
 from samediff.kernels.primitive import natively
-from samediff.kernels.program import OpaqueError, Program, Value
+from samediff.kernels.program import OpaqueError, Program
+from samediff.kernels.steps import Value
 
 _MOST_KINDS = 1024
 
@@ -86,9 +87,8 @@ def _tuned(
     """The function with our kernels, its trace, and what it takes after the data."""
     traced, count = plain.trace(weights, data), len(jax.tree.leaves(weights))
     packs = Packs(library, count)
-    program = Program(
-        traced.jaxpr, [*tuning.native_rules(library, packs), partial(natively, library)]
-    )
+    rules = tuning.native_rules(library, packs)
+    program = Program(traced.jaxpr, [packs.beforehand, *rules, partial(natively, library)])
     # Each argument adds to the time of a call, so it gets only those that it reads.
     known = dict(enumerate(program.arguments[:count])) | packs.values
     read = {formula: value for formula, value in known.items() if value in program.wanted}

@@ -15,7 +15,8 @@ from jax.interpreters import ad, batching, mlir
 
 from samediff.kernels import runtime
 from samediff.kernels.library import Library
-from samediff.kernels.program import Call, Step
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step
 
 KERNELS: dict[str, "Kernel"] = {}
 """By the name of the primitive."""
@@ -120,10 +121,15 @@ class Kernel:
         return self.twin(*operands, **settings)
 
 
+def native_kernel(step: Step) -> Kernel | None:
+    """The kernel of this step, if its C++ takes such operands."""
+    kernel, types = KERNELS.get(step.name), (x.aval for x in step.inputs)
+    return kernel if kernel and kernel.runs_natively(*types, **step.params) else None
+
+
 def natively(library: Library, step: Step) -> Call | None:
     """The rule that calls a kernel's C++ at once, as its lowering would later."""
-    kernel, types = KERNELS.get(step.name), (x.aval for x in step.inputs)
-    if not (kernel and (native := kernel.native) and kernel.runs_natively(*types, **step.params)):
+    if not ((kernel := native_kernel(step)) and (native := kernel.native)):
         return None
     return Call(
         step.inputs,

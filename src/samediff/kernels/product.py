@@ -11,7 +11,7 @@ from jax import Array
 from samediff.kernels.finish import Finish
 from samediff.kernels.library import Library, floats
 from samediff.kernels.packing import Packs
-from samediff.kernels.program import Step, Value
+from samediff.kernels.steps import Step, Value
 from samediff.kernels.views import compact_strides
 
 _FEWEST_PRODUCTS = 1 << 12  # XLA compiles a smaller one into the loop around it.

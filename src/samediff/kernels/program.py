@@ -1,11 +1,13 @@
 """A traced function as one flat list of steps, which can be searched and then traced again."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+
+from samediff.kernels.steps import Step, Value
+from samediff.kernels.transposing import Postponer
 
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 _CONTROL_FLOW = {"scan", "while", "cond"}
@@ -13,41 +15,6 @@ _CONTROL_FLOW = {"scan", "while", "cond"}
 
 class OpaqueError(Exception):
     """The function has effects, or holds others in a way that is not known here."""
-
-
-@dataclass(eq=False)
-class Value:
-    """An argument, a constant, or a result of `step`."""
-
-    aval: Any
-    step: "Step | None" = None
-    constant: Any = None
-    uses: int = 0
-    place: int | None = None
-    """Which argument of the outermost function it is."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self.aval.shape)
-
-    def made_by(self, *names: str) -> "Step | None":
-        """The step that gives this value, if its primitive has one of these names."""
-        return self.step if self.step and self.step.name in names else None
-
-
-@dataclass(eq=False)
-class Step:
-    equation: Any
-    inputs: list[Value]
-    outputs: list[Value] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return str(self.equation.primitive.name)
-
-    @property
-    def params(self) -> Mapping[str, Any]:
-        return dict(self.equation.params)
 
 
 class Call(NamedTuple):
@@ -73,7 +40,8 @@ class Program:
         self.steps: list[Step] = []
         types = enumerate(closed.in_avals)
         self.arguments = [Value(aval, place=None if inner else place) for place, aval in types]
-        self.results = self._read(closed, self.arguments)
+        results = self._read(closed, self.arguments)
+        self.steps, self.results = Postponer().rewritten(self.steps, results)
         self.changed = False
         self.wanted = set(self.results)
         """The values that are needed, now that the rules have had their say."""

@@ -49,6 +49,11 @@ def library_in_use() -> Library | None:
     return active_library() if jax.default_backend() == "cpu" else None
 
 
+def are_native() -> bool:
+    """Whether computations go to the CPU, and to our C++ there."""
+    return library_in_use() is not None
+
+
 def cudnn_in_use() -> bool:
     """Whether computations go to a GPU of NVIDIA's, and may use more than XLA."""
     is_gpu = jax.default_backend() == "gpu"

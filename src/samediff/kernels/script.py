@@ -26,6 +26,9 @@ class Script:
         """The number of elements in each slot."""
         self._calls: list[_Call] = []
 
+    def __len__(self) -> int:
+        return len(self._calls)
+
     def new(self, kind: Any) -> View:
         """A slot for an array of this shape and dtype."""
         view = View.whole(len(self.sizes), kind.dtype, kind.shape)

@@ -14,7 +14,8 @@ import jax
 from jax.sharding import Mesh, PartitionSpec
 
 from samediff.kernels.primitive import KERNELS
-from samediff.kernels.program import Call, Step
+from samediff.kernels.program import Call
+from samediff.kernels.steps import Step
 
 
 def by_shard(mesh: Mesh, step: Step) -> Call | None:
