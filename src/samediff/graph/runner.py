@@ -1,5 +1,6 @@
 """Running a graph: compiled on request, or node by node in eager mode."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from samediff.graph.builder import Graph
 from samediff.graph.lowering import Lowering
 from samediff.graph.model import Node, Value, order
 from samediff.graph.plan import Plan, engine, random_key
+from samediff.graph.predicting import Predictor
 from samediff.graph.routine import Env, Frame, Routine, raise_fault
 from samediff.ops.table import Tensor
 
@@ -28,6 +30,7 @@ class Runner:
         self.draws = 0
         self.debug = False
         self._plan = lru_cache(_PLANS_KEPT)(lambda edits, *request: Plan(*request))
+        self._predictor = lru_cache(1)(lambda edits: Predictor(graph.store))
         self._computed: Env = {}
         self._waiting: set[Value] = set()
         self._stamp: object = None
@@ -44,18 +47,20 @@ class Runner:
         debug |= self.debug
         plan = self._plan(self.graph.edits, tuple(targets), frozenset(feeds), debug)
         given = {v: intake.fitting(x, v).astype(v.dtype, copy=False) for v, x in feeds.items()}
-        stored = [value for value in plan.free if value not in given]
-        check_fed([value for value in stored if not value.is_stored], targets)
-        if key is None:
+        check_fed(plan.unfed, targets)
+        if key is None and plan.draws:
             key = self._key(self.draws)
-            self.draws += plan.draws
+            self.draws += 1
 
-        def call(arrays: Env) -> list[Array]:
+        def call(version: object) -> list[Array]:
+            predictor = self._predictor(self.graph.edits)
+            predictor.prepare(plan.stored, version)
+            env = ChainMap(given, predictor.arrays)
             if debug:
-                _check_finite({value: (arrays | given)[value] for value in plan.free})
-            return [np.array(y) for y in plan(arrays | given, key, training)]
+                _check_finite({value: env[value] for value in plan.free})
+            return [np.array(y) for y in plan(env, key, training, predictor)]
 
-        return self.graph.store.using(stored, call)
+        return self.graph.store.holding_still(call)
 
     def compute_now(self, node: Node) -> None:
         """Eager mode: compute a new node, unless it waits for a placeholder."""

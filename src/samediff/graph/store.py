@@ -23,6 +23,7 @@ class Store:
         self._arrays: dict[Value, Any] = {}
         self._writes: dict[Value, int] = {}
         self._changes = 0
+        self._version, self._trained = object(), None
         self._trainer: Trainer | None = None
         self._lent: Mapping[Value, str] = {}
 
@@ -38,7 +39,7 @@ class Store:
         """Keep `array`, which nobody else may hold."""
         with self.lock:
             if value in self._writes:
-                self._changes += 1
+                self._changes, self._version = self._changes + 1, object()
             self._writes[value] = self._changes
             if self._trainer and value in self._lent:
                 self._trainer.assign({self._lent[value]: array})
@@ -49,6 +50,10 @@ class Store:
         with self.lock:
             self._arrays.pop(value, None)
             self._writes.pop(value, None)
+            self._version = object()
+
+    def has(self, value: Value) -> bool:
+        return value in self._writes
 
     def stamp(self, values: Iterable[Value] | None = None) -> tuple[int | None, ...]:
         """Something that changes when one of `values` is written; by default, when any changes."""
@@ -66,6 +71,17 @@ class Store:
 
         with self.lock:
             return self._trainer.call(call) if self._trainer else call({})
+
+    def holding_still(self, function: Callable[[object], _T]) -> _T:
+        """Call `function` while no array can change, with an object that is new if one has."""
+
+        def call(lent: Any) -> _T:
+            if lent is not self._trained:
+                self._version, self._trained = object(), lent
+            return function(self._version)
+
+        with self.lock:
+            return self._trainer.call(call) if self._trainer else call(None)
 
     def lend(self, keys: Mapping[Value, str], trainer: Trainer) -> None:
         """Note that `trainer` now holds these arrays, under these keys."""
