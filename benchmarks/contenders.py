@@ -59,6 +59,7 @@ CONTENDERS = {
     "graph": Contender(
         "samediff, as a graph",
         "ours",
+        functions=_BOTH,
         settings={"as_graph": True},
         workloads=("tiny_mlp", "mlp", "lenet", "resnet", "lstm"),
     ),

@@ -28,12 +28,15 @@ def trainer_by_batch(case):
     return lambda steps: np.mean([net.fit(b, progress=False).scores[0] for b in batches[:steps]])
 
 
-def predictor(case):
+def predictor(case, *, as_graph=False):
     net, arrays = case.workload().network(), case.data()
+    graph, name = as_graph and net.to_samediff(), case.layers[-1].name
 
     def for_batch(size):
         data = _rows(arrays, 0, size)
         x, mask = data.features, data.features_mask
+        if as_graph:
+            return lambda: graph.output({"x": x}, name)[name]
         return lambda: net.output(x, masks=mask)
 
     return for_batch

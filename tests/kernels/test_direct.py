@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -124,9 +125,18 @@ def test_results_are_arrays_of_their_own(libraries):
         assert not any(np.shares_memory(a, b) for n, a in enumerate(arrays) for b in arrays[:n])
 
 
+def _negated_often(x):
+    return reduce(lambda y, _: -y, range(99), x)
+
+
 @pytest.mark.parametrize(
     ("function", "size", "reference"),
-    [(jnp.sin, 3, np.sin), (jnp.exp, 1 << 18, np.exp), (lambda x: x > 0, 3, lambda x: x > 0)],
+    [
+        (jnp.sin, 3, np.sin),
+        (jnp.exp, 1 << 18, np.exp),
+        (_negated_often, 3, np.negative),
+        (lambda x: x > 0, 3, lambda x: x > 0),
+    ],
 )
 def test_the_rest_is_left_to_xla(libraries, function, size, reference):
     (x,) = draws((size,))

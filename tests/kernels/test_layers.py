@@ -176,6 +176,31 @@ def test_threads_share_out_the_units_of_few_sequences(on_each_library):
         assert_same(got, wanted, 1e-4)
 
 
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize("left_padded", [False, True])
+def test_lstm_layer_with_lengths(on_each_library, backward, left_padded):
+    operands, lengths = lstm_operands(4, 7, 16)[:4], np.array([7, 3, 0, 1])
+
+    def theirs(x, w, rw, b):
+        y, states = torch.zeros(4, 7, 16, dtype=x.dtype), []
+        for n, length in enumerate(lengths):
+            state = [torch.zeros(1, 16, dtype=x.dtype)] * 2
+            steps = range(7 - length, 7) if left_padded else range(length)
+            for t in steps[::-1] if backward else steps:
+                state = torch.lstm_cell(x[n, t, None], state, w.T, rw.T, b, 0 * b)
+                y[n, t] = state[0]
+            states.append(state)
+        return y, *map(torch.cat, zip(*states, strict=True))
+
+    def ours(*x):
+        settings = {"direction": "backward" if backward else "forward", "left_padded": left_padded}
+        return ops.rnn.lstm_layer(*x, lengths=lengths, channels_last=True, **settings)
+
+    handlers = ["product", "lstm", "lstm_backward"]
+    for got in on_each_library(with_gradients(ours), *operands, handlers=handlers):
+        assert_same(got, by_torch(torch, theirs, *operands))
+
+
 def test_lstm_gives_the_gradient_of_its_mask():
     operands = *lstm_operands(2, 3, 4), *draws((2, 3))
     wanted = by_torch(torch, lambda *x: torch_lstm(*x[:-1], mask=x[-1]), *operands)

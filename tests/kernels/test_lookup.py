@@ -1,5 +1,8 @@
 """Rows of a table, against NumPy."""
 
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -25,3 +28,13 @@ def test_rows_and_their_sums(on_each_library, shape, width):
     for got in on_each_library(rows, table, ids, handlers=["lookup"]):
         for a, b in zip(got, [*wanted, table[ids % 100].sum(0)], strict=True):
             assert_array_equal(a, b)
+
+
+def test_ids_of_64_bits_are_not_cut_short(on_each_library):
+    table = np.arange(160, dtype="float32").reshape(10, 16)
+    ids = np.int64([3, -1, 2**32 + 3, -(2**32) + 3, 10])
+    wanted = np.vstack([table[[3, -1]], np.zeros((3, 16))])
+    with jax.enable_x64():
+        take = partial(jnp.take, axis=0, fill_value=0)
+        for got in on_each_library(take, table, ids, handlers=["lookup"]):
+            assert_array_equal(got, wanted)
