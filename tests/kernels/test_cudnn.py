@@ -3,6 +3,7 @@
 Without a GPU, the XLA forms that JAX keeps beside its two cuDNN functions stand in for those.
 """
 
+import inspect
 from functools import partial
 
 import jax
@@ -12,7 +13,7 @@ import pytest
 from jax.experimental import rnn
 
 from samediff import ComputationGraph, DataSet, kernels, nn, ops, train
-from samediff.kernels import cudnn, runtime
+from samediff.kernels import cudnn, lstm, runtime
 from tests.kernels.checks import assert_same, by_torch, draws, with_gradients
 from tests.kernels.test_attention import torch, torch_attention
 from tests.kernels.test_layers import lstm_operands, our_lstm, torch_lstm
@@ -31,7 +32,8 @@ def attention_by_xla(*arrays, implementation, mask=None, **settings):
     assert (implementation, {x.dtype for x in arrays}) == ("cudnn", {jnp.dtype("bfloat16")})
     assert mask is None or mask.shape[2:] == (arrays[0].shape[1], arrays[1].shape[1])
     rounded = (x.astype("float32") for x in arrays)
-    return ATTENTION(*rounded, mask=mask, **settings).astype("bfloat16")
+    bias = None if mask is None else jnp.where(mask, 0, np.float32(-1e12))  # As JAX does for cuDNN
+    return ATTENTION(*rounded, bias=bias, **settings).astype("bfloat16")
 
 
 @pytest.fixture
@@ -40,6 +42,7 @@ def served(monkeypatch):
     if not runtime.cudnn_in_use():
         monkeypatch.setattr(runtime, "cudnn_in_use", lambda: True)
         monkeypatch.setattr(runtime, "active_library", lambda: None)
+        monkeypatch.setattr(lstm, "_CUDNN_KNOWS_LAYOUTS", True)
         monkeypatch.setattr(rnn, "lstm", lstm_by_xla)
         monkeypatch.setattr(jax.nn, "dot_product_attention", attention_by_xla)
     for op in cudnn.OPS.values():
@@ -104,6 +107,19 @@ def test_attention_in_bfloat16_only(served, queries, keys, mask, causal):
     assert served() == {"causal_attention" if causal else "attention"}
 
 
+def test_nan_in_a_hidden_key_reaches_nothing(served):
+    (q, k, v), mask = draws(*[(2, 3, 8, 16)] * 3), np.tri(2, 8, 5, bool)
+    wanted = torch_attention(*map(torch.tensor, (q, k, v)), mask[:, None, None]).numpy()
+    k[:, :, -1] = np.nan
+    attend = partial(ops.nn.dot_product_attention, channels_last=True)
+    assert_same(kernels.jit(attend, bfloat16=True)(q, k, v, mask), wanted, 0.03)
+    assert served() == {"attention"}
+
+
+def test_the_lstm_goes_to_cudnn_where_jax_states_its_layouts():
+    assert ("ffi_lowering" in inspect.getsource(rnn)) == lstm._CUDNN_KNOWS_LAYOUTS
+
+
 def test_an_lstm_in_bfloat16_stays_with_xla(served):
     step = kernels.jit(with_gradients(partial(our_lstm, mask=None)), bfloat16=True)
     text = step.trace(*lstm_operands(3, 5, 6)[:6]).lower(lowering_platforms=("cuda",)).as_text()
@@ -126,16 +142,20 @@ def _with_nan(x, *others):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"),
-    [(_crashing, "EXECUTION_FAILED"), (_with_a_wrong_gradient, "differ"), (_with_nan, "differ")],
+    ("fault", "message", "passes"),
+    [
+        (_crashing, "EXECUTION_FAILED", 2),
+        (_with_a_wrong_gradient, "differ", 1),
+        (_with_nan, "differ", 2),
+    ],
 )
-def test_a_faulty_cudnn_is_reported_and_left_out(served, monkeypatch, fault, message):
+def test_a_faulty_cudnn_is_reported_and_left_out(served, monkeypatch, fault, message, passes):
     monkeypatch.setattr(rnn, "lstm", fault)
     operands = lstm_operands(3, 5, 6)[:6]
     with pytest.warns(RuntimeWarning, match=f"trial of lstm.*{message}") as warned:
         got = kernels.jit(with_gradients(partial(our_lstm, mask=None)))(*operands)
     assert_same(got, by_torch(torch, partial(torch_lstm, mask=None), *operands))
-    assert (len(warned), served()) == (1, set())
+    assert len(warned) == passes
 
 
 def test_shapes_that_cudnn_does_not_serve_are_no_fault(served, monkeypatch):

@@ -185,10 +185,7 @@ def test_pieces_give_the_same_bits_on_any_number_of_threads(libraries, monkeypat
         jax.tree.map(assert_array_equal, *found)
 
 
-class Centred(nn.Layer):
-    def output_type(self, x):
-        return x
-
+class Centred(nn.Activation):
     def forward(self, params, x, ctx):
         return x - x.sum(0) / len(x)
 
@@ -196,7 +193,9 @@ class Centred(nn.Layer):
 @pytest.mark.parametrize("mixes", [False, True])
 def test_a_large_batch_runs_in_pieces_unless_its_examples_mix(instruction_set, mixes):
     layers = [nn.Conv1D(64, 1, activation="relu"), nn.Conv1D(8, 1), nn.GlobalPool("avg")]
-    net = MultiLayerNetwork(nn.SequenceInput(5, 500), [*layers, *[Centred()] * mixes], seed=0)
+    net = MultiLayerNetwork(
+        nn.SequenceInput(5, 500), [*layers, *[Centred("identity")] * mixes], seed=0
+    )
     (x,), table = draws((64, 5, 500)), net.param_table
     first, second = table["0_W"].reshape(5, 64).T, table["1_W"].reshape(64, 8).T  # DL4J's order
     wanted = (second @ np.maximum(first @ x.astype("float64"), 0)).mean(2)
@@ -204,6 +203,15 @@ def test_a_large_batch_runs_in_pieces_unless_its_examples_mix(instruction_set, m
         assert_same(net.output(x), wanted - mixes * wanted.mean(0), 1e-4)
     (compiled,) = net._runner._outputs._compiled.values()
     assert (isinstance(compiled.run, Direct) and compiled.run._code[1] > 1) != mixes
+
+
+@pytest.mark.parametrize(("batch", "steps", "count"), [(64, 200, 4), (16, 1500, 1)])
+def test_a_piece_of_an_lstm_has_sequences_enough(instruction_set, batch, steps, count):
+    net = MultiLayerNetwork(nn.SequenceInput(2, steps), [nn.LSTM(64), nn.RnnOutput(2)], seed=0)
+    (x,) = draws((batch, 2, steps))
+    assert_same(net.output(x)[-1:], net.output(x[-1:]))
+    run = next(iter(net._runner._outputs._compiled.values())).run
+    assert (run._code[1] if isinstance(run, Direct) else 1) == count
 
 
 def test_the_caller_keeps_its_denormal_numbers(instruction_set):

@@ -46,7 +46,8 @@ def _suits(q: Array, k: Array, v: Array) -> bool:
 
 
 def _suits_cudnn(q: Array, k: Array, v: Array) -> bool:
-    return k.shape == v.shape and q.shape[:2] == k.shape[:2] and q.shape[3] % 8 == 0
+    is_even = k.shape == v.shape and q.shape[:2] == k.shape[:2]
+    return is_even and q.shape[3] % 8 == 0 and k.shape[2] > 1
 
 
 def _past(queries: int, keys: int) -> Array:
@@ -110,6 +111,8 @@ def _by_xla(causal: bool, q: Array, k: Array, v: Array, mask: Array) -> list[Arr
 
 
 def _by_cudnn(causal: bool, q: Array, k: Array, v: Array, mask: Array) -> list[Array]:
+    if mask.size:  # cuDNN adds to a hidden key's score, which leaves a NaN one.
+        k = jnp.where((mask != 0).any(2).mT[..., None], k, 0)
     narrow = (x.astype(jnp.bfloat16) for x in (q, k, v))
     attended = partial(jax.nn.dot_product_attention, *narrow, scale=1.0, implementation="cudnn")
     queries, keys = q.shape[1], k.shape[1]

@@ -19,7 +19,7 @@ from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
 from samediff.kernels.backward import tangents
-from samediff.kernels.primitive import Kernel
+from samediff.kernels.primitive import KERNELS, Kernel
 from samediff.kernels.program import Call
 from samediff.kernels.steps import Step
 
@@ -52,7 +52,7 @@ class Fused:
         self.name, self.bfloat16 = name, bfloat16
         self._by_cudnn, self._results = by_cudnn, results
         self._takes, self._overwrites = takes, overwrites
-        self._verdicts: dict[_Shapes, bool] = {}
+        self._verdicts: dict[tuple[Kernel, _Shapes], bool] = {}
         twin = partial(self._pulled_back, definition)
         self.forward = Kernel(f"cudnn_{name}", twin=definition, multiple_results=True)
         self.backward = Kernel(f"cudnn_{name}_backward", twin=twin, multiple_results=True)
@@ -67,14 +67,14 @@ class Fused:
 
     def call(self, step: Step) -> Call | None:
         """The step of either kernel by cuDNN, if that passes its trial."""
-        is_forward = step.name == self.forward.primitive.name
-        shapes = tuple(x.shape for x in step.inputs[0 if is_forward else self._results :])
-        if shapes not in self._verdicts:
-            self._verdicts[shapes] = self._passes(shapes)
-        if not self._verdicts[shapes]:
+        case = kernel, _ = KERNELS[step.name], tuple(x.shape for x in step.inputs)
+        if case not in self._verdicts:
+            self._verdicts[case] = self._passes(*case)
+        if not self._verdicts[case]:
             return None
-        function = partial(self._fast, self.forward if is_forward else self.backward)
-        return Call(step.inputs, lambda arrays: function(*(arrays[x] for x in step.inputs)))
+        return Call(
+            step.inputs, lambda arrays: self._fast(kernel, *(arrays[x] for x in step.inputs))
+        )
 
     def _jvp(self, primals: Sequence[Array], given: Sequence[Any]) -> Any:
         moves = [
@@ -101,23 +101,21 @@ class Fused:
             return by_cudnn(*arrays)
         return lax.cond(self._takes(arrays[-1]), by_cudnn, kernel.twin, *arrays)
 
-    def _passes(self, shapes: _Shapes) -> bool:
+    def _passes(self, kernel: Kernel, shapes: _Shapes) -> bool:
         rng = np.random.default_rng(0)
-        operands = [*(_sample(rng, shape) for shape in shapes[:-1]), _mask(rng, shapes[-1])]
-        errors = [_sample(rng, y.shape) for y in jax.eval_shape(self.forward.twin, *operands)]
+        arrays = [*(_sample(rng, shape) for shape in shapes[:-1]), _mask(rng, shapes[-1])]
         tolerance = 0.05 if self.bfloat16 else 1e-4
         try:
-            for kernel, arrays in (self.forward, operands), (self.backward, errors + operands):
-                got, wanted = (_now(f, arrays) for f in (partial(self._fast, kernel), kernel.twin))
-                for a, b in zip(got, wanted, strict=True):
-                    if not np.abs(a - b).max() <= tolerance * np.abs(b).max():
-                        raise ArithmeticError("its results differ from XLA's")
+            got, wanted = (_now(f, arrays) for f in (partial(self._fast, kernel), kernel.twin))
+            for a, b in zip(got, wanted, strict=True):
+                if not np.abs(a - b).max() <= tolerance * np.abs(b).max():
+                    raise ArithmeticError("its results differ from XLA's")
         except NotImplementedError:  # JAX's word for shapes or a GPU that cuDNN does not serve
             return False
         except Exception as error:
             warnings.warn(
-                f"cuDNN failed its trial of {self.name} on arrays of the shapes {shapes}: {error}. "
-                "XLA computes it instead. Upgrade jax[cuda12], or set SAMEDIFF_KERNELS=off.",
+                f"cuDNN's trial of {self.name} failed for the shapes {shapes}: {error}. "
+                "XLA computes it instead. SAMEDIFF_KERNELS=off skips the trials.",
                 RuntimeWarning,
                 stacklevel=1,
             )
@@ -144,5 +142,10 @@ def _mask(rng: np.random.Generator, shape: tuple[int, ...]) -> Any:
 
 
 def _now(function: Callable[..., Any], arrays: Sequence[Any]) -> list[Any]:
-    """The results, even while another function is being traced."""
-    return [*map(np.asarray, jax.jit(function).lower(*arrays).compile()(*arrays))]
+    """The results, even while another function is being traced.
+
+    All come and go transposed, so that XLA is tempted to choose other layouts, as in a real step.
+    """
+    turned = [x.T for x in arrays]
+    run = jax.jit(lambda *given: [y.T for y in function(*(x.T for x in given))])
+    return [np.asarray(y).T for y in run.lower(*turned).compile()(*turned)]

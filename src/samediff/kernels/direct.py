@@ -47,12 +47,14 @@ class Direct:
 
         if glue.steps > _MOST_STEPS + _STEPS_PER_KERNEL * glue.kernels:
             raise NeedsXlaError("many small steps")
-        if glue.elements > max(_MOST_GLUE, (pieces > 1) * _GLUE_IN_PIECES * glue.from_kernels):
+        in_pieces = _GLUE_IN_PIECES * glue.from_kernels if pieces > 1 else 0
+        if glue.elements > max(_MOST_GLUE, in_pieces):
             raise NeedsXlaError("large arrays")
 
         self._library = library
         self._structure: Any = jax.tree.structure(traced.out_info)
-        cut = given - {*range(len(self._dtypes), count)}
+        of_weights = {*range(count - weights, count)}
+        cut = given - of_weights
         self._code = glue.script.encoded(library, given | {*glue.constants}, pieces, cut)
         self._start, self._script, self._constants = (
             self._code.ctypes.data,

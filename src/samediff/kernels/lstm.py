@@ -20,6 +20,8 @@ _Function = Callable[[Array], Array]
 _Pair = tuple[Array, Array]
 
 _FEWEST_UNITS = 4
+# Before, JAX did not tell XLA how cuDNN reads an array, so it could get a transposed one.
+_CUDNN_KNOWS_LAYOUTS = jax.__version_info__ >= (0, 12, 1)
 
 
 def lstm(
@@ -37,7 +39,12 @@ def lstm(
     `state` is the output and the cell before the first step. `peepholes` has a column for each
     gate. `activations` are those of the candidate and the gates; None is tanh and sigmoid.
     """
-    if not activations and peepholes is None and has_cudnn(x, w, rw, b, *state):
+    if (
+        _CUDNN_KNOWS_LAYOUTS
+        and not activations
+        and peepholes is None
+        and has_cudnn(x, w, rw, b, *state)
+    ):
         live = absent() if mask is None else mask.astype(x.dtype)
         hidden, cell = _whole(x, w, rw, b, *state, live)
         return hidden, (hidden[:, -1], cell)

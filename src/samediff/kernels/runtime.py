@@ -56,7 +56,8 @@ def are_native() -> bool:
 
 def cudnn_in_use() -> bool:
     """Whether computations go to a GPU of NVIDIA's, and may use more than XLA."""
-    is_gpu = jax.default_backend() == "gpu"
+    chosen = jax.default_device.value or jax.default_backend()
+    is_gpu = jax.default_backend() == "gpu" and getattr(chosen, "platform", chosen) != "cpu"
     return is_gpu and "cuda" in jax.devices()[0].client.platform_version and bool(_allowed())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from typing import TypeGuard
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from samediff.errors import ConfigError, ShapeError
 from samediff.nn.architecture import Architecture, Node
 from samediff.nn.forward import Batch
 from samediff.nn.inputs import InputType, SequenceInput, flat_size, with_shape
-from samediff.nn.layers.base import Builtin
+from samediff.nn.layers.base import Builtin, Layer
 from samediff.nn.layers.output import RnnLossLayer
+from samediff.nn.layers.wrappers import Wrapper
 from samediff.nn.pieces import along_time, steps_of, time_axis
 from samediff.ops.table import Tensor
 
@@ -99,8 +101,14 @@ class Lengthener:
 
 def _allows_filler(node: Node) -> bool:
     if not any(isinstance(kind, SequenceInput) for kind in node.given):
-        return isinstance(node.layer, Builtin)
-    return isinstance(node.layer, Builtin) and node.layer._is_causal()
+        return _is_ours(node.layer)
+    return _is_ours(node.layer) and node.layer._is_causal()
+
+
+def _is_ours(layer: Layer) -> TypeGuard[Builtin]:
+    """What a built-in layer says of itself need not hold for a subclass of the user's."""
+    is_ours = isinstance(layer, Builtin) and type(layer).__module__.startswith("samediff.")
+    return is_ours and (not isinstance(layer, Wrapper) or _is_ours(layer.layer))
 
 
 def _padded(
@@ -132,7 +140,7 @@ def shortened(outputs: Iterable[Array], kinds: list[InputType]) -> tuple[Array, 
 def keeps_examples_apart(nodes: Mapping[str, Node]) -> bool:
     """Whether each example's prediction is sure not to depend on the others."""
     layers = [node.layer for node in nodes.values()]
-    return all(isinstance(x, Builtin) and not x._mixes_examples() for x in layers)
+    return all(_is_ours(x) and not x._mixes_examples() for x in layers)
 
 
 def row_groups(

@@ -21,7 +21,6 @@ from samediff.nn.inputs import (
     is_channels_last,
 )
 from samediff.nn.labels import labels_type
-from samediff.nn.layers.base import Builtin
 from samediff.nn.losses import MixtureDensityLoss
 from samediff.nn.network import ComputationGraph
 from samediff.nn.order import ancestors
@@ -43,8 +42,7 @@ class Network(Model):
         self._ids = ancestors(
             self._architecture.sources, [x.name for x, _ in net._checker._lookups]
         )
-        layers = net.layers.values()
-        self._is_rowwise = all(isinstance(x, Builtin) and not x._mixes_examples() for x in layers)
+        self._is_rowwise = padding.keeps_examples_apart(self._architecture.nodes)
         self.batches = self._is_rowwise
         self.inputs = [Tensor(k, self._dtype, (None, *x.shape)) for k, x in net.inputs.items()]
         self.outputs = [*map(self._output, self._nodes)]
