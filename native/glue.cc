@@ -90,7 +90,7 @@ void Map(ffi::ThreadPool, Any a, Any b, Any c, ffi::Result<Any> y, Sizes layout)
     FUNCTION(7, 2, Min(a, b));
     FUNCTION(8, 1, -a);
     FUNCTION(9, 1, Exp(a));
-    FUNCTION(10, 1, Tanh<kLanes>(a));
+    FUNCTION(10, 1, a == 0 ? a : Tanh<kLanes>(a));
     FUNCTION(11, 1, Sigmoid<kLanes>(a));
     FUNCTION(12, 2, a < b);
     FUNCTION(13, 2, a > b);

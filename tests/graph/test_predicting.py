@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from samediff import DataSet, SameDiff, ShapeError, kernels, ops, train
+from samediff import DataSet, SameDiff, SameDiffError, ShapeError, kernels, ops, train
 from samediff.kernels.library import Library
 from tests.kernels.checks import assert_same, draws
 
@@ -53,6 +53,42 @@ def test_requests_and_shapes_share_what_follows_from_the_arrays(sd, monkeypatch)
     check(sd)
     (-sd["y"]).eval({"x": np.ones((2, 70))})
     assert sorted(handlers) == ["pack", *["product_packed"] * 3]
+
+
+def test_only_what_follows_from_a_new_array_is_made_anew(sd):
+    def made():
+        return [x.array for x in sd._runner._predictor._prediction._packed._made.values()]
+
+    check(sd)
+    before = made()
+    sd["scale"].value = np.zeros(80)
+    check(sd)
+    assert [x.size < 100 for x in made() if not any(x is y for y in before)] == [True][
+        : len(before)
+    ]
+
+
+def test_it_predicts_by_what_it_learned_before_a_fit_that_was_refused(sd):
+    check(sd)
+    data, settings = DataSet(*draws((8, 70))), {"features": ["x"], "labels": [], "progress": False}
+    sd.fit(data, updater=train.Sgd(1.0), **settings)
+    (sd["y"].sum() * sd.placeholder("unfed", ())).mark_as_loss()
+    with pytest.raises(SameDiffError, match="unfed"):
+        sd.fit(data, **settings)
+    check(sd)
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_memory_does_not_grow_with_the_shapes(cut):
+    sd, (table,) = SameDiff(), draws((20, 300))
+    x, rows = sd.placeholder("x", (None,)), sd.constant("table", table)
+    y = (
+        rows[: x.length(0)] if cut else rows * ops.base.cast(x.length(0), dtype="float32")
+    ) * 2 + x.sum()
+    for n in range(10, 18):
+        assert_same(y.eval({"x": np.zeros(n)}), 2 * (table[:n] if cut else table * n))
+    made = sd._runner._predictor._prediction._packed._made.values()
+    assert sum(x.array.nbytes for x in made) <= (0 if cut else 2) * table.nbytes
 
 
 def test_a_graph_grows_between_calls(sd):

@@ -44,6 +44,11 @@ def test_functions_of_elements(libraries):
             assert_allclose(*pair, rtol=1e-6, atol=2e-38, err_msg=str(place), strict=True)
 
 
+def test_tanh_keeps_the_sign_of_zero(libraries):
+    for got in directly(libraries, jnp.tanh, np.float32([0, -0.0])):
+        assert np.signbit(got).tolist() == [False, True]
+
+
 def test_floats_become_ids_as_in_xla(libraries):
     def ids(x):
         x = x.astype("int32")

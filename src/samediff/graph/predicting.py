@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 
 from samediff import kernels
 from samediff.graph.model import Value
 from samediff.graph.routine import Env
 from samediff.graph.store import Store
+
+_GONE = np.zeros(0, np.float32)  # It keeps the place of an array that the graph has given up.
 
 
 @jax.tree_util.register_static
@@ -30,9 +33,6 @@ class Predictor:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._version: object = None
-        self._begin()
-
-    def _begin(self) -> None:
         self.arrays: Env = {}
         """On the device. Their order stays, as what is compiled knows them by their places."""
         self._weights: list[Any] = []
@@ -42,9 +42,8 @@ class Predictor:
         """Have these stored values among `arrays`, as of this version of the store."""
         if version is self._version and self.arrays.keys() >= values:
             return
-        if not all(map(self._store.has, self.arrays)):
-            self._begin()
-        self.arrays = self._store.using([*self.arrays, *values], dict)
+        places = dict.fromkeys([*self.arrays, *values], _GONE)
+        self.arrays = places | self._store.using(filter(self._store.has, places), dict)
         self._weights, self._version = [*self.arrays.values()], version
 
     def run(

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jax
@@ -30,10 +30,13 @@ class Runner:
         self.draws = 0
         self.debug = False
         self._plan = lru_cache(_PLANS_KEPT)(lambda edits, *request: Plan(*request))
-        self._predictor = lru_cache(1)(lambda edits: Predictor(graph.store))
         self._computed: Env = {}
         self._waiting: set[Value] = set()
         self._stamp: object = None
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.graph.store)  # Not sooner, as it starts JAX.
 
     def run(
         self,
@@ -53,7 +56,7 @@ class Runner:
             self.draws += 1
 
         def call(version: object) -> list[Array]:
-            predictor = self._predictor(self.graph.edits)
+            predictor = self._predictor
             predictor.prepare(plan.stored, version)
             env = ChainMap(given, predictor.arrays)
             if debug:

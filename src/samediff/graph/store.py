@@ -39,7 +39,7 @@ class Store:
         """Keep `array`, which nobody else may hold."""
         with self.lock:
             if value in self._writes:
-                self._changes, self._version = self._changes + 1, object()
+                self._changed()
             self._writes[value] = self._changes
             if self._trainer and value in self._lent:
                 self._trainer.assign({self._lent[value]: array})
@@ -94,7 +94,10 @@ class Store:
         with self.lock:
             self._arrays |= {v: self.read(v) for v in self._lent if v in self._writes}
             self._trainer, self._lent = None, {}
-            self._changes += 1
+            self._changed()
+
+    def _changed(self) -> None:
+        self._changes, self._version = self._changes + 1, object()
 
     def _on_device(self, value: Value) -> Any:
         if isinstance(array := self._arrays[value], np.ndarray):

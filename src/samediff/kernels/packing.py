@@ -1,8 +1,7 @@
 """What prediction computes from the weights alone: once, and not in every call."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -11,12 +10,14 @@ import numpy as np
 from jax import Array
 
 from samediff.kernels.library import Library, floats
+from samediff.kernels.primitive import KERNELS
 from samediff.kernels.program import Call
 from samediff.kernels.steps import Step, Value
 
 _SIZES = range(1 << 12, 1 << 24)  # A smaller array stays in the cache, and a larger is not doubled.
 _WINOGRAD_PLANES = 36
 _DEEPEST, _LONGEST = 16, 256  # The steps of a formula: one after another, and in all
+_NO_PREPARATION = {"dot_general", "conv_general_dilated", "dynamic_slice", "gather", "iota"}
 _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "stop_gradient", "copy"}
 
 Formula = int | tuple[Any, ...]
@@ -56,7 +57,7 @@ class _Bound:
 
     @classmethod
     def giving(cls, value: Value) -> "_Bound | None":
-        if not (step := value.step):
+        if not (step := value.step) or not _is_preparation(step):
             return None
         primitive, params = step.equation.primitive, (*step.params.items(),)
         if step.name == "split":
@@ -138,39 +139,19 @@ class Packs:
         return self._applied(bound, value.step.inputs, depth - 1)
 
 
+def _is_preparation(step: Step) -> bool:
+    """Whether it is light work on whole arrays.
+
+    A product may be the model itself, on an input that is kept in a variable. A part of a weight,
+    or a weight spread out, is mostly cut to the size of the data, and would be kept for each size.
+    """
+    (x, *_), y = step.inputs or step.outputs, step.outputs[0]
+    if step.name == "slice":
+        return y.shape == (1, *x.shape[1:])  # As one direction of a recurrent layer is
+    if step.name == "broadcast_in_dim":
+        return bool(x.aval.size == y.aval.size)
+    return step.name not in _NO_PREPARATION and step.name not in KERNELS
+
+
 def _has_weight(formula: Formula) -> bool:
     return isinstance(formula, int) or any(map(_has_weight, formula[1:]))
-
-
-class Packed:
-    """The values of formulas for the latest weights."""
-
-    def __init__(self) -> None:
-        # As a function of its own, so that JAX drops what it compiles together with this object.
-        self._make = jax.jit(partial(_make_all), static_argnums=0)
-        self._weights: Any = None
-        self._arrays: dict[Formula, Array] = {}
-        self._results: dict[Hashable, Any] = {}
-
-    def given_to(self, user: Callable[..., Any], weights: Any, formulas: Sequence[Formula]) -> Any:
-        """`user(values)`, which is kept as long as they are. It always has the same formulas."""
-        if weights is not self._weights:
-            self._weights, self._results = weights, {}
-            self._arrays = dict(enumerate(jax.tree.leaves(weights)))
-        if (found := self._results.get(user)) is None:
-            if missing := tuple([x for x in formulas if x not in self._arrays]):
-                self._arrays.update(zip(missing, self._make(missing, weights), strict=True))
-            found = self._results[user] = user([self._arrays[x] for x in formulas])
-        return found
-
-    def forget(self, user: Hashable) -> None:
-        self._results.pop(user, None)
-
-
-def _make_all(formulas: Sequence[Formula], weights: Any) -> list[Array]:
-    arrays = jax.tree.leaves(weights)
-
-    def make(formula: Formula) -> Any:
-        return arrays[formula] if isinstance(formula, int) else formula[0](*map(make, formula[1:]))
-
-    return [*map(make, formulas)]

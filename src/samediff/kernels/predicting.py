@@ -11,7 +11,8 @@ from samediff.kernels import allocator, pieces, runtime, tuning
 from samediff.kernels.direct import Direct
 from samediff.kernels.glue import NeedsXlaError
 from samediff.kernels.library import Library
-from samediff.kernels.packing import Formula, Packed, Packs
+from samediff.kernels.packed import Packed
+from samediff.kernels.packing import Formula, Packs
 from samediff.kernels.primitive import natively
 from samediff.kernels.program import OpaqueError, Program
 from samediff.kernels.steps import Value
