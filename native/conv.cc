@@ -132,27 +132,30 @@ Index BlockPixels(const Conv& conv, Index channels) {
 // Only a padded copy of the pixels under one block is ever made, and none if it would be the same.
 class Windows {
  public:
-  // In the copy, each pixel has room for `pitch` channels.
+  // In the copy, a pixel has `pitch` channels. If that is a cache line of them, each next line has
+  // a plane of its own.
   Windows(const Conv& conv, const Tensor& x, const Tensor& y, Index pitch, Index pixels)
       : conv_(conv),
         x_(x.typed_data()),
         pitch_(pitch),
         in_place_(pitch == conv.in_channels && conv.height.Unpadded() && conv.width.Unpadded()),
-        blocks(CutIntoBlocks(y, pixels, [&](const Block& b) { return PatchUnder(b); })),
+        blocks(CutIntoBlocks(y, pixels,
+                             [&](const Block& b) { return PatchUnder(b, conv.in_channels); })),
         patch(in_place_ ? Patch({{}, {0, conv.height.inputs}, {0, conv.width.inputs}}, pitch)
-                        : PatchUnder(blocks.largest())) {
+                        : PatchUnder(blocks.largest(), pitch)) {
     taps.reserve(conv.depth());
     for (Index i = 0; i < conv.height.span(); i += conv.height.dilation) {
       for (Index j = 0; j < conv.width.span(); j += conv.width.dilation) {
-        for (Index c = 0; c < conv.in_channels; ++c) {
-          taps.push_back(i * patch.row + j * patch.pixel + c);
+        Index start = i * patch.row + j * patch.pixel;
+        for (Index first = 0; first < conv.in_channels; first += pitch, start += plane()) {
+          for (Index c = 0; c < pitch; ++c) taps.push_back(start + c);
         }
       }
     }
   }
 
   // The scratch memory that `Read` needs.
-  Index room() const { return in_place_ ? 0 : patch.size; }
+  Index room() const { return in_place_ ? 0 : conv_.in_channels / pitch_ * plane(); }
 
   // The input under `block`: in `scratch`, or where it lies.
   const float* Read(const Block& block, float* scratch) const {
@@ -164,18 +167,14 @@ class Windows {
     }
     const Range real_rows = rows.Within(height.inputs), real = columns.Within(width.inputs);
     if (real_rows.size() < rows.size() || real.size() < columns.size()) {
-      std::fill_n(scratch, patch.size, 0.0f);
+      std::fill_n(scratch, room(), 0.0f);
     }
-    const Index channels = conv_.in_channels;
     for (Index n = 0; n < block.images.size(); ++n) {
       for (Index h = real_rows.begin; h < real_rows.end && real.size() > 0; ++h) {
         const Index pixel = ((block.images.begin + n) * height.inputs + h) * width.inputs;
         float* row = scratch + n * patch.image + (h - rows.begin) * patch.row;
-        const Index run = pitch_ == channels ? real.size() : 1;
-        for (Index w = real.begin; w < real.end; w += run) {
-          std::copy_n(x_ + (pixel + w) * channels, run * channels,
-                      row + (w - columns.begin) * pitch_);
-        }
+        CopyPixels(x_ + (pixel + real.begin) * conv_.in_channels, real.size(),
+                   row + (real.begin - columns.begin) * pitch_);
       }
     }
     return scratch;
@@ -196,10 +195,21 @@ class Windows {
   }
 
  private:
-  Patch PatchUnder(const Block& block) const {
+  Index plane() const { return OddLines(patch.size); }
+
+  void CopyPixels(const float* from, Index count, float* to) const {
+    const Index channels = conv_.in_channels, next = plane();
+    if (pitch_ == channels) return void(std::copy_n(from, count * channels, to));
+    for (; count > 0; --count, to += kLineFloats) {
+      for (Index i = 0; i < channels / kLineFloats; ++i, from += kLineFloats)
+        std::memcpy(to + i * next, from, kLineFloats * sizeof(float));
+    }
+  }
+
+  Patch PatchUnder(const Block& block, Index pitch) const {
     const Block under{block.images, conv_.height.Under(block.rows),
                       conv_.width.Under(block.columns)};
-    return {under, pitch_};
+    return {under, pitch};
   }
 
   const Conv& conv_;
@@ -260,9 +270,10 @@ void FilterGradient(ffi::ThreadPool pool, Tensor x, Tensor dy, ffi::Result<Tenso
                     Sizes window) {
   if (FillIfEmpty(x, dy, *dw)) return;
   const Conv conv(x, dy, window);
-  // The sums run over pixels, whose cache lines must not all compete for the same few places.
+  // The sums run over pixels, whose cache lines would compete for the same few places. In planes
+  // they follow each other.
   const Index inputs = conv.in_channels;
-  const Windows windows(conv, x, dy, inputs % 32 == 0 ? OddLines(inputs) : inputs,
+  const Windows windows(conv, x, dy, inputs % 32 == 0 ? kLineFloats : inputs,
                         BlockPixels(conv, conv.out_channels));
   const Index size = dw->element_count();
   const Index affordable =

@@ -161,6 +161,18 @@ struct Tiling {
             {-top, shape[1] - top},
             {-left, shape[2] - left}};
   }
+
+  Range After(Range tiles) const {
+    return Range{tiles.end, tiles.end + tiles.size()}.Within(count);
+  }
+
+  // Adds the rows of pixels that these tiles cover to what is fetched ahead.
+  void Want(Ahead& ahead, const Tensor& images, Range tiles) const {
+    if (tiles.size() == 0 || Index(images.element_count()) <= kCachedFloats) return;
+    const Index first = In(images, tiles.begin / across * across).offset;
+    const Tile last = In(images, (tiles.end - 1) / across * across);
+    ahead.Add(images.typed_data() + first, 1, 0, last.offset + step * last.row - first);
+  }
 };
 
 // Where a run of channels does not fill its last vector, that one steps back. In the planes of the
@@ -238,9 +250,12 @@ void Convolve(ffi::ThreadPool& pool, Tensor x, const Planes& filter, Tensor y, S
         ReadInputs(x, tiling, tiles, window, in);
         const Offsets in_rows = Strided(tiles.size(), in.pitch()),
                       out_rows = Strided(tiles.size(), out.pitch());
+        Ahead ahead;
+        tiling.Want(ahead, x, tiling.After(tiles));
+        tiling.Want(ahead, y, tiles);
         for (Index p = 0; p < kPlanes; ++p) {
           Multiply({in[p].data, in_rows, channels}, filter[p], slots, {out[p].data, out_rows},
-                   Mode::kOverwrite);
+                   Mode::kOverwrite, &ahead);
         }
         for (Index t = 0; t < tiles.size(); ++t) {
           const Tile tile = tiling.In(y, tiles.begin + t);
@@ -304,9 +319,11 @@ void SumOverTiles(ffi::ThreadPool& pool, Tensor x, Tensor dy, Tensor dw, Sizes w
       }
       const Offsets in_rows = Strided(tiles.size(), in.pitch());
       const Mode mode = block == runs[run].begin ? Mode::kOverwrite : Mode::kAdd;
+      Ahead ahead;
+      tiling.Want(ahead, x, tiling.After(tiles));
       for (Index p = 0; p < kPlanes; ++p) {
         Multiply({in[p].data, channels, in_rows}, out[p], {0, out.pitch()},
-                 {sums[p].data, sum_rows}, mode);
+                 {sums[p].data, sum_rows}, mode, &ahead);
       }
     }
     for (Index c = 0; c < inputs; ++c) {

@@ -123,9 +123,10 @@ def _input_gradient_native(
     keeps_size = window.stride == (1, 1) and window.output_size == window.size
     # With few outputs the sums of conv_dx are short. Those of a mirrored filter are long.
     short = keeps_size and w.shape[3] < 128 and (w.shape[2] % 16 == 0 or w.shape[3] < 8)
+    is_product = keeps_size and window.kernel == (1, 1)
     # A large filter without padding has many more inputs than outputs, and so more tiles.
     grows = window.kernel != (3, 3) and math.prod(window.size) > 1.5 * math.prod(window.output_size)
-    if short or (suits_winograd(dy.shape[0], w.shape[2:], window) and not grows):
+    if short or is_product or (suits_winograd(dy.shape[0], w.shape[2:], window) and not grows):
         mirrored = w[::-1, ::-1].transpose(0, 1, 3, 2)
         return _forward_native(library, dy, mirrored, window=_mirror(window), finish=finish)
     dx = floats(dy.shape[0], *window.size, w.shape[2])
