@@ -8,9 +8,12 @@ namespace samediff::pack {
 namespace {
 
 // `layout` is the matrix's depth and columns, and then their strides.
-void Pack(ffi::ThreadPool, Array w, ffi::Result<Array> packed, Sizes layout) {
+void Pack(ffi::ThreadPool pool, Array w, ffi::Result<Array> packed, Sizes layout) {
   const Panels panels{packed->typed_data(), layout[0], layout[1]};
-  panels.Fill({w.typed_data(), layout[2], layout[1], layout[3]});
+  ParallelFor(pool, CeilDiv(panels.columns, kPanelWidth), panels.size() / 2, [&](Index task) {
+    const Range j = Range{task, task + 1}.Times(kPanelWidth).Within(panels.columns);
+    panels.Fill({w.typed_data() + j.begin * layout[3], layout[2], j.size(), layout[3]}, j.begin);
+  });
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 // A task's block of the result stays in the second-level cache.
 constexpr Index kMaxRows = 384, kMaxColumns = 384;
 constexpr Index kMinRows = 48;
-constexpr Index kCopiedDepth = 128;
+constexpr Index kCopiedDepth = 112;
 // Looking for rows of zeros pays only if each takes enough multiplications, and enough are found.
 constexpr Index kFewestSkipped = 12, kLeastInRow = 2048;
 
