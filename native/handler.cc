@@ -28,6 +28,7 @@ class Job {
       : shares_(shares), task_(task), taken_(shares.parts) {}
 
   void Work(Index own) {
+    if (own > 0 && taken_[own].count < shares_[own].size()) caller_.MakeRoom();
     Index done = 0;
     for (Index n = 0; n < shares_.parts; ++n) {
       const Index share = (own + n) % shares_.parts;
@@ -64,6 +65,7 @@ class Job {
     }
   }
 
+  const workers::Caller caller_;
   const Split shares_;
   const std::function<void(Index)>& task_;
   std::vector<Taken> taken_;

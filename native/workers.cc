@@ -1,6 +1,7 @@
 #include "workers.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <atomic>
 #include <chrono>
@@ -102,6 +103,23 @@ Pool& ThePool() {
 void Schedule(Index count, void (*task)(void*), void* data) {
   if (!ThePool().Add(count, task, data)) task(data);
 }
+
+#ifdef __linux__
+Caller::Caller() : thread_(std::this_thread::get_id()), core_(sched_getcpu()) {}
+
+void Caller::MakeRoom() const {
+  if (core_ < 0 || sched_getcpu() != core_ || std::this_thread::get_id() == thread_) return;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core_, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+Caller::Caller() : core_(-1) {}
+void Caller::MakeRoom() const {}
+#endif
 
 FlushDenormals::FlushDenormals() : before_(Control()) { SetControl(before_ | kFlushBits); }
 FlushDenormals::~FlushDenormals() { SetControl(before_); }

@@ -148,3 +148,22 @@ def test_build_succeeds_without_a_usable_compiler(tmp_path, compiler):
     cmake("--build", "build")
     cmake("--install", "build", "--prefix", "installed")
     assert not (tmp_path / "installed").exists()
+
+
+AFFINITIES = """
+import os, time, numpy as np
+from samediff import MultiLayerNetwork, nn
+before = os.sched_getaffinity(0)
+net, x = MultiLayerNetwork(nn.VectorInput(300), [nn.Output(400)]), np.ones((64, 300), "float32")
+for _ in range(20):
+    net.fit(x, np.arange(64), progress=False), net.output(x)
+time.sleep(0.5)
+print(all(os.sched_getaffinity(int(n)) == before for n in os.listdir("/proc/self/task")))
+"""
+
+
+@pytest.mark.skipif(platform.system() != "Linux", reason="Only there do helpers move.")
+def test_helpers_that_share_a_core_stay_free_to_use_all(instruction_set):
+    crowded = os.environ | {"NPROC": str(4 * os.cpu_count())}
+    command = [sys.executable, "-c", AFFINITIES]
+    assert subprocess.check_output(command, env=crowded, text=True) == "True\n"

@@ -3,6 +3,7 @@
 from samediff.kernels.allocator import aligned as aligned
 from samediff.kernels.allocator import aligned_copy as aligned_copy
 from samediff.kernels.allocator import arrived as arrived
+from samediff.kernels.allocator import is_large as is_large
 from samediff.kernels.conv import conv2d as conv2d
 from samediff.kernels.conv import xla_conv as xla_conv
 from samediff.kernels.depthwise import depthwise_conv2d as depthwise_conv2d

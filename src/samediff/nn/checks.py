@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from samediff import kernels
 from samediff.arrays import Array
 from samediff.data.dataset import DataSet, each
 from samediff.errors import ConfigError, DataError, ShapeError
@@ -56,7 +57,14 @@ class Checked:
 
 
 def _take(x: Array | None, rows: Array | slice, dtype: Any, copy: bool) -> Array | None:
-    return None if x is None else x[rows].astype(dtype, "C", subok=False, copy=copy)
+    if x is None:
+        return None
+    some = x[rows]
+    if (
+        copy and some.dtype == dtype and kernels.is_large(some)
+    ):  # Else JAX would need another.
+        return kernels.aligned_copy(some)
+    return some.astype(dtype, "C", subok=False, copy=copy)
 
 
 class Checker:
