@@ -60,9 +60,7 @@ def _take(x: Array | None, rows: Array | slice, dtype: Any, copy: bool) -> Array
     if x is None:
         return None
     some = x[rows]
-    if (
-        copy and some.dtype == dtype and kernels.is_large(some)
-    ):  # Else JAX would need another.
+    if copy and some.dtype == dtype and kernels.is_large(some):  # Else JAX would need another.
         return kernels.aligned_copy(some)
     return some.astype(dtype, "C", subok=False, copy=copy)
 
