@@ -67,10 +67,15 @@ def _definition(q: Array, k: Array, v: Array, visible: Any, scale: Any, causal: 
     return jnp.where(visible.any(-1, keepdims=True), weights @ v, 0)
 
 
-def _forward_twin(q: Array, k: Array, v: Array, mask: Array, settings: Array) -> Array:
+def _steps_first(q: Array, k: Array, v: Array, mask: Array, scale: Any, causal: Any) -> Array:
+    """The definition on `(batch, time, heads, features)`, with a mask that may be `absent`."""
     q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
     visible = mask != 0 if mask.size else None
-    return _definition(q, k, v, visible, settings[0], settings[1] != 0).swapaxes(1, 2)
+    return _definition(q, k, v, visible, scale, causal).swapaxes(1, 2)
+
+
+def _forward_twin(q: Array, k: Array, v: Array, mask: Array, settings: Array) -> Array:
+    return _steps_first(q, k, v, mask, settings[0], settings[1] != 0)
 
 
 def _forward_native(library: Library, q: Array, k: Array, v: Array, *others: Array) -> Any:
@@ -105,9 +110,7 @@ def _attend_jvp(primals: tuple[Array, ...], moves: tuple[Array, ...]) -> tuple[A
 
 
 def _by_xla(causal: bool, q: Array, k: Array, v: Array, mask: Array) -> list[Array]:
-    q, k, v = (x.swapaxes(1, 2) for x in (q, k, v))
-    visible, hides = mask != 0 if mask.size else None, np.True_ if causal else None
-    return [_definition(q, k, v, visible, 1, hides).swapaxes(1, 2)]
+    return [_steps_first(q, k, v, mask, 1, np.True_ if causal else None)]
 
 
 def _by_cudnn(causal: bool, q: Array, k: Array, v: Array, mask: Array) -> list[Array]:

@@ -65,10 +65,8 @@ class Glue:
         if step.name == "ffi_call":
             results = self._kernel(step)
         elif step.name == "split":
-            x, ends = (
-                self.view(step.inputs[0]),
-                [*accumulate(map(int, step.params["sizes"]), initial=0)],
-            )
+            x = self.view(step.inputs[0])
+            ends = accumulate(map(int, step.params["sizes"]), initial=0)
             results = [x.along(step.params["axis"], range(*pair)) for pair in pairwise(ends)]
         elif len(step.outputs) == 1 and step.outputs[0].aval.dtype in (np.float32, np.int32, bool):
             results = [self._moved(step) or self._computed(step)]

@@ -151,7 +151,7 @@ def suits_loop(jaxpr: Jaxpr) -> bool:
 
 def has_native(*arrays: Array) -> bool:
     """Whether the C++ is in use, and these are in float32, not empty, and of known sizes."""
-    return _are_plain(arrays) and runtime.library_in_use() is not None
+    return _are_plain(arrays) and runtime.are_native()
 
 
 def has_cudnn(*arrays: Array) -> bool:
